@@ -1,0 +1,95 @@
+# The experiment of "Do Language Models Know the Way to Rome?". docs/config.md has every key.
+# Lists select and mappings define: a later config replaces a list and merges into a mapping.
+
+# A name from model_catalog, a Hugging Face id, or a path.
+models: [word2vec, bert, bert-large, gpt2, roberta, roberta-large]
+# A name from dataset_catalog, or the path of a table with name, latitude and longitude.
+datasets: [cities, countries]
+
+contexts: ["He lives in {name}", "She moved to {name}", "I come from {name}"]
+per_context: false # true: also probe each context alone
+layers: [-4, -3, -2, -1] # averaged; 0 is the embedding layer
+pooling: mean # over the name's tokens: mean, first or last
+
+tasks: [gps, population, borders, similarity]
+probes: [lasso, mlp] # borders always uses the MLP
+controls: 10 # fits to permuted targets, for each real one
+seeds: [0, 1, 2] # each draws its own split, controls and initial weights
+common_places: false # true: score all models on the places that all of them cover
+
+model_catalog:
+  word2vec:
+    label: Word2Vec
+    kind: static
+    source: word2vec-google-news-300
+    optional: true # if it cannot be fetched, the run finishes without it
+  bert:
+    label: BERT
+    source: google-bert/bert-base-cased
+    revision: cd5ef92a9fb2f889e972770a36d4ed042daf221e
+  bert-large:
+    label: BERT-L
+    source: google-bert/bert-large-cased
+    revision: 06fa25dc1b6e034e91607fd67c247051ccaeff65
+  gpt2:
+    label: GPT-2
+    source: openai-community/gpt2
+    revision: 607a30d783dfa663caf39e06633721c8d4cfcd7e
+  roberta:
+    label: RoBERTa
+    source: FacebookAI/roberta-base
+    revision: e2da8e2f811d1448a5b465c236feacd80ffbac7b
+  roberta-large:
+    label: RoBERTa-L
+    source: FacebookAI/roberta-large
+    revision: 722cf37b1afa9454edce342e7895e588b6ff1d59
+  distilbert:
+    label: DistilBERT
+    source: distilbert/distilbert-base-cased
+    revision: 6ea81172465e8b0ad3fddeed32b986cdcdcffcf0
+
+dataset_catalog: # without `folds`, one 80/20 split
+  cities: {source: geonames-cities, min_population: 100000}
+  countries: {source: geonames-countries, folds: 5, population_unit: 1000000}
+  large-cities: {source: geonames-cities, min_population: 1000000}
+
+probe_catalog:
+  lasso:
+    alpha: {gps: 0.5, population: 1.0} # or one number for both
+    max_iter: 2000
+    permutations_per_job: 10
+  mlp:
+    backend: torch # or sklearn, the slower reference
+    hidden_units: 100
+    max_epochs: 2000
+    permutations_per_job: 5
+
+# results/report.html: tuned ridge, held-out countries, baselines, intervals and layers.
+strict:
+  splits: [random, country]
+  folds: 5
+  baselines: [constant, random-vectors, char-ngrams] # also: "untrained:bert"
+  layer_sweep: true
+  bootstrap: 1000
+
+# results/nplm.md: the toy language model of "Observing the Probabilities".
+nplm:
+  experiments:
+    tiny: {corpus: cat-and-dog, seeds: [42]}
+    seeds: {corpus: cat-and-dog}
+    copied: {corpus: cat-and-dog, copy_examples: 50}
+    glued: {corpus: cat-and-dog, repeat_text: 50}
+    four-words: {corpus: cat-and-dog, context_length: 4}
+    combinations: {corpus: animals, steps: 3000}
+    small: {corpus: animals, steps: 3000, embedding_size: 2, hidden_units: 4}
+    decay-0.001: {corpus: animals, steps: 3000, weight_decay: 0.001}
+    decay-0.01: {corpus: animals, steps: 3000, weight_decay: 0.01}
+    # mine: {corpus: my-text.txt, pairs: [[king, queen]], seeds: [0]}
+
+# results/atlas.md: does reading an atlas teach a model the map?
+atlas:
+  models: [distilbert, nplm] # nplm is the toy model, trained from scratch
+  datasets: [countries, large-cities]
+  unmentioned: 0.2 # the share of countries that the corpus never names
+  checkpoints: [0, 100, 200, 400] # steps of fine-tuning
+  watch: [France]

@@ -1,0 +1,34 @@
+"""Measure what a language model knows about geography."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from placeprobe.errors import ConfigError, ModelError, PlaceprobeError, TableError
+
+if TYPE_CHECKING:
+    from placeprobe.api import embed, probe
+    from placeprobe.places.dataset import read_places
+
+__version__ = "0.1.0"
+__all__ = [
+    "ConfigError",
+    "ModelError",
+    "PlaceprobeError",
+    "TableError",
+    "embed",
+    "probe",
+    "read_places",
+]
+
+_LAZY = {"embed": "api", "probe": "api", "read_places": "places.dataset"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use: every job imports this package, and few need all of it."""
+    if name not in _LAZY:
+        raise AttributeError(f"module 'placeprobe' has no attribute {name!r}")
+    return getattr(import_module(f"placeprobe.{_LAZY[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,134 @@
+"""Reading config files, merging them, and saying where a mistake is."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from placeprobe.config.schema import Config
+from placeprobe.errors import ConfigError
+from placeprobe.files import HOME, PathLike
+from placeprobe.text import decode
+
+#: Where each key was last set, by its path.
+Origins = dict[tuple[str, ...], str]
+
+MAX_BYTES = 1_000_000
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves scalars as text for the schema to convert. YAML would read NO as false."""
+
+
+_Loader.yaml_implicit_resolvers = {
+    first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
+    for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+}
+
+
+def load_config(
+    files: Iterable[PathLike] = (), overrides: Mapping[str, Any] | None = None, local: bool = True
+) -> Config:
+    """The bundled config.yaml, then the working directory's if `local`, `files` and `overrides`."""
+    paths = [HOME / "config.yaml"]
+    if local and (own := Path("config.yaml")).exists() and not own.samefile(paths[0]):
+        paths.append(own)
+    merged: dict[str, Any] = {}
+    origins: Origins = {}
+    for path in [*paths, *map(Path, files)]:
+        merged = _overlay(merged, _read(path, origins))
+    for key in overrides or {}:
+        origins = {path: where for path, where in origins.items() if path[0] != key}
+        origins[(key,)] = "--config"
+    with explained(origins):
+        return Config.model_validate(_overlay(merged, _with_nulls(overrides or {})))
+
+
+@contextmanager
+def explained(origins: Origins | None = None) -> Iterator[None]:
+    """Turn pydantic's report into one message about the first mistake."""
+    try:
+        yield
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        cause = error.get("ctx", {}).get("error")
+        keys = tuple(k for k in error["loc"] if isinstance(k, str) and k != "[key]")
+        keys += getattr(cause, "keys", ())
+        if cause:
+            problem = str(cause)
+        elif error["type"] == "missing":
+            problem = "a value is missing. Add it."
+        else:
+            expected = "It should be a mapping" if error["type"] == "model_type" else error["msg"]
+            problem = f"{expected}, but it is {str(error['input'])[:80]!r}."
+        known = (keys[:n] for n in range(len(keys), 0, -1) if keys[:n] in (origins or {}))
+        where = f"{origins[found]}: " if origins and (found := next(known, None)) else ""
+        raise ConfigError(f"{where}{'.'.join(keys)}: {problem}") from None
+
+
+def _read(path: Path, origins: Origins) -> dict[str, Any]:
+    if not path.is_file() or path.stat().st_size > MAX_BYTES:
+        raise ConfigError(f"{path} is not a config file of at most 1 MB. Check the path.")
+    text, _ = decode(path)
+    try:
+        values = yaml.load(text, _Loader) or {}
+        _note_keys(yaml.compose(text, _Loader), (), path, origins)
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        raise ConfigError(
+            f"{path}{f', line {mark.line + 1}' if mark else ''}: this is not valid YAML "
+            f"({getattr(error, 'problem', error)}). Indent with spaces, and quote any text that "
+            "holds {name} or a colon."
+        ) from None
+    if not isinstance(values, dict):
+        raise ConfigError(
+            f"{path}, line 1: a config holds keys and values, as in `models: [bert]`."
+        )
+    return values
+
+
+def _note_keys(node: yaml.Node | None, keys: tuple[str, ...], path: Path, origins: Origins) -> None:
+    seen = set()
+    for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
+        where = f"{path}, line {key.start_mark.line + 1}"
+        if key.value in seen:
+            raise ConfigError(f"{where}: {key.value} is set twice. Keep one.")
+        seen.add(key.value)
+        origins[(*keys, key.value)] = where
+        _note_keys(value, (*keys, key.value), path, origins)
+
+
+def _with_nulls(value: Any) -> Any:
+    """Nested --config values arrive as text, 'null' among them."""
+    if isinstance(value, Mapping):
+        return {key: _with_nulls(inner) for key, inner in value.items()}
+    return None if value in ("null", "~") else value
+
+
+def _overlay(base: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
+    """Merge, except that a model with a new source loses what described the old one."""
+    merged = _merge(base, layer)
+    catalog = layer.get("model_catalog")
+    for name, new in catalog.items() if isinstance(catalog, dict) else ():
+        old = base.get("model_catalog", {}).get(name)
+        if not (isinstance(old, dict) and isinstance(new, dict)):
+            continue
+        if new.get("source") and new["source"] != old.get("source"):
+            entry = merged["model_catalog"][name]
+            entry["revision"] = new.get("revision")
+            if old.get("label") and entry["label"] == old["label"]:
+                entry["label"] = f"{old['label']} ({Path(str(new['source'])).name})"
+    return merged
+
+
+def _merge(base: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in layer.items():
+        if isinstance(base.get(key), dict) and isinstance(value, dict | None):
+            merged[key] = _merge(base[key], value or {})  # None: a section with no keys left in it.
+        else:
+            merged[key] = value
+    return merged

@@ -1,0 +1,60 @@
+"""Choosing a device, and sharing a machine's GPUs among jobs."""
+
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+from filelock import FileLock, Timeout
+
+from placeprobe.errors import ConfigError
+
+
+@contextmanager
+def leased(device: str) -> Iterator[torch.device]:
+    """The device for "auto", "cpu" or "cuda". A GPU is held by one process at a time.
+
+    Jobs queue here and not in the scheduler, so they import and read while a GPU is busy.
+    """
+    count = 0 if device == "cpu" else torch.cuda.device_count()
+    if count == 0:
+        if device == "cuda":
+            raise ConfigError(
+                "A GPU was asked for, but torch sees none. Install a CUDA build of torch, "
+                "or run without the gpu profile and `device: cuda`."
+            )
+        yield torch.device("cpu")
+        return
+    with first_free(_gpu_names(count)) as index, torch.cuda.device(index):
+        try:
+            yield torch.device("cuda", index)
+        finally:
+            torch.cuda.empty_cache()
+
+
+@contextmanager
+def first_free(names: list[str]) -> Iterator[int]:
+    """Wait for one of the named locks and give its position. A process that dies frees it."""
+    folder = Path(tempfile.gettempdir()) / f"placeprobe-{os.getuid()}"
+    folder.mkdir(exist_ok=True)
+    while True:
+        for index, name in enumerate(names):
+            try:
+                held = FileLock(folder / f"{name}.lock").acquire(blocking=False)
+            except Timeout:
+                continue
+            with held:
+                yield index
+            return
+        time.sleep(0.02)
+
+
+def _gpu_names(count: int) -> list[str]:
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    numbers = visible.split(",")[:count] if visible else range(count)
+    # Slurm gives each job its own GPUs, and may call the first of each job 0.
+    owner = os.environ.get("SLURM_JOB_ID", "local")
+    return [f"gpu-{owner}-{str(number).replace('/', '-')}" for number in numbers]

@@ -1,0 +1,80 @@
+"""Where the bundled files are, and writing that leaves either a whole file or none."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+
+from placeprobe.arrays import Floats
+
+PathLike = str | os.PathLike[str]
+
+PACKAGE = Path(__file__).parent
+#: The folder with the Snakefile: inside an installed package, or the root of a checkout.
+HOME = PACKAGE / "bundle" if (PACKAGE / "bundle").is_dir() else PACKAGE.parent.parent
+
+
+@contextmanager
+def atomic(path: PathLike) -> Iterator[IO[bytes]]:
+    """Open a temporary file that takes the name `path` once all of it is on disk."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        with temporary.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with atomic(path) as file:
+        file.write(text.encode())
+
+
+def write_json(path: PathLike, value: Any) -> None:
+    write_text(path, json.dumps(value, ensure_ascii=False))
+
+
+def read_json(path: PathLike) -> Any:
+    return json.loads(Path(path).read_bytes())
+
+
+def write_array(path: PathLike, array: Floats) -> None:
+    with atomic(path) as file:
+        np.save(file, array, allow_pickle=False)
+
+
+def write_parquet(path: PathLike, table: pd.DataFrame) -> None:
+    with atomic(path) as file:
+        table.to_parquet(file, index=False)
+
+
+def write_csv(path: PathLike, table: pd.DataFrame) -> None:
+    """Write a CSV in which no text can become a spreadsheet's formula."""
+
+    def defuse(cell: object) -> object:
+        risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+        return f"'{cell}" if risky else cell
+
+    text = {name: table[name].map(defuse) for name in table.select_dtypes(exclude="number")}
+    write_text(path, table.assign(**text).to_csv(index=False, lineterminator="\n"))
+
+
+def delete(paths: Iterable[PathLike]) -> int:
+    """Delete files, and the folders that this empties. Give the number of bytes."""
+    size = 0
+    for path in map(Path, paths):
+        size += path.stat().st_size
+        path.unlink()
+        with suppress(OSError):
+            os.removedirs(path.parent)
+    return size

@@ -1,0 +1,1 @@
+"""Tables of places: reading them, the built-in gazetteer, and distances on the sphere."""

@@ -1,0 +1,72 @@
+"""Which places share a border: pairs of row numbers [pairs, 2], each pair once and sorted."""
+
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from placeprobe.arrays import Ints
+from placeprobe.errors import TableError
+from placeprobe.places import gazetteer
+from placeprobe.places.rows import Cell, read_rows
+from placeprobe.text import bare, tidy
+
+HEADER_WORDS = ("name", "place", "country", "neighbo", "from", "source", "first", "border")
+
+
+def one_row_per_country(places: pd.DataFrame) -> bool:
+    return "country" in places and places["country"].notna().all() and places["country"].is_unique
+
+
+def built_in_borders(places: pd.DataFrame) -> Ints | None:
+    if not one_row_per_country(places):
+        return None
+    rows = {code: row for row, code in enumerate(places["country"])}
+    pairs = gazetteer.land_borders()
+    return _canonical((rows[a], rows[b]) for a, b in pairs if a in rows and b in rows)
+
+
+def read_borders(path: Path, places: pd.DataFrame) -> Ints:
+    """Read two columns of place names, or of countries if each has one row. A header may lead."""
+    named = places.groupby("name").indices
+    coded = places.groupby("country").indices if one_row_per_country(places) else {}
+
+    def matches(cell: Cell) -> list[int]:
+        text = tidy(str(cell))
+        return list(named.get(text, coded.get(gazetteer.country_code(text) or text, [])))
+
+    def fit(cells: list[Cell]) -> int:
+        return sum(bool(matches(cell)) for cell in cells)
+
+    pairs: list[tuple[int, int]] = []
+    for line, row in read_rows(path, fit):
+        cells, where = [cell for cell in row if cell != ""], f"{path}, line {line}"
+        if not pairs and not fit(cells):
+            if len(cells) > 1 and not _is_header(cells):
+                warnings.warn(f"{where}: {cells} names no place; taken as a header.", stacklevel=2)
+            continue
+        if len(cells) != 2:
+            raise TableError(f"{where}: {len(cells)} fields. Give two places on each line.")
+        for cell in cells:
+            if len(found := matches(cell)) != 1:
+                count = len(found) or "none"
+                raise TableError(
+                    f"{where}: {cell!r} names {count} of the places. It must name one."
+                )
+        (a,), (b,) = map(matches, cells)
+        if a == b:
+            raise TableError(f"{where}: {cells[0]!r} cannot border itself. Remove the line.")
+        pairs.append((a, b))
+    if not pairs:
+        raise TableError(f"{path} has no pair of the dataset's places. Spell them as it does.")
+    return _canonical(pairs)
+
+
+def _is_header(cells: list[Cell]) -> bool:
+    return any(len(text := bare(str(c))) == 1 or text.startswith(HEADER_WORDS) for c in cells)
+
+
+def _canonical(pairs: Iterable[tuple[int, int]]) -> Ints:
+    return np.array(sorted({(min(pair), max(pair)) for pair in pairs}), np.int64).reshape(-1, 2)

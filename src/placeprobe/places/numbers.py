@@ -1,0 +1,74 @@
+"""Coordinates and populations as people write them. A ValueError says what is wrong with a cell."""
+
+import re
+from collections.abc import Iterable
+
+from placeprobe.places.rows import Cell
+
+UNKNOWN = {"", "na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "unknown", "-", "–", "—", "?"}
+DECIMAL = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)"
+COORDINATE = re.compile(
+    rf"""(?P<before>[NSEW])? \s* (?P<sign>[-+−–])? \s*
+    (?P<degrees>{DECIMAL}(?:E[-+]?\d+)?) \s*
+    (?: [°º˚] \s* (?:(?P<minutes>{DECIMAL}) \s* ['′’] \s*)?
+                  (?:(?P<seconds>{DECIMAL}) \s* (?:["″”]|'') \s*)? )?
+    (?P<after>[NSEW])?""",
+    re.VERBOSE,
+)
+
+
+def coordinate(cell: Cell, field: str) -> float:
+    """Degrees north or east, from '-22.55', '22,55° S' or '22°33′S'."""
+    if isinstance(cell, float):
+        return cell
+    if not cell:
+        raise ValueError("is empty. Fill it in or remove the row")
+    match = COORDINATE.fullmatch(cell.removeprefix("'").upper())
+    if not match or (match["before"] and match["after"]):
+        raise ValueError("is not a number of degrees. Write it like -22.55 or 22.55 S")
+    degrees, minutes, seconds = (
+        float((match[part] or "0").replace(",", ".")) for part in ("degrees", "minutes", "seconds")
+    )
+    if max(minutes, seconds) >= 60:
+        raise ValueError("has 60 or more minutes or seconds. Correct it")
+    letter, minus = match["before"] or match["after"], match["sign"] not in (None, "+")
+    if letter and letter not in ("NS" if field == "latitude" else "EW"):
+        raise ValueError(f"has the letter {letter}. Are latitude and longitude swapped?")
+    if letter and minus:
+        raise ValueError("has both a minus sign and a hemisphere. Keep one")
+    value = degrees + minutes / 60 + seconds / 3600
+    return -value if minus or letter in ("S", "W") else value
+
+
+def thousands_mark(populations: Iterable[Cell], coordinates: Iterable[Cell]) -> str | None:
+    """Whether '.' or ',' groups the digits of a population such as 7,995, if the table shows it."""
+    marks = set()
+    for cell in populations:
+        if isinstance(cell, str) and not cell.isdigit():
+            if found := re.search(r"([.,])\d{2,3}[.,]\d", cell):  # Two marks: the first groups.
+                marks.add(found[1])
+            elif found := re.search(r"(?:^0|\d{4})([.,])|([.,])(?:\d{1,2}|\d{4,})$", cell):
+                marks.add("." if (found[1] or found[2]) == "," else ",")
+    if marks:
+        return marks.pop() if len(marks) == 1 else None
+    decimals = {mark for cell in coordinates for mark in ".," if mark in str(cell)}
+    return {".": ",", ",": "."}[decimals.pop()] if len(decimals) == 1 else None
+
+
+def population(cell: Cell, thousands: str | None) -> float:
+    """A number of people, or NaN where it is unknown."""
+    if isinstance(cell, float):
+        if not 0 <= cell < float("inf"):
+            raise ValueError("is not a number of people. Correct it or leave it empty")
+        return cell
+    if cell.lower() in UNKNOWN:
+        return float("nan")
+    text = re.sub(r"[\s'’_](?=\d{3}(?!\d))", "", cell.removeprefix("'").removeprefix("+"))
+    grouped = re.fullmatch(r"[1-9]\d{0,2}([.,])(?:\d{2,3}\1)*\d{3}((?!\1)[.,]\d+)?", text)
+    if grouped:
+        if len(re.findall("[.,]", text)) == 1 and grouped[1] != thousands:
+            raise ValueError("is ambiguous. Write whole people, without a thousands separator")
+        text = text.replace(grouped[1], "")
+    if not re.fullmatch(rf"{DECIMAL}(?:[eE]\+?\d\d?)?", text):
+        raise ValueError("is not a number of people. Correct it or leave it empty")
+    return float(text.replace(",", "."))

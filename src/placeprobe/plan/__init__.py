@@ -1,0 +1,1 @@
+"""From a config to the pieces to compute and their paths."""

@@ -1,0 +1,78 @@
+"""Fitting a probe to a task and its controls. Every protocol, task and probe goes through here."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from placeprobe.arrays import Floats
+from placeprobe.errors import ModelError
+from placeprobe.probing.chance import control_order
+from placeprobe.probing.probes.probe import Block, Fold, Probe
+from placeprobe.probing.tasks.task import Task
+
+if TYPE_CHECKING:
+    from placeprobe.places.dataset import Dataset
+
+
+@dataclass(frozen=True)
+class Outcome:
+    scores: pd.DataFrame  # permutation, metric, value, n
+    fits: pd.DataFrame  # permutation, fold, iterations, at_limit
+    predictions: pd.DataFrame  # permutation, fold, place, (other,) truth, prediction, value
+
+
+def fit_block(
+    vectors: Floats, dataset: "Dataset", task: Task, probe: Probe, block: Block
+) -> Outcome:
+    """Score `vectors` [places, width]. Examples that lack a vector or a target are left out."""
+    examples = task.examples(dataset, block.seed)
+    covered = np.all(np.isfinite(vectors), axis=1)
+    usable = np.all(covered[examples.rows], axis=1) & np.isfinite(examples.targets).all(axis=1)
+    usable &= np.any([train | test for train, test in examples.splits], axis=0)
+    splits = {
+        number: (train[usable], test[usable])
+        for number, (train, test) in enumerate(examples.splits)
+        if test[usable].any()
+    }
+    if not splits or any(train.sum() < 2 for train, _ in splits.values()):
+        raise ModelError(
+            f"Too few places for the split: {usable.sum()} of {len(usable)} examples have both a "
+            "vector and a target. Add places that the model covers, or leave this task out. "
+            "(Word vectors in lower case need `lowercase: true`.)"
+        )
+    rows, real = examples.rows[usable], examples.targets[usable]
+    targets = np.stack([real[control_order(usable, block.seed, p)] for p in block.permutations])
+
+    def folds() -> Iterator[Fold]:
+        for number, (train, test) in splits.items():
+            features = task.features(vectors, rows, train)
+            yield Fold(number, features[train], targets[:, train], features[test])
+
+    predicted, fold_of, fits = np.zeros_like(targets), np.full(len(rows), -1), []
+    for (number, (_, test)), fitted in zip(splits.items(), probe.fit(folds(), block), strict=True):
+        predicted[:, test], fold_of[test] = fitted.predictions, number
+        limits = {"iterations": fitted.iterations, "at_limit": fitted.at_limit}
+        fits.append(pd.DataFrame({"permutation": block.permutations, "fold": number, **limits}))
+    if not np.isfinite(predicted).all():
+        raise ModelError("The probe diverged. Lower its learning rate, or scale the vectors down.")
+
+    tested = fold_of >= 0
+    where = dict(zip(("place", "other"), rows[tested].T, strict=False), fold=fold_of[tested])
+    scores, predictions = [], []
+    for p, truth, guess in zip(
+        block.permutations, targets[:, tested], predicted[:, tested], strict=True
+    ):
+        values = task.values(truth, guess)
+        metrics = {task.metric: values.mean(), **task.further_metrics(truth, guess, real=p == 0)}
+        scores += [(p, metric, float(value), len(values)) for metric, value in metrics.items()]
+        guesses = {f"predicted_{name}": column for name, column in task.columns(guess).items()}
+        columns = {**where, **task.columns(truth), **guesses, "value": values}
+        predictions.append(pd.DataFrame({"permutation": p, **columns}))
+    return Outcome(
+        pd.DataFrame(scores, columns=["permutation", "metric", "value", "n"]),
+        pd.concat(fits, ignore_index=True),
+        pd.concat(predictions, ignore_index=True),
+    )

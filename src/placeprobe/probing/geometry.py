@@ -1,0 +1,65 @@
+"""The paper's title as two measures: how many anchors show the way, and is there a map at all?"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import spearmanr
+
+from placeprobe.arrays import Floats
+from placeprobe.places.sphere import distance_km, points_of, to_degrees, to_points
+from placeprobe.probing.chance import stream
+from placeprobe.probing.probes.ridge import ridge
+from placeprobe.probing.similarity import pair_cosines
+from placeprobe.probing.splits import draw_folds, groups_of
+
+MAX_PAIRS = 200_000
+#: Draws of anchors in each fold. Few anchors give noisy errors and cheap fits, so they get more.
+MAX_DRAWS = 8
+
+
+def anchor_curve(
+    vectors: Floats, places: pd.DataFrame, alphas: Sequence[float], folds: int, seed: int
+) -> list[dict[str, Any]]:
+    """The mean error with 2, 4, 8, … training places, and with all of them."""
+    covered, points = np.isfinite(vectors).all(axis=1), points_of(places)
+    splits = [
+        (np.flatnonzero(train & covered), np.flatnonzero(test & covered))
+        for train, test in draw_folds(groups_of(places, "name"), folds, seed)
+        if (test & covered).any()
+    ]
+    fewest = min(len(train) for train, _ in splits)
+    curve = []
+    for count in [*(2**power for power in range(1, (fewest - 1).bit_length())), None]:
+        errors = []
+        for fold, (train, test) in enumerate(splits):
+            for draw in range(MAX_DRAWS if count and count <= 128 else 1):
+                anchors = stream("anchors", seed, fold, draw).permutation(train)[:count]
+                guess = ridge(vectors[anchors], points[None, anchors], vectors[test], alphas)[0]
+                errors.append(distance_km(points[test], to_points(**to_degrees(guess))))
+        used = count or round(np.mean([len(train) for train, _ in splits]))
+        curve.append(
+            {"anchors": used, "all": not count, "km": float(np.concatenate(errors).mean())}
+        )
+    return curve
+
+
+def distance_correlation(vectors: Floats, places: pd.DataFrame, seed: int) -> dict[str, Any]:
+    """Spearman's correlation of cosine distance with distance on the ground, over pairs of places.
+
+    `rho` is None where all the vectors point the same way.
+    """
+    norms = np.linalg.norm(vectors, axis=1)
+    usable = (norms > 0) & np.isfinite(norms)
+    units, points = vectors[usable] / norms[usable, None], points_of(places)[usable]
+    count = len(units)
+    if count * (count - 1) // 2 <= MAX_PAIRS:
+        first, second = np.triu_indices(count, 1)
+    else:
+        random = stream("pairs", seed)
+        first = random.integers(count, size=MAX_PAIRS)
+        second = (first + random.integers(1, count, size=MAX_PAIRS)) % count
+    apart, km = 1 - pair_cosines(units, first, second), distance_km(points[first], points[second])
+    rho = float(spearmanr(apart, km).statistic) if np.ptp(apart) and np.ptp(km) else None
+    return {"rho": rho, "pairs": len(first)}

@@ -1,0 +1,36 @@
+"""Stored vectors as the probing jobs read them, and stored fits as they write them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from placeprobe.arrays import Floats
+from placeprobe.files import PathLike, read_json, write_json, write_parquet
+from placeprobe.probing.fit import Outcome
+from placeprobe.vectors.average import for_places
+
+
+def place_vectors(stored: Floats, places: pd.DataFrame, common: Sequence[PathLike]) -> Floats:
+    """A row for each place. It is NaN if any model whose facts are in `common` lacks the name."""
+    vectors = for_places(stored, places["name"])
+    for facts in common:
+        covered = np.array(read_json(facts)["per_name"]["covered"], bool)
+        vectors[~for_places(covered, places["name"])] = np.nan
+    return vectors
+
+
+def save_fits(
+    outcomes: Mapping[str, Outcome], notes: dict[str, Any], scores: PathLike, predictions: PathLike
+) -> None:
+    """Write the outcome of each layer, or of "mean". Only that keeps its controls' predictions."""
+
+    def gathered(part: str) -> pd.DataFrame:
+        parts = (getattr(outcome, part).assign(layer=layer) for layer, outcome in outcomes.items())
+        return pd.concat(parts, ignore_index=True)
+
+    write_parquet(predictions, gathered("predictions").query("layer == 'mean' or permutation == 0"))
+    write_json(
+        scores, {part: gathered(part).to_dict("list") for part in ("scores", "fits")} | notes
+    )

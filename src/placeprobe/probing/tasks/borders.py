@@ -1,0 +1,29 @@
+"""Do they share a border? The paper's way: ordered pairs, split at random."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from placeprobe.arrays import Floats, Ints, Mask
+from placeprobe.probing.splits import draw_folds
+from placeprobe.probing.tasks.pairs import PairTask, with_negatives
+from placeprobe.probing.tasks.task import Examples
+
+if TYPE_CHECKING:
+    from placeprobe.places.dataset import Dataset
+
+#: The paper's 500 other pairs, for the 638 ordered pairs of the built-in neighbours.
+NEGATIVES_PER_POSITIVE = 500 / 638
+
+
+class OrderedPairs(PairTask):
+    def examples(self, dataset: "Dataset", seed: int) -> Examples:
+        assert dataset.borders is not None
+        positives = np.concatenate([dataset.borders, dataset.borders[:, ::-1]])
+        count = round(len(positives) * NEGATIVES_PER_POSITIVE)
+        weights = np.ones(len(dataset.places))
+        rows, labels = with_negatives(positives, count, weights, ordered=True, seed=seed)
+        return Examples(rows, labels, draw_folds(np.arange(len(rows)), None, seed))
+
+    def features(self, vectors: Floats, rows: Ints, train: Mask) -> Floats:
+        return vectors[rows].reshape(len(rows), -1)

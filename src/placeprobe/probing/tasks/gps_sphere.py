@@ -1,0 +1,34 @@
+"""Where is it? As a point on the unit sphere."""
+
+import numpy as np
+import pandas as pd
+
+from placeprobe.arrays import Floats
+from placeprobe.places.sphere import distance_km, points_of, to_degrees, to_points
+from placeprobe.probing.metrics import proximity_error, r2
+from placeprobe.probing.tasks.task import PlaceTask
+
+
+class Sphere(PlaceTask):
+    metric = "km"
+
+    def targets(self, places: pd.DataFrame) -> Floats:
+        return points_of(places)
+
+    def columns(self, values: Floats) -> dict[str, Floats]:
+        return to_degrees(values)
+
+    def values(self, truth: Floats, predicted: Floats) -> Floats:
+        return distance_km(truth, self._on_sphere(predicted))
+
+    def further_metrics(self, truth: Floats, predicted: Floats, real: bool) -> dict[str, float]:
+        metrics = {
+            "median_km": float(np.median(self.values(truth, predicted))),
+            "r2": r2(truth, predicted),
+        }
+        if real:
+            metrics["proximity"] = proximity_error(truth, self._on_sphere(predicted))
+        return metrics
+
+    def _on_sphere(self, predicted: Floats) -> Floats:
+        return to_points(**to_degrees(predicted))

@@ -1,0 +1,62 @@
+"""From every layer of every context to one vector for each place."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from placeprobe.arrays import Floats
+from placeprobe.errors import ConfigError
+from placeprobe.files import PathLike, read_json
+
+#: The stored files of one model and dataset: for each context, its shards in order.
+Shards = Sequence[Sequence[PathLike]]
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    """Each name once, in the order in which vectors are stored."""
+    return sorted(set(names))
+
+
+def for_places(values: Any, names: Sequence[str]) -> Any:
+    """Expand an array with a row per distinct name to a row per place."""
+    return values[pd.Index(distinct(names)).get_indexer(names)]
+
+
+def resolve_layers(layers: Sequence[int], count: int, model: str = "The model") -> list[int]:
+    """Positions among `count` hidden states, of which the first is the embedding layer."""
+    for layer in layers:
+        if not -count <= layer < count:
+            raise ConfigError(
+                f"layers: {model} has no layer {layer}. Choose from 0 (the embeddings) to "
+                f"{count - 1}, or from -{count} to -1 to count from the end."
+            )
+    return sorted({layer % count for layer in layers})
+
+
+def count_layers(shards: Shards) -> int:
+    return len(np.load(shards[0][0], mmap_mode="r"))
+
+
+def average(shards: Shards, layers: Sequence[int]) -> Floats:
+    """The mean over contexts and layers [names, width], reading one layer of a shard at a time."""
+    chosen = resolve_layers(layers, count_layers(shards))
+    means = []
+    for contexts in zip(*shards, strict=True):
+        total = np.zeros(np.load(contexts[0], mmap_mode="r").shape[1:])
+        for path in contexts:
+            for layer in chosen:
+                total += np.load(path, mmap_mode="r")[layer]
+        means.append((total / (len(contexts) * len(chosen))).astype(np.float32))
+    return np.concatenate(means)
+
+
+def merge_facts(shards: Shards, vectors: Floats) -> dict[str, Any]:
+    """For each name: whether it has a vector, and the most that any context says of its tokens."""
+    contexts = [[read_json(path) for path in paths] for paths in shards]
+    per_name = {"covered": np.isfinite(vectors).all(axis=1).astype(int).tolist()}
+    for key in contexts[0][0]["per_name"]:
+        values = [np.concatenate([shard["per_name"][key] for shard in c]) for c in contexts]
+        per_name[key] = np.max(values, axis=0).tolist()
+    return {"per_name": per_name, "notes": contexts[0][0]["notes"]}

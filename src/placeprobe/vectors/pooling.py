@@ -1,0 +1,18 @@
+"""From the states of a name's tokens to one vector."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+POOLED_TOKENS = {"mean": slice(None), "first": slice(1), "last": slice(-1, None)}
+
+
+def pool(states: Sequence[Tensor], positions: Sequence[Sequence[int]], pooling: str) -> Tensor:
+    """Each layer's states [sentences, tokens, width] to float32 [layers, sentences, width]."""
+    weights = torch.zeros(len(positions), 1, states[0].shape[1])
+    for row, tokens in enumerate(positions):
+        chosen = tokens[POOLED_TOKENS[pooling]]
+        weights[row, 0, chosen] = 1 / len(chosen)
+    weights = weights.to(states[0].device)
+    return torch.stack([(weights @ layer.float())[:, 0] for layer in states])

@@ -1,0 +1,61 @@
+"""Vectors that were computed elsewhere."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+import pandas as pd
+
+from placeprobe.arrays import Floats
+from placeprobe.errors import ModelError, reason
+from placeprobe.text import tidy
+from placeprobe.vectors.source import Lookup
+
+LAYOUT = (
+    "An .npz file needs the arrays `names` (text) and `vectors` (a row for each name). A Parquet "
+    "file needs a `name` column, and either one column of lists or a numeric column per dimension."
+)
+
+
+class Precomputed(Lookup):
+    def __init__(self, path: str) -> None:
+        try:
+            names, self.table = _read(Path(path))
+        except (ValueError, KeyError, OSError, TypeError, EOFError, BadZipFile) as error:
+            raise ModelError(f"{path} cannot be read: {reason(error)}. {LAYOUT}") from None
+        self.rows: dict[str, int] = {}
+        for row, (name, vector) in enumerate(zip(names, self.table, strict=True)):
+            where = f"{path}, row {row + 1}: {name!r}"
+            if not np.isfinite(vector).all() and not np.isnan(vector).all():
+                raise ModelError(f"{where} has values that are not finite. Mend or remove the row.")
+            earlier = self.table[self.rows.setdefault(tidy(name), row)]
+            if not np.allclose(earlier, vector, atol=1e-4, equal_nan=True):
+                raise ModelError(f"{where} already has another vector. Keep one for each name.")
+
+    def vectors(self, names: Sequence[str]) -> Floats:
+        rows = np.array([self.rows.get(name, -1) for name in names])
+        return np.where(rows[:, None] >= 0, self.table[rows], np.nan)
+
+
+def _read(path: Path) -> tuple[list[str], Floats]:
+    if path.suffix.lower() == ".npz":
+        with np.load(path, allow_pickle=False) as arrays:
+            names, vectors = list(arrays["names"]), arrays["vectors"]
+    else:
+        table = pd.read_parquet(path)
+        table = table.reset_index(drop=table.index.name != "name")
+        names = list(table.pop("name"))
+        lists = [c for c in table if len(table) and isinstance(table[c].iloc[0], np.ndarray)]
+        if len(lists) > 1:
+            raise ValueError(f"the columns {lists} all hold lists")
+        if not lists and (leaks := set(table) & {"latitude", "longitude", "population"}):
+            raise ValueError(f"the columns {sorted(leaks)} would be taken as dimensions")
+        vectors = np.stack(list(table[lists[0]])) if lists else table.to_numpy()
+    if vectors.ndim != 2 or len(vectors) != len(names) or not vectors.size:
+        raise ValueError(f"it has {len(names)} names and vectors of shape {vectors.shape}")
+    if not all(isinstance(name, str | bytes) for name in names):
+        raise ValueError("some names are empty or not text")
+    return [n.decode() if isinstance(n, bytes) else str(n) for n in names], vectors.astype(
+        np.float32
+    )

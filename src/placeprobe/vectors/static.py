@@ -1,0 +1,75 @@
+"""Static word vectors, through gensim."""
+
+import gzip
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from gensim.models import KeyedVectors
+from gensim.utils import SaveLoad
+
+from placeprobe.arrays import Floats
+from placeprobe.errors import ModelError, reason
+from placeprobe.vectors.source import Encoding, Lookup
+
+SEPARATORS = ("_", " ", "-")
+
+
+class Static(Lookup):
+    """A word2vec (binary or text), GloVe or gensim file, gzipped or not."""
+
+    def __init__(self, path: str, lowercase: bool = False, separator: str | None = None) -> None:
+        self.lowercase, self.separator = lowercase, separator
+        try:
+            self.words = _read(Path(path))
+        except Exception as error:  # gensim fails on a damaged file in many ways.
+            raise ModelError(
+                f"{path} cannot be read as word vectors: {reason(error)}. "
+                "Give a whole word2vec, GloVe or gensim file."
+            ) from error
+
+    def encode(self, names: Sequence[str], context: str, pooling: str) -> Encoding:
+        encoding = super().encode(names, context, pooling)
+        encoding.notes["separator"] = self._separator(names)
+        return encoding
+
+    def vectors(self, names: Sequence[str]) -> Floats:
+        rows = np.array(self._rows(names, self._separator(names)))
+        return np.where(rows[:, None] >= 0, self.words.vectors[rows], np.nan)
+
+    def _separator(self, names: Sequence[str]) -> str:
+        """What the file puts between the words of a phrase: whichever finds the most names."""
+        if self.separator is not None:
+            return self.separator
+        return min(SEPARATORS, key=lambda separator: self._rows(names, separator).count(-1))
+
+    def _rows(self, names: Sequence[str], separator: str) -> list[int]:
+        keys = (separator.join((n.lower() if self.lowercase else n).split()) for n in names)
+        return [self.words.key_to_index.get(key, -1) for key in keys]
+
+
+def _read(path: Path) -> KeyedVectors:
+    with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+        first, second = file.readline(1 << 20), file.readline(1 << 20)
+    if first.startswith(b"\x80"):
+        saved = SaveLoad.load(str(path))
+        return getattr(saved, "wv", saved)
+    if first.startswith(b"\xef\xbb\xbf"):
+        raise ValueError("it starts with a byte order mark")
+    fields = first.split()
+    if len(fields) != 2 or not all(field.isdigit() for field in fields):
+        words = KeyedVectors.load_word2vec_format(str(path), no_header=True)
+    else:
+        binary = not _is_text(second, width=int(fields[1]))
+        words = KeyedVectors.load_word2vec_format(str(path), binary=binary)
+    if words.vector_size < 1:
+        raise ValueError("its lines are not a word and numbers with spaces between")
+    return words
+
+
+def _is_text(line: bytes, width: int) -> bool:
+    """Whether a word is followed by written numbers, not by the bytes of float32s."""
+    numbers = line.partition(b" ")[2]
+    return len(numbers) >= 2 * width - 1 and not numbers.translate(
+        None, b"0123456789+-.eEnaif \r\n"
+    )
