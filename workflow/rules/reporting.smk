@@ -48,6 +48,7 @@ rule tables:
         **jobs.study("paper", checkpoints),
     output:
         tables="results/tables.md",
+        figures=directory("results/figures"),
     log:
         "results/logs/tables.log",
     localrule: True

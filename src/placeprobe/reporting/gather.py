@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from placeprobe.files import PathLike, atomic, read_json
+from placeprobe.vectors.average import distinct
 
 Index = dict[str, Any]
 
@@ -77,3 +79,33 @@ def write_predictions(path: PathLike, index: Index) -> None:
                 table["other_name"] = names[table["other"]]
             table = table.assign(**{column: None for column in schema.names if column not in table})
             writer.write_table(pa.Table.from_pandas(table, schema, preserve_index=False))
+
+
+def labels(index: Index) -> dict[str, str]:
+    """Each model's title, by its name in the config."""
+    return {model["name"]: model["label"] for model in index["models"]}
+
+
+def name_facts(entry: dict[str, Any], places: pd.DataFrame) -> pd.DataFrame:
+    """For each place, what an entry of `index["vectors"]` knows of its name."""
+    per_name = pd.DataFrame(read_json(entry["file"])["per_name"], index=distinct(places["name"]))
+    return per_name.loc[places["name"]].reset_index(drop=True)
+
+
+def against_controls(scores: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    """For each group and seed, the main metric: `real`, the mean `control`, and the `gain`."""
+    main = scores[scores["metric"].isin(["km", "mse", "accuracy"])]
+    keys = [*by, "metric", "seed"]
+    real, control = (
+        main[(main["permutation"] == 0) == is_real].groupby(keys, sort=False)["value"].mean()
+        for is_real in (True, False)
+    )
+    table = real.to_frame("real").assign(control=control).reset_index()
+    return table.assign(gain=gain(table["real"], table["control"], table["metric"] == "accuracy"))
+
+
+def gain(real: Any, control: Any, classifies: Any) -> Any:
+    """Selectivity for a classifier, and otherwise the probe error reduction (PER)."""
+    real, control = np.asarray(real, float), np.asarray(control, float)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(classifies, real - control, 1 - real / control)

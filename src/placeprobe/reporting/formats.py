@@ -1,0 +1,39 @@
+"""Numbers and names as tables show them."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+NOTHING = "–"
+TASK_TITLES = {"gps": "GPS", "population": "Population", "borders": "Borders"}
+PROBE_TITLES = {"mlp": "MLP", "lasso": "Lasso", "ridge": "Ridge"}
+SPLIT_TITLES = {"random": "random split", "country": "countries held out"}
+
+
+def digits_for(value: float) -> int:
+    """Decimals that show about three figures."""
+    return 0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 3
+
+
+def number(value: float | None, digits: int | None = None) -> str:
+    if value is None or not math.isfinite(value):
+        return NOTHING
+    digits = digits_for(value) if digits is None else digits
+    if abs(value) >= 1e7:
+        return f"{value:.2e}".replace("e+0", "e").replace("e+", "e")
+    return f"{round(value, digits) + 0.0:,.{digits}f}".replace("-", "−")
+
+
+def spread(values: Sequence[float], digits: int | None = None) -> str:
+    """The mean, and with several values their standard deviation."""
+    mean = float(np.mean(values)) if len(values) else math.nan
+    if len(values) < 2 or not math.isfinite(mean):
+        return number(mean, digits)
+    digits = digits_for(mean) if digits is None else digits
+    return f"{number(mean, digits)} ± {number(float(np.std(values, ddof=1)), digits)}"
+
+
+def beside(ours: str, published: float | None) -> str:
+    """Our figure, and in parentheses the published one with the digits that it was given."""
+    return ours if published is None else f"{ours} ({published:,})".replace("(-", "(−")

@@ -1,0 +1,114 @@
+"use strict";
+const element = (id) => document.getElementById(id);
+const data = JSON.parse(element("data").textContent);
+const MOST_MATCHES = 8;
+
+const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().trim();
+const km = (value) => `${Math.round(value).toLocaleString("en")} km`;
+const degrees = ({ latitude, longitude }) =>
+  `${Math.abs(latitude).toFixed(1)}° ${latitude < 0 ? "S" : "N"}, ` +
+  `${Math.abs(longitude).toFixed(1)}° ${longitude < 0 ? "W" : "E"}`;
+
+/** The chosen model's places, each with its truth, its prediction and the error. */
+function chosenPlaces() {
+  const view = data.views[element("view").selectedIndex];
+  const places = data.datasets[view.dataset];
+  const guesses = view.models[element("model").selectedIndex];
+  return guesses.place.map((row, i) => ({
+    name: places.name[row],
+    country: places.country[row],
+    continent: places.continent[row],
+    truth: { latitude: places.latitude[row], longitude: places.longitude[row] },
+    guess: { latitude: guesses.latitude[i], longitude: guesses.longitude[i] },
+    km: guesses.km[i],
+  }));
+}
+
+function search(places, query) {
+  const wanted = plain(query);
+  if (!wanted) return [];
+  const found = places.filter((place) => plain(place.name).includes(wanted));
+  const exact = found.filter((place) => plain(place.name) === wanted);
+  return exact.length ? exact : found;
+}
+
+function drawMap(canvas, places, position, colour, matches) {
+  const pen = canvas.getContext("2d");
+  const xy = ({ latitude, longitude }) => [
+    ((longitude + 180) / 360) * canvas.width,
+    ((90 - latitude) / 180) * canvas.height,
+  ];
+  const dot = (point, radius, fill) => {
+    pen.beginPath();
+    pen.arc(...xy(point), radius, 0, 2 * Math.PI);
+    pen.fillStyle = fill;
+    pen.fill();
+  };
+  const line = (points, stroke, width) => {
+    pen.beginPath();
+    points.forEach((point) => pen.lineTo(...xy(point)));
+    Object.assign(pen, { strokeStyle: stroke, lineWidth: width });
+    pen.stroke();
+  };
+
+  pen.clearRect(0, 0, canvas.width, canvas.height);
+  pen.globalAlpha = matches.length ? 0.3 : 0.8;
+  for (const place of places) dot(place[position], places.length > 2000 ? 3 : 6, colour(place));
+  pen.globalAlpha = 1;
+  for (const coast of data.coastlines) {
+    const points = coast.latitude.map((latitude, i) => ({ latitude, longitude: coast.longitude[i] }));
+    line(points, "#777", 1);
+  }
+  pen.font = "24px system-ui, sans-serif";
+  for (const place of matches) {
+    line([place.truth, place.guess], "#000", 2);
+    dot(place.guess, 9, "#000");
+    dot(place.guess, 6, "#fff");
+    dot(place.truth, 7, "#000");
+    const [x, y] = xy(place.truth);
+    pen.fillText(place.name, x + 12, y - 10);
+  }
+}
+
+function errorColour(place) {
+  const colours = data.errorColours;
+  return colours[Math.round(Math.min(place.km / data.largeError, 1) * (colours.length - 1))];
+}
+
+function update() {
+  const places = chosenPlaces();
+  const query = element("search").value;
+  const found = search(places, query);
+  const matches = found.slice(0, MOST_MATCHES);
+  const mean = places.reduce((sum, place) => sum + place.km, 0) / places.length;
+  element("summary").textContent =
+    `${element("model").value} places ${places.length.toLocaleString("en")} names ` +
+    `with a mean error of ${km(mean)} (lowest seed).`;
+
+  const lines = matches.map(
+    (place) =>
+      `${place.name}${place.country ? ` (${place.country})` : ""} is at ${degrees(place.truth)} ● ` +
+      `and is put at ${degrees(place.guess)} ○, ${km(place.km)} away.`,
+  );
+  if (found.length > matches.length) lines.push(`${found.length - matches.length} more match.`);
+  if (plain(query) && !found.length) lines.push("None of this model's places matches.");
+  element("matches").replaceChildren(
+    ...lines.map((textContent) => Object.assign(document.createElement("li"), { textContent })),
+  );
+  drawMap(element("predicted"), places, "guess", (place) => data.continents[place.continent], matches);
+  drawMap(element("errors"), places, "truth", errorColour, matches);
+}
+
+element("model").append(...data.models.map((label) => new Option(label)));
+element("view").append(...data.views.map((view) => new Option(view.title)));
+const shown = new Set(Object.values(data.datasets).flatMap((places) => places.continent));
+for (const [continent, colour] of Object.entries(data.continents)) {
+  if (!shown.has(continent)) continue;
+  const [entry, swatch] = ["span", "i"].map((tag) => document.createElement(tag));
+  swatch.style.background = colour;
+  entry.append(swatch, continent);
+  element("continents").append(entry, " ");
+}
+element("scale").style.background = `linear-gradient(to right, ${data.errorColours})`;
+for (const id of ["model", "view", "search"]) element(id).addEventListener("input", update);
+update();
