@@ -1,0 +1,1 @@
+"""Does reading an atlas teach a model the map?"""

@@ -1,0 +1,18 @@
+"""How far training has moved each layer's vectors."""
+
+import numpy as np
+
+from placeprobe.arrays import Mask
+from placeprobe.vectors.average import Shards, average, count_layers
+
+
+def drift(before: Shards, after: Shards, mentioned: Mask) -> dict[str, list[float]]:
+    """For each group of names and each layer, the mean length of the move over the vector's own."""
+    moves: dict[str, list[float]] = {}
+    for layer in range(count_layers(before)):
+        old, new = average(before, [layer]), average(after, [layer])
+        relative = np.linalg.norm(new - old, axis=1) / np.linalg.norm(old, axis=1)
+        for group, members in (("mentioned", mentioned), ("unmentioned", ~mentioned)):
+            if (known := members & np.isfinite(relative)).any():
+                moves.setdefault(group, []).append(float(relative[known].mean()))
+    return moves

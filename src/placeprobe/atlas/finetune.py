@@ -1,0 +1,131 @@
+"""Fine-tuning a model with its own objective, in a way that a crash cannot spoil."""
+
+import math
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from transformers import (
+    AutoModelForCausalLM,
+    AutoModelForMaskedLM,
+    DataCollatorForLanguageModeling,
+    Trainer,
+    TrainerCallback,
+    TrainingArguments,
+)
+
+from placeprobe.atlas.fast_linear import speed_up_training
+from placeprobe.devices import leased
+from placeprobe.errors import ModelError
+from placeprobe.vectors.transformer import Transformer
+
+MAX_TOKENS = 128  # A longer line is cut into several examples.
+RESUME_EVERY = 50  # steps
+COMPLETE = "complete"
+
+
+def finetune(
+    source: Transformer,
+    lines: list[str],
+    folder: Path,
+    checkpoints: Sequence[int],
+    batch_size: int,
+    learning_rate: float,
+    seed: int,
+    device: str,
+) -> dict[str, Any]:
+    """Leave a model in `folder/checkpoint-STEP` for each step, and give the training's record."""
+    transformers.set_seed(seed)
+    tokenizer, steps = source.tokenizer, max(checkpoints)
+    masked = _is_masked(source)
+    model, loading = (AutoModelForMaskedLM if masked else AutoModelForCausalLM).from_pretrained(
+        source.path, dtype=torch.float32, output_loading_info=True, **source.trust
+    )
+    if not (folder / "checkpoint-0" / COMPLETE).exists():
+        for part in (model, tokenizer):
+            part.save_pretrained(folder / "checkpoint-0")
+        (folder / "checkpoint-0" / COMPLETE).touch()
+
+    limit = min(MAX_TOKENS, getattr(source.config, "max_position_embeddings", math.inf) - 2)
+    encoded = tokenizer(lines, truncation=True, max_length=limit, return_overflowing_tokens=True)
+    examples = [{"input_ids": ids} for ids in encoded["input_ids"] if len(ids) > 1]
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token or tokenizer.unk_token
+    tokenizer.padding_side = "right"
+    with leased(device, first_only=True) as target:  # Trainer always starts from the first GPU.
+        arguments = TrainingArguments(
+            use_cpu=target.type == "cpu",
+            output_dir=str(folder),
+            max_steps=steps,
+            per_device_train_batch_size=batch_size,
+            learning_rate=learning_rate,
+            warmup_steps=steps // 20,
+            train_sampling_strategy="group_by_length",
+            logging_steps=max(1, min(10, steps // 4)),
+            logging_first_step=True,
+            save_steps=RESUME_EVERY,
+            seed=seed,
+            report_to=[],
+        )
+        arguments._n_gpu = min(1, arguments.n_gpu)  # More would multiply the batch size.
+        trainer = Trainer(
+            model=model,
+            args=arguments,
+            train_dataset=examples,
+            data_collator=DataCollatorForLanguageModeling(tokenizer, mlm=masked),
+            processing_class=tokenizer,
+            callbacks=[_Checkpoints(folder, checkpoints)],
+        )
+        speed_up_training(trainer.model)
+        done = max(_step(marker.parent) for marker in folder.glob(f"checkpoint-*/{COMPLETE}"))
+        if done < steps:
+            trainer.train(
+                resume_from_checkpoint=str(folder / f"checkpoint-{done}") if done else None
+            )
+
+    last = folder / f"checkpoint-{steps}"
+    history = transformers.TrainerState.load_from_json(str(last / "trainer_state.json")).log_history
+    logged = [entry for entry in history if "loss" in entry]
+    if not all(parameter.isfinite().all() for parameter in model.parameters()):
+        raise ModelError("Fine-tuning diverged. Lower `atlas.learning_rate`.")
+    (last / "optimizer.pt").unlink(missing_ok=True)
+    return {
+        "objective": "masked" if masked else "causal",
+        "new_weights": len(loading["missing_keys"]),
+        "resumed_from": done,
+        "steps": [entry["step"] for entry in logged],
+        "loss": [entry["loss"] for entry in logged],
+        "megabytes": 4 * model.num_parameters() // 10**6,
+    }
+
+
+def _is_masked(source: Transformer) -> bool:
+    config = source.config
+    if config.is_encoder_decoder:
+        raise ModelError(f"{source.path} is an encoder-decoder. Give a masked or a causal model.")
+    has_head = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING
+    return has_head and not getattr(config, "is_decoder", False)
+
+
+def _step(checkpoint: Path) -> int:
+    return int(checkpoint.name.removeprefix("checkpoint-"))
+
+
+class _Checkpoints(TrainerCallback):
+    """Save at the wanted steps, mark each save once it is whole, and drop what it replaces."""
+
+    def __init__(self, folder: Path, wanted: Sequence[int]) -> None:
+        self.folder, self.wanted = folder, {0, *wanted}
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        control.should_save |= state.global_step in self.wanted
+
+    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        (self.folder / f"checkpoint-{state.global_step}" / COMPLETE).touch()
+        for older in self.folder.glob("checkpoint-*"):
+            if _step(older) < state.global_step:
+                (older / "optimizer.pt").unlink(missing_ok=True)
+                if _step(older) not in self.wanted:
+                    shutil.rmtree(older)

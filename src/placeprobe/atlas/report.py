@@ -1,0 +1,170 @@
+"""atlas.md: what reading an atlas did to each model."""
+
+from itertools import product
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from placeprobe.atlas import figures
+from placeprobe.atlas.results import CORPORA, AtlasResults, Curve
+from placeprobe.files import PathLike, read_json
+from placeprobe.reporting import run
+from placeprobe.reporting.document import Block, Heading, Image, Table
+from placeprobe.reporting.figures import save
+from placeprobe.reporting.formats import number
+from placeprobe.reporting.gather import Index
+from placeprobe.reporting.strict_results import UNITS
+from placeprobe.vectors.average import distinct
+
+NEIGHBOURS = 8
+
+
+def atlas_document(results: AtlasResults, folder: PathLike) -> list[Block]:
+    index, curves = results.index, results.curves()
+
+    def image(figure: Figure, name: str, caption: str) -> Image:
+        return Image(save(figure, folder, name), caption)
+
+    blocks: list[Block] = [
+        Heading("Can a model be taught the map?", level=1),
+        *_introduction(results),
+        Heading("Findings"),
+        _findings(results, curves),
+        Heading("Training"),
+        _training(results),
+        image(figures.losses(index["runs"], results.labels), "loss", "The training loss."),
+    ]
+    for position, (model, label) in enumerate(results.labels.items(), 1):
+        own = [curve for curve in curves if curve.model == model]
+        gps = [curve for curve in own if curve.setting.task == "gps"]
+        mapped = list({curve.setting.dataset: curve for curve in reversed(gps)}.values())[::-1]
+        moves = [entry for entry in index["drift"] if entry["model"] == model]
+        blocks += [
+            Heading(label),
+            image(
+                figures.scores(own),
+                f"scores-{position}",
+                "Scores over training. Bars are 95% intervals.",
+            ),
+            *map(_over_steps, own),
+            Heading("How far the vectors moved", 3),
+            _drift(moves),
+        ]
+        if len(read_json(moves[0]["file"]).get("mentioned", [])) > 1:
+            blocks.append(image(figures.drift(moves), f"drift-{position}", "The same, as curves."))
+        blocks += _neighbours(results, model)
+        caption = (
+            "Where the probe puts each place, before and after the real atlas. Colours are true "
+            "continents."
+        )
+        blocks += [
+            Heading("Maps", 3),
+            image(figures.before_and_after(mapped), f"maps-{position}", caption),
+        ]
+    return [*blocks, *run.left_out(index)]
+
+
+def _introduction(results: AtlasResults) -> list[Block]:
+    counts = (f"{m.sum():,} of {len(m):,} in {name}" for name, m in results.mentioned.items())
+    sample = " ".join(f"“{line[:200]}”" for line in results.corpus["sample"])
+    return [
+        f"Each model reads an atlas of {results.corpus['lines']:,} lines, such as {sample} It "
+        "names "
+        f"{' and '.join(counts)}. The other places are unmentioned.",
+        "The control is the same text with the names shuffled: the same words equally often, and "
+        "no true facts. What the real atlas does beyond the shuffled one is due to geography. At "
+        "each checkpoint, the strict protocol's probes are fitted afresh to all places, and scored "
+        "on held-out ones. Parentheses hold 95% bootstrap intervals over places or countries. They "
+        "do not cover the chance in training itself.",
+        "The atlas states the borders between mentioned countries, so accuracy on those pairs "
+        "measures recall, not inference. Only the unmentioned pairs, in which at least one country "
+        "is never named, can show inference. The toy model has no vectors for unmentioned places.",
+    ]
+
+
+def _findings(results: AtlasResults, curves: list[Curve]) -> Table:
+    rows = []
+    for curve in curves:
+        setting = curve.setting
+        for group in curve.groups:
+            start = ("real", curve.steps[0], group)
+            real, shuffled = ((corpus, curve.steps[-1], group) for corpus in CORPORA)
+            changes = (setting.difference(real, start), setting.difference(real, shuffled))
+            rows.append(
+                [results.labels[curve.model], f"{setting.title} ({UNITS[setting.task]})", group]
+                + [
+                    number(setting.score(key).value, setting.digits)
+                    for key in (start, real, shuffled)
+                ]
+                + [change.text(setting.digits) + " †" * change.excludes_zero for change in changes]
+                + [
+                    setting.bootstrap.gain(setting.examples[key]).text(3)
+                    for key in (real, shuffled)
+                ]
+            )
+    header = ["Model", "Score", "Places", "Before", "Real", "Shuffled", "Real − before"]
+    header += ["Real − shuffled", "Gain, real", "Gain, shuffled"]
+    caption = (
+        "The score before training, and after it on each corpus. † marks a difference whose "
+        "interval leaves out 0. The gain is over the probe's permutation control: PER for GPS, and "
+        "selectivity for borders."
+    )
+    return Table("findings", caption, header, rows, labels=3)
+
+
+def _training(results: AtlasResults) -> Table:
+    rows = []
+    for entry in results.index["runs"]:
+        record = read_json(entry["file"])
+        objective = record["objective"] + ", with a new head" * bool(record.get("new_weights"))
+        losses = (number(record["loss"][end], 3) for end in (0, -1))
+        labels = [results.labels[entry["model"]], entry["corpus"], objective]
+        rows.append([*labels, str(entry["seed"]), f"{record['steps'][-1]:,}", *losses])
+    header = ["Model", "Corpus", "Objective", "Seed", "Steps", "First loss", "Last loss"]
+    return Table("training", "", header, rows, labels=3)
+
+
+def _over_steps(curve: Curve) -> Table:
+    setting, columns = curve.setting, list(product(curve.groups, CORPORA))
+    rows = [
+        [f"{step:,}", *(setting.score((c, step, g)).text(setting.digits) for g, c in columns)]
+        for step in curve.steps
+    ]
+    header = ["Step", *(f"{corpus}, {group}" for group, corpus in columns)]
+    return Table("steps", f"{setting.title} ({UNITS[setting.task]})", header, rows)
+
+
+def _drift(entries: list[Index]) -> Table:
+    rows = [
+        [entry["dataset"], entry["corpus"], group, *map(number, moves)]
+        for entry in entries
+        for group, moves in read_json(entry["file"]).items()
+    ]
+    layers = [f"Layer {layer}" for layer in range(len(rows[0]) - 3)]
+    caption = (
+        "The distance from a name's vector before training to its vector after, over the former's "
+        "length."
+    )
+    return Table("drift", caption, ["Dataset", "Corpus", "Places", *layers], rows, labels=3)
+
+
+def _neighbours(results: AtlasResults, model: str) -> list[Block]:
+    rows = []
+    entries = [entry for entry in results.index["vectors"] if entry["model"] == model]
+    for name, entry in product(results.index["watch"]["names"], entries):
+        names = distinct(results.datasets[entry["dataset"]]["name"])
+        if name in names:
+            vectors = np.load(entry["array"])
+            units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+            cosines = units @ units[names.index(name)]
+            order = (
+                row
+                for row in np.argsort(-cosines)
+                if names[row] != name and np.isfinite(cosines[row])
+            )
+            nearest = ", ".join([names[row] for row in order][:NEIGHBOURS]) or "no vector"
+            group = "mentioned" if name in results.corpus["mentioned"] else "unmentioned"
+            when = f"after the {entry['corpus']} atlas" if entry["step"] else "before"
+            rows.append([f"{name} ({group})", when, nearest])
+    table = Table("neighbours", "", ["Place", "When", "Nearest names by cosine"], rows, labels=3)
+    return [Heading("Nearest neighbours", 3), table] if rows else []
