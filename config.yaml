@@ -91,5 +91,5 @@ atlas:
   models: [distilbert, nplm] # nplm is the toy model, trained from scratch
   datasets: [countries, large-cities]
   unmentioned: 0.2 # the share of countries that the corpus never names
-  checkpoints: [0, 100, 200, 400] # steps of fine-tuning
+  checkpoints: [0, 50, 150, 300] # steps of fine-tuning
   watch: [France]

@@ -11,24 +11,19 @@ import torch
 from filelock import FileLock, Timeout
 
 from placeprobe.errors import ConfigError
+from placeprobe.text import slug
 
 
 @contextmanager
-def leased(device: str) -> Iterator[torch.device]:
+def leased(device: str, first_only: bool = False) -> Iterator[torch.device]:
     """The device for "auto", "cpu" or "cuda". A GPU is held by one process at a time.
 
     Jobs queue here and not in the scheduler, so they import and read while a GPU is busy.
     """
-    count = 0 if device == "cpu" else torch.cuda.device_count()
-    if count == 0:
-        if device == "cuda":
-            raise ConfigError(
-                "A GPU was asked for, but torch sees none. Install a CUDA build of torch, "
-                "or run without the gpu profile and `device: cuda`."
-            )
+    if not (gpus := _visible_gpus(device)):
         yield torch.device("cpu")
         return
-    with first_free(_gpu_names(count)) as index, torch.cuda.device(index):
+    with first_free(gpus[:1] if first_only else gpus) as index, torch.cuda.device(index):
         try:
             yield torch.device("cuda", index)
         finally:
@@ -40,10 +35,12 @@ def first_free(names: list[str]) -> Iterator[int]:
     """Wait for one of the named locks and give its position. A process that dies frees it."""
     folder = Path(tempfile.gettempdir()) / f"placeprobe-{os.getuid()}"
     folder.mkdir(exist_ok=True)
+    # Slurm gives each job its own GPUs, and may call the first of each job 0.
+    owner = os.environ.get("SLURM_JOB_ID", "local")
     while True:
         for index, name in enumerate(names):
             try:
-                held = FileLock(folder / f"{name}.lock").acquire(blocking=False)
+                held = FileLock(folder / f"{owner}-{slug(name)}.lock").acquire(blocking=False)
             except Timeout:
                 continue
             with held:
@@ -52,9 +49,12 @@ def first_free(names: list[str]) -> Iterator[int]:
         time.sleep(0.02)
 
 
-def _gpu_names(count: int) -> list[str]:
+def _visible_gpus(device: str) -> list[str]:
+    count = 0 if device == "cpu" else torch.cuda.device_count()
+    if device == "cuda" and not count:
+        raise ConfigError(
+            "A GPU was asked for, but torch sees none. Install a CUDA build of torch, "
+            "or run without the gpu profile and `device: cuda`."
+        )
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    numbers = visible.split(",")[:count] if visible else range(count)
-    # Slurm gives each job its own GPUs, and may call the first of each job 0.
-    owner = os.environ.get("SLURM_JOB_ID", "local")
-    return [f"gpu-{owner}-{str(number).replace('/', '-')}" for number in numbers]
+    return visible.split(",")[:count] if visible else [str(index) for index in range(count)]

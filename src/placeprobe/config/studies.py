@@ -85,7 +85,7 @@ class Atlas(Section):
     unmentioned: Annotated[float, Field(ge=0, lt=1)] = 0.2
     sentences: Annotated[int, Field(ge=1, le=5_000_000)] = 20_000
     seed: Seed = 0
-    checkpoints: Some[NonNegativeInt] = [0, 100, 200, 400]
+    checkpoints: Some[NonNegativeInt] = [0, 50, 150, 300]
     batch_size: PositiveInt = 32
     learning_rate: PositiveFloat = 1e-4
     watch: Choices[Text] = ["France"]

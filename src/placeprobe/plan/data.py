@@ -103,6 +103,7 @@ class DataPlanner:
         shards = places.shards if model.contextual else [flatten(places.shards)]
         embedded = [[self._embed(model, places, c, names) for names in shards] for c in contexts]
         arrays, facts = ([[p.path(s) for p in row] for row in embedded] for s in (".npy", ".json"))
+        count = len(places.dataset.places)
         layers = sorted(self.config.layers) if model.contextual else [0]
         mean = self.pieces.add(
             "average",
@@ -111,7 +112,7 @@ class DataPlanner:
             inputs={"arrays": flatten(arrays), "facts": flatten(facts)},
             code=["placeprobe.vectors.average"],
             extras={"label": model.label},
-            needs=Needs(mem_mb=600 + len(places.dataset.places) // 20),
+            needs=Needs(mem_mb=600 + count // 20, disk=4000 * count),
         )
         return Vectors(model, places, arrays, mean)
 

@@ -8,7 +8,7 @@ from placeprobe.plan.digests import files_digest
 from placeprobe.vectors.fetch import fetch, model_files
 
 
-def require_unchanged(source: object, planned: str, found: str) -> None:
+def require_unchanged(source: object, planned: object, found: object) -> None:
     if planned != found:
         raise PlaceprobeError(f"{source} changed during the run. Run again to use it as it is now.")
 

@@ -1,6 +1,7 @@
 """A piece is the output of one job. Its path says what made it, so a stale one is never used."""
 
 import re
+from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -42,6 +43,7 @@ class Needs:
     runtime: int = 10  # minutes
     gpu: int = 0
     small: bool = True  # short enough to share a cluster job
+    disk: int = 0  # roughly, in bytes, apart from what depends on a model's size
     model_copies: float = 1.5  # more memory, in sizes of the model that the job reads
 
 
@@ -72,7 +74,7 @@ class Study:
             for entry in entries
             if entry.get("model") not in without
             for key, value in entry.items()
-            if key in ("file", "predictions", "record") and value
+            if key in ("file", "array", "predictions", "record") and value
         )
         return list(dict.fromkeys(paths))
 
@@ -129,3 +131,13 @@ class Pieces:
 
 def flatten(values: Iterable[str | list[str]]) -> list[str]:
     return [path for value in values for path in ([value] if isinstance(value, str) else value)]
+
+
+def file_stems(wanted: dict[str, str]) -> dict[str, str]:
+    """For each name, its wanted stem made safe, and with a digest if another would share it."""
+    stems = {name: slug(stem) for name, stem in wanted.items()}
+    counts = Counter(stem.lower() for stem in stems.values())
+    return {
+        name: stem if counts[stem.lower()] == 1 else f"{stem}-{digest(name)[:8]}"
+        for name, stem in stems.items()
+    }

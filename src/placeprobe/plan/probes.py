@@ -109,6 +109,7 @@ class ProbePlanner:
                     mem_mb=1000 + 1500 * gpu + count // 10,
                     runtime=10 + (len(block) * (2 + count // 1000) if slow else count // 1000),
                     gpu=int(gpu),
+                    disk=20 * count * (20 if each_layer else len(block)),
                     small=not gpu and (count < 1000 or not slow),
                 ),
             )

@@ -1,35 +1,19 @@
 """What the Snakefile asks of the plan, as functions of a job's wildcards."""
 
-import sys
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import psutil
 
 from placeprobe.config import load_config
-from placeprobe.errors import PlaceprobeError
+from placeprobe.errors import PlaceprobeError, plain_messages
 from placeprobe.files import read_json
 from placeprobe.plan.pieces import Piece
 from placeprobe.plan.studies import STUDIES, Plan, manifest
 
 OfJob = Callable[..., Any]
-
-
-@contextmanager
-def plain_messages() -> Iterator[None]:
-    """Show warnings and bad input as one line each. Bad input ends the process."""
-    with warnings.catch_warnings(record=True) as caught:
-        try:
-            yield
-        except PlaceprobeError as error:
-            print(f"placeprobe: {error}", file=sys.stderr)
-            raise SystemExit(1) from None
-        finally:
-            for warning in caught:
-                print(f"placeprobe: warning: {warning.message}", file=sys.stderr)
 
 
 class Jobs:

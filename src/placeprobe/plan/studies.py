@@ -5,14 +5,15 @@ from pathlib import Path
 
 from placeprobe.config import Config
 from placeprobe.files import HOME, PACKAGE, read_json, write_json
+from placeprobe.plan.atlas import AtlasPlanner
 from placeprobe.plan.data import DataPlanner, Places
 from placeprobe.plan.digests import digest, files_digest
-from placeprobe.plan.pieces import Piece, Pieces, Study
+from placeprobe.plan.nplm import plan_nplm
+from placeprobe.plan.pieces import Piece, Pieces, Study, file_stems
 from placeprobe.plan.probes import ProbePlanner
 from placeprobe.plan.protocols import ProtocolPlanner
-from placeprobe.text import slug
 
-STUDIES = ("paper", "strict")
+STUDIES = ("paper", "strict", "nplm", "atlas")
 
 
 class Plan:
@@ -28,6 +29,8 @@ class Plan:
             planners: dict[str, Callable[[], Study]] = {
                 "paper": protocols.paper,
                 "strict": protocols.strict,
+                "nplm": lambda: plan_nplm(self.config.nplm, self.pieces),
+                "atlas": lambda: AtlasPlanner(self.config, self.data, self.probing).plan(),
             }
             self._studies[name, unavailable] = planners[name]()
         return self._studies[name, unavailable]
@@ -48,12 +51,9 @@ class Plan:
 
     def public_places(self) -> dict[str, Places]:
         """The datasets by their name in results/places."""
-        datasets = [self.data.places(name) for name in self.config.datasets]
-        stems = [slug(places.stem) for places in datasets]
-        return {
-            stem if stems.count(stem) == 1 else f"{stem}-{digest(places.name)[:8]}": places
-            for stem, places in zip(stems, datasets, strict=True)
-        }
+        datasets = {name: self.data.places(name) for name in self.config.datasets}
+        stems = file_stems({name: places.stem for name, places in datasets.items()})
+        return {stems[name]: places for name, places in datasets.items()}
 
     def write_manifest(self, name: str) -> None:
         """Record what a study's targets are made of. The file is touched only if that changed."""

@@ -1,0 +1,88 @@
+"""The `placeprobe` command."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from placeprobe import __version__
+from placeprobe.errors import ConfigError, plain_messages
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = _parser()
+    options, others = parser.parse_known_args(arguments)
+    if others and options.command != "run":
+        parser.error(f"unrecognized arguments: {' '.join(others)}")
+    with plain_messages():
+        options.action(options, others)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="placeprobe", description="Measure what a language model knows about geography."
+    )
+    parser.add_argument("--version", action="version", version=f"placeprobe {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    init, run, check, locate = (
+        commands.add_parser(
+            name, help=action.__doc__, description=action.__doc__, allow_abbrev=False
+        )
+        for name, action in ACTIONS.items()
+    )
+    for command, action in zip((init, run, check, locate), ACTIONS.values(), strict=True):
+        command.set_defaults(action=action)
+    for command in (run, check, locate):
+        command.add_argument("--preset", help="settings laid over config.yaml, such as quick")
+    for command in (check, locate):
+        command.add_argument("--configfile", nargs="+", default=[], metavar="FILE")
+        command.add_argument("--config", nargs="+", default=[], metavar="KEY=VALUE")
+    run.usage = "placeprobe run [--preset PRESET] [snakemake arguments and targets]"
+    check.add_argument("targets", nargs="*", default=["results/tables.md"], help="as for run")
+    locate.add_argument("name", help="any name, such as Rome")
+    locate.add_argument("--model", default="bert", help="as in `models` (default: bert)")
+    locate.add_argument(
+        "--dataset", help="the places that the probe learns from (default: the first)"
+    )
+    return parser
+
+
+def _init(options: argparse.Namespace, others: list[str]) -> None:
+    """Write a commented config.yaml in this directory."""
+    from placeprobe.files import HOME, write_text
+
+    if Path("config.yaml").exists():
+        raise ConfigError(
+            "config.yaml is already here, and was left as it is. Move it to start anew."
+        )
+    write_text("config.yaml", (HOME / "config.yaml").read_text(encoding="utf-8"))
+    print(
+        "Wrote config.yaml. Edit it, see the cost with `placeprobe check`, then `placeprobe run`."
+    )
+
+
+def _run(options: argparse.Namespace, others: list[str]) -> None:
+    """Build results/tables.md, or the given targets, with Snakemake."""
+    from placeprobe.cli.workflow import snakemake_command
+
+    os.execv(sys.executable, snakemake_command(others, options.preset))
+
+
+def _check(options: argparse.Namespace, others: list[str]) -> None:
+    """Validate the config and its files, and say what a run would compute, download and store."""
+    from placeprobe.cli.check import check
+    from placeprobe.cli.workflow import config_of
+
+    print("\n".join(check(config_of(options), options.targets)))
+
+
+def _locate(options: argparse.Namespace, others: list[str]) -> None:
+    """Say where a model puts a name, by a probe that did not see it."""
+    from placeprobe.cli.locate import locate
+    from placeprobe.cli.workflow import config_of
+
+    print("\n".join(locate(config_of(options), options.name, options.model, options.dataset)))
+
+
+ACTIONS = {"init": _init, "run": _run, "check": _check, "locate": _locate}
