@@ -1,5 +1,6 @@
 """What the Snakefile asks of the plan, as functions of a job's wildcards."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +10,7 @@ import psutil
 
 from placeprobe.config import load_config
 from placeprobe.errors import PlaceprobeError, plain_messages
-from placeprobe.files import read_json
+from placeprobe.files import PACKAGE, read_json
 from placeprobe.plan.pieces import Piece
 from placeprobe.plan.studies import STUDIES, Plan, manifest
 
@@ -21,6 +22,8 @@ class Jobs:
 
     def __init__(self, workflow: Any, ancient: Callable[[Any], Any]) -> None:
         self.ancient = ancient
+        # For jobs under `--sdm conda`: see envs/environment.post-deploy.sh.
+        os.environ["PLACEPROBE_LIBRARY"] = str(PACKAGE.parent)
         settings, resources = workflow.config_settings, workflow.resource_settings
         overrides = dict(settings.config)
         # The gpu profile cannot say this with `config`, which any --config would replace.

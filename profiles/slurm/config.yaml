@@ -1,0 +1,20 @@
+# snakemake --workflow-profile slurm results/tables.md \
+#     --default-resources slurm_partition=PARTITION slurm_account=ACCOUNT
+# With `device: cuda` in the config, embedding, MLP and fine-tuning jobs each ask for one GPU.
+executor: slurm
+jobs: 100
+cores: 1 # for each submitted job: the members of a group run one after another
+local-cores: 2 # downloads and tables run on the submitting host
+retries: 2 # with twice and three times the memory and run time
+latency-wait: 60
+group-components: # how many short jobs share one submission
+  small_embed: 3
+  small_average: 20
+  small_probe: 12
+  small_similarity: 10
+  small_geometry: 5
+  small_nplm_train: 5
+  small_atlas_toy: 3
+  small_atlas_drift: 10
+rerun-triggers: [mtime]
+rerun-incomplete: true

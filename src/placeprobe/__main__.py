@@ -1,0 +1,3 @@
+from placeprobe.cli import main
+
+main()
