@@ -54,7 +54,15 @@ def _parse(path: Path) -> tuple[str, list[str]]:
             imports += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
         elif isinstance(node, ast.Import):
             imports += [alias.name for alias in node.names]
-    return digest(ast.unparse(tree)), [name for name in imports if name.startswith("placeprobe.")]
+    return digest(_plain(tree)), [name for name in imports if name.startswith("placeprobe.")]
+
+
+def _plain(node: object) -> object:
+    """A tree as lists and text that every version of Python agrees on, unlike `ast.dump`'s."""
+    if isinstance(node, ast.AST):
+        fields = {name: _plain(v) for name, v in ast.iter_fields(node) if v not in (None, [])}
+        return [type(node).__name__, fields]
+    return [_plain(item) for item in node] if isinstance(node, list) else ascii(node)
 
 
 def _is_inert(statement: ast.stmt) -> bool:

@@ -2,6 +2,7 @@
 
 import gzip
 from collections.abc import Sequence
+from io import BufferedIOBase
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ class Static(Lookup):
     """A word2vec (binary or text), GloVe or gensim file, gzipped or not."""
 
     def __init__(self, path: str, lowercase: bool = False, separator: str | None = None) -> None:
-        self.lowercase, self.separator = lowercase, separator
+        self.path, self.lowercase, self.separator = path, lowercase, separator
         try:
             self.words = _read(Path(path))
         except Exception as error:  # gensim fails on a damaged file in many ways.
@@ -35,7 +36,12 @@ class Static(Lookup):
 
     def vectors(self, names: Sequence[str]) -> Floats:
         rows = np.array(self._rows(names, self._separator(names)))
-        return np.where(rows[:, None] >= 0, self.words.vectors[rows], np.nan)
+        found = self.words.vectors[rows]
+        if len(broken := np.flatnonzero((rows >= 0) & ~np.isfinite(found).all(axis=1))):
+            raise ModelError(
+                f"{self.path}: the vector of {names[broken[0]]!r} is not finite. Mend or remove it."
+            )
+        return np.where(rows[:, None] >= 0, found, np.nan)
 
     def _separator(self, names: Sequence[str]) -> str:
         """What the file puts between the words of a phrase: whichever finds the most names."""
@@ -49,7 +55,7 @@ class Static(Lookup):
 
 
 def _read(path: Path) -> KeyedVectors:
-    with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+    with _open(path) as file:
         first, second = file.readline(1 << 20), file.readline(1 << 20)
     if first.startswith(b"\x80"):
         saved = SaveLoad.load(str(path))
@@ -57,14 +63,30 @@ def _read(path: Path) -> KeyedVectors:
     if first.startswith(b"\xef\xbb\xbf"):
         raise ValueError("it starts with a byte order mark")
     fields = first.split()
-    if len(fields) != 2 or not all(field.isdigit() for field in fields):
-        words = KeyedVectors.load_word2vec_format(str(path), no_header=True)
-    else:
-        binary = not _is_text(second, width=int(fields[1]))
-        words = KeyedVectors.load_word2vec_format(str(path), binary=binary)
-    if words.vector_size < 1:
+    has_header = len(fields) == 2 and all(field.isdigit() for field in fields)
+    width = int(fields[1]) if has_header else first.rstrip().count(b" ")
+    if width < 1:
         raise ValueError("its lines are not a word and numbers with spaces between")
-    return words
+    binary = has_header and not _is_text(second, width)
+    if not binary:
+        _check_lines(path, width, has_header)
+    return KeyedVectors.load_word2vec_format(str(path), binary=binary, no_header=not has_header)
+
+
+def _open(path: Path) -> BufferedIOBase:
+    return gzip.open(path) if path.suffix == ".gz" else path.open("rb")
+
+
+def _check_lines(path: Path, width: int, has_header: bool) -> None:
+    """gensim repeats a lone number to fill a vector, and ignores what the header does not count."""
+    with _open(path) as file:
+        promised, count = int(file.readline().split()[0]) if has_header else None, 0
+        for number, line in enumerate(file, 1 + has_header):
+            if (found := line.rstrip().count(b" ")) != width and (line.strip() or not has_header):
+                raise ValueError(f"line {number} has {found} numbers and not {width}")
+            count += bool(found)
+    if promised not in (None, count):
+        raise ValueError(f"line 1 promises {promised} words, and there are {count}")
 
 
 def _is_text(line: bytes, width: int) -> bool:

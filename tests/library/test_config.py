@@ -1,0 +1,124 @@
+import re
+
+import pytest
+import yaml
+
+from placeprobe import ConfigError, PlaceprobeError
+from placeprobe.config import load_config
+from placeprobe.files import HOME
+from placeprobe.plan.probes import blocks
+from placeprobe.plan.studies import Plan
+
+
+def load(folder, text, **overrides):
+    (folder / "config.yaml").write_text(text, encoding="utf-8")
+    return load_config(overrides=overrides)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("\nmodles: [bert]", "config.yaml, line 2: modles: unknown key. Did you mean 'models'?"),
+        (
+            "tasks: [gps, populaton]",
+            "line 1: tasks: 'populaton' is unknown. Did you mean 'population'",
+        ),
+        ("probes: [laso]", "Did you mean 'lasso'"),
+        ("contexts: ['He lives in']", "must hold {name} once"),
+        ("contexts:\n- {name} is big", "line 2: this is not valid YAML"),
+        ("seeds: [1, 1]", "1 is listed twice"),
+        ("seeds: []", "seeds: "),
+        ("controls: -1", "controls: Input should be greater than or equal to 0"),
+        ("controls: 1\ncontrols: 2", "line 2: controls is set twice"),
+        (
+            "probe_catalog:\n  mlp:\n    max_epoch: 5",
+            "line 3: probe_catalog.mlp.max_epoch: unknown key. Did you mean 'max_epochs'",
+        ),
+        ("probe_catalog: {laso: {alpha: 1}}", "Did you mean 'lasso'"),
+        ("dataset_catalog: {citys: {folds: 3}}", "it has no `source`. Did you mean 'cities'"),
+        ("strict: {splits: [countries]}", "Did you mean 'country'"),
+        ("model_catalog: [bert]", "model_catalog: Input should be a valid dictionary"),
+        ("- bert", "a config holds keys and values"),
+    ],
+)
+def test_a_mistake_gets_one_clear_message(here, text, message):
+    with pytest.raises(ConfigError, match=re.escape(message)):
+        load(here, text, pooling="mean")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("models: [bret]", "Did you mean 'bert'"),
+        ("models: [./gone]", "no such file or folder"),
+        ("models: [gone.npz]", "no such file or folder"),
+        ("datasets: [countrys]", "Did you mean 'countries'"),
+        ("datasets: [few.csv]", "few.csv: too few places"),
+        ("model_catalog: {bert: {lowercase: true}}", "lowercase does not apply"),
+    ],
+)
+def test_planning_refuses_before_any_job(here, text, message):
+    (here / "few.csv").write_text("name,lat,lon\nA,1,2\nB,3,4")
+    with pytest.raises(PlaceprobeError, match=message):
+        Plan(load(here, text)).study("paper")
+
+
+def test_layers_of_config_merge_mappings_and_replace_lists(here):
+    (here / "more.yaml").write_text("controls: 4\nseeds: [7]\nstrict:")
+    load(here, "controls: 3\nseeds: [5, 6]\nmodels: gpt2\ndataset_catalog: {countries: {folds: 3}}")
+    config = load_config(
+        ["more.yaml"], {"seeds": ["8"], "dataset_catalog": {"countries": {"folds": "null"}}}
+    )
+    assert (config.models, config.controls, config.seeds) == (["gpt2"], 4, [8])
+    assert (config.dataset("countries").folds, config.dataset("countries").population_unit) == (
+        None,
+        1e6,
+    )
+
+
+def test_yaml_does_not_guess_types(here):
+    config = load(
+        here,
+        "model_catalog: {a: {source: x/y, label: NO, revision: 1.10}}\nprobe_catalog: "
+        "{lasso: {alpha: 1e-3}}",
+    )
+    assert (config.model("a").label, config.model("a").revision) == ("NO", "1.10")
+    assert config.probe("lasso").recipe("population")["alpha"] == 0.001
+
+
+def test_a_new_source_loses_the_old_revision_and_label(here):
+    model = load(here, "model_catalog: {bert: {source: me/other}}").model("bert")
+    assert (model.revision, model.label) == (None, "BERT (other)")
+    assert load(here, "model_catalog: {bert: {label: B}}").model("bert").revision
+
+
+def test_two_revisions_of_one_model_share_no_piece(here):
+    catalog = {name: {"source": "me/model", "revision": name} for name in ("step1", "step2")}
+    config = load(here, "models: [step1, step2]\ndatasets: [countries]", model_catalog=catalog)
+    study = Plan(config).study("paper")
+    first, second = (set(study.files(without=[name])) for name in catalog)
+    assert all("pieces/places" in path for path in first & second)
+
+
+def test_how_a_value_is_written_changes_no_path(here):
+    def files(text):
+        return (
+            Plan(load(here, f"models: [bert]\ndatasets: [countries]\n{text}"))
+            .study("paper")
+            .files()
+        )
+
+    plain = files("layers: [1, 2]\nprobe_catalog: {lasso: {alpha: 1, max_iter: 9}}")
+    assert files("layers: [2, 1]\nprobe_catalog: {lasso: {max_iter: '9', alpha: 1.0}}") == plain
+
+
+def test_blocks():
+    assert blocks(2, 1) == [[0], [1], [2]]
+    assert blocks(5, 2) == [[0, 1, 2], [3, 4], [5]]
+    assert (blocks(10, 10), blocks(0, 10)) == ([list(range(11))], [[0]])
+
+
+def test_the_conda_environment_has_the_same_pins():
+    environment = yaml.safe_load((HOME / "envs" / "environment.yaml").read_bytes())
+    pins = (HOME / "envs" / "requirements.txt").read_text().splitlines()
+    assert set(environment["dependencies"][-1]["pip"]) <= set(pins)

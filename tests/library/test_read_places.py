@@ -1,0 +1,209 @@
+import csv
+import io
+import unicodedata
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pandas.testing import assert_frame_equal
+
+from placeprobe import ConfigError, PlaceprobeError, TableError, read_places
+from placeprobe.places import rows, table
+from placeprobe.places.dataset import Dataset
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*is not UTF-8")
+
+ROWS = [
+    ("Zürich", 47.37, 8.55, 341730.0, "CH"),
+    ("Null", 12.5, -70.0, 1200.0, "AW"),
+    ("Swakopmund", -22.68, 14.53, 44725.0, "NA"),
+    ("Bodø", 67.28, 14.4, 34073.0, "NO"),
+    ("St. John's, East", 47.56, -52.71, 1110525.0, "CA"),
+]
+CLEAN = pd.DataFrame(ROWS, columns=["name", "latitude", "longitude", "population", "country"])
+HEADER = "name,latitude,longitude"
+
+
+def written(header, records, **dialect):
+    out = io.StringIO()
+    csv.writer(out, **dialect).writerows([header, *records])
+    return out.getvalue()
+
+
+def hemisphere(value, letters):
+    return f"{abs(value)}° {letters[value < 0]}"
+
+
+FORMS = {
+    "plain": CLEAN.to_csv(index=False).encode(),
+    "pandas index": CLEAN.to_csv().encode(),
+    "utf-16 tabs": CLEAN.to_csv(index=False, sep="\t").encode("utf-16"),
+    "old mac lines": CLEAN.to_csv(index=False, lineterminator="\r").encode(),
+    "european": CLEAN.to_csv(index=False, sep=";", decimal=",").encode("cp1252"),
+    "decomposed": unicodedata.normalize("NFD", CLEAN.to_csv(index=False)).encode(),
+    "titles and gaps": (
+        "sep=,\nMy towns,,\n\n"
+        + written(
+            [" City ", "Lat (°N)", "LNG", "Pop.", "Country"],
+            [[], *((n, a, o, f"{p:,.0f}", c) for n, a, o, p, c in ROWS), [""] * 5],
+        )
+    ).encode("utf-8-sig"),
+    "hemispheres and country names": written(
+        CLEAN.columns,
+        [
+            (n, hemisphere(a, "NS"), hemisphere(o, "EW"), f"{p:,.0f}".replace(",", " "), country)
+            for (n, a, o, p, _), country in zip(
+                ROWS, ["Switzerland", "ABW", "namibia", "Norge", "ca"], strict=True
+            )
+        ],
+        delimiter="|",
+    ).encode(),
+    "maxmind": written(
+        ["Country", "City", "AccentCity", "Region", "Population", "Latitude", "Longitude"],
+        [(c.lower(), n.lower(), n, "01", int(p), a, o) for n, a, o, p, c in ROWS],
+    ).encode("latin-1"),
+    "geonames": "".join(
+        f'{i}\t{n}\tx\t"odd,other\t{a}\t{o}\tP\tPPL\t{c}\t\t\t\t\t\t{p:.0f}\t\t5\tUTC\t2020-01-01\r\n'
+        for i, (n, a, o, p, c) in enumerate(ROWS)
+    ).encode(),
+}
+
+
+def read(folder, content, **options):
+    path = folder / "places.csv"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_places(path, **options)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_reads_as_the_clean_table(tmp_path, form):
+    assert_frame_equal(read(tmp_path, FORMS[form]), CLEAN)
+
+
+def test_parquet_and_workbooks(tmp_path):
+    CLEAN.set_index("name").to_parquet(tmp_path / "a.parquet")
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"notes": ["read me"]}).to_excel(book, sheet_name="About")
+        CLEAN.to_excel(book, sheet_name="Places", startrow=2, startcol=1, index=False)
+    assert_frame_equal(read_places(tmp_path / "a.parquet"), CLEAN)
+    assert_frame_equal(read_places(tmp_path / "a.xlsx"), CLEAN)
+
+
+@given(
+    records=st.lists(
+        st.tuples(
+            st.from_regex(r"[A-Za-zéøß][a-zü,;|'\"#.=-]{0,8}( [A-Z][a-z]{1,5})?", fullmatch=True),
+            st.integers(-90_000, 90_000).map(lambda n: n / 1000),
+            st.integers(-180_000, 180_000).map(lambda n: n / 1000),
+            st.integers(0, 10**9).map(float),
+        ),
+        min_size=1,
+        max_size=6,
+    ),
+    delimiter=st.sampled_from(",;\t|"),
+    decimal=st.sampled_from(".,"),
+    grouped=st.booleans(),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    ending=st.sampled_from(["\n", "\r\n"]),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    order=st.permutations(range(4)),
+)
+def test_any_dialect_reads_back(
+    tmp_path_factory, records, delimiter, decimal, grouped, encoding, ending, quoting, order
+):
+    marks = str.maketrans(".,", ",." if decimal == "," else ".,")
+    header = list(CLEAN.columns[:4])
+    cells = [
+        [name, *(text.translate(marks) for text in (str(a), str(o), f"{p:{',' * grouped}.0f}"))]
+        for name, a, o, p in records
+    ]
+    header, *cells = ([row[i] for i in order] for row in [header, *cells])
+    text = written(header, cells, delimiter=delimiter, lineterminator=ending, quoting=quoting)
+    found = read(tmp_path_factory.mktemp("dialect"), text.encode(encoding))
+    assert_frame_equal(found, pd.DataFrame(records, columns=CLEAN.columns[:4]))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        (f"{HEADER}\n", "holds no places"),
+        ("name,latitude,depth\nA,1,2", "line 1: no longitude column"),
+        ("name,city,lat,lon\nA,B,1,2", "'name' and 'city' could each be the name"),
+        (f"{HEADER}\nA,1,2\nB,1,5,2,5", "line 3: 5 fields, but the header has 3"),
+        (f"{HEADER}\nA,1", "line 2: 2 fields"),
+        (f"{HEADER}\n\nA,1,2\n ,3,4", "line 4: the name is empty"),
+        (f"{HEADER}\nA,,2", "line 2: the latitude is empty"),
+        (f"{HEADER}\nA,nan,2", "line 2: the latitude 'nan' is not a number"),
+        (f"{HEADER}\nA,139.7,35.7", "line 2: the latitude 139.7 .* swapped"),
+        (f"{HEADER}\nA,1,200", "line 2: the longitude 200 is outside"),
+        (f"{HEADER}\nA,12 E,41 N", "line 2: .* has the letter E"),
+        (f"{HEADER}\nA,-12 S,41", "both a minus sign and a hemisphere"),
+        (f'{HEADER}\n"A,1,2\nB,3,4\nC",5,6', "line 2: a quoted cell runs on"),
+        (f'{HEADER}\nA,1,2\n"B,3,4\n', "line 3"),
+        (f"{HEADER}\n{'x' * 301},1,2", "line 2: .* longer than 300"),
+        (f"{HEADER},population\nA,1.5,2,7.995", "line 2: the population '7.995' is ambiguous"),
+        (f"{HEADER},population\nA,1,2,-5", "line 2: the population '-5' is not a number"),
+        (f"{HEADER},Population (millions)\nA,1,2,5", "in another unit"),
+        (f"{HEADER},country\nOslo,10.7,59.9,NO\nRiga,24.1,56.9,LV\nBern,7.4,46.9,CH", "swapped"),
+        (b"\x00\x01\x02\xff", "not text"),
+        (b"PK\x03\x04junk", "not an xlsx workbook"),
+        (b"PAR1junk", "damaged"),
+    ],
+)
+def test_refusals_name_the_file_and_the_cause(tmp_path, content, message):
+    with pytest.raises(PlaceprobeError, match=f"places.csv.*{message}"):
+        read(tmp_path, content)
+
+
+def test_minutes_and_seconds(tmp_path):
+    places = read(tmp_path, f"{HEADER}\nA,33°52′12″S,W 70° 30'")
+    assert places.iloc[0, 1:].tolist() == pytest.approx([-33.87, -70.5])
+
+
+def test_an_unknown_population_keeps_its_place(tmp_path):
+    content = f"{HEADER},population\nA,1,2,\nB,3,4,n/a\nC,5,6,500\nD,7,8"
+    assert read(tmp_path, content)["population"].isna().tolist() == [True, True, False, True]
+    assert read(tmp_path, content, min_population=500)["name"].tolist() == ["C"]
+
+
+def test_columns_and_encoding_can_be_given(tmp_path):
+    content = "gmina,name,n,e,country\nŁódź,x,51.8,19.5,?!".encode("cp1250")
+    columns = {"name": "Gmina", "latitude": "n", "longitude": "e", "country": None}
+    places = read(tmp_path, content, columns=columns, encoding="cp1250")
+    assert places.to_numpy().tolist() == [["Łódź", 51.8, 19.5]]
+    with pytest.raises(ConfigError, match="Did you mean 'latitude'"):
+        read(tmp_path, content, columns={"lat": "n"})
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (f"{HEADER}\nBodø,1,2".encode("cp1252"), "read as windows-1252. If 'Bodø'"),
+        (f"{HEADER},country\nA,1,2,Itlay", "not known by code or name.*Itlay"),
+        (f"{HEADER},pop_2020\nA,1,2,3", "'pop_2020' is not read"),
+    ],
+)
+def test_a_guess_is_never_silent(tmp_path, content, message):
+    with pytest.warns(UserWarning, match=message):
+        read(tmp_path, content)
+
+
+def test_limits(tmp_path, monkeypatch):
+    monkeypatch.setattr(table, "MAX_PLACES", 4)
+    with pytest.raises(TableError, match="more than 4 rows"):
+        read(tmp_path, FORMS["plain"])
+    assert len(read(tmp_path, FORMS["plain"], min_population=40_000)) == 3
+    monkeypatch.setattr(rows, "MAX_BYTES", 10)
+    with pytest.raises(TableError, match="larger than"):
+        read(tmp_path, FORMS["plain"])
+
+
+def test_borders_by_name_or_country(tmp_path):
+    path = tmp_path / "borders.csv"
+    path.write_text("Who meets whom\nfrom;to\nBodø;Zürich\nCH;Norway\nNull;NA\n", encoding="utf-8")
+    assert Dataset.of(CLEAN, path).borders.tolist() == [[0, 3], [1, 2]]
+    path.write_text("Null,Bodø\nNull,Atlantis\n", encoding="utf-8")
+    with pytest.raises(TableError, match="line 2: 'Atlantis' names none"):
+        Dataset.of(CLEAN, path)

@@ -1,0 +1,127 @@
+import hashlib
+import json
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import numpy as np
+import pandas as pd
+import pytest
+from gensim import downloader
+from gensim.models import KeyedVectors
+from numpy.testing import assert_allclose
+
+from placeprobe import ModelError, embed
+
+VECTORS = np.random.default_rng(0).normal(size=(3, 4)).astype(np.float32)
+NAMES = ["Rome", "New York", "Guinea-Bissau"]
+
+
+def keyed(keys=("Rome", "New_York", "Guinea-Bissau")):
+    words = KeyedVectors(4)
+    words.add_vectors(list(keys), VECTORS)
+    return words
+
+
+WRITERS = {
+    "a.bin": lambda path: keyed().save_word2vec_format(path, binary=True),
+    "a.bin.gz": lambda path: keyed().save_word2vec_format(path, binary=True),
+    "binary.txt": lambda path: keyed().save_word2vec_format(path, binary=True),
+    "a.txt": lambda path: keyed().save_word2vec_format(path),
+    "a.vec.gz": lambda path: keyed().save_word2vec_format(path),
+    "glove.txt": lambda path: keyed().save_word2vec_format(path, write_header=False),
+    "glove.txt.gz": lambda path: keyed().save_word2vec_format(path, write_header=False),
+    "a.kv": lambda path: keyed().save(path, separately=["vectors"]),
+    "hyphens.txt": lambda path: keyed(["Rome", "New-York", "Guinea-Bissau"]).save_word2vec_format(
+        path
+    ),
+    "a.npz": lambda path: np.savez(path, names=NAMES, vectors=VECTORS),
+    "lists.parquet": lambda path: pd.DataFrame({"name": NAMES, "v": list(VECTORS)}).to_parquet(
+        path
+    ),
+    "wide.parquet": lambda path: pd.DataFrame(
+        VECTORS, pd.Index(NAMES, name="name"), list("abcd")
+    ).to_parquet(path),
+}
+
+
+@pytest.mark.parametrize("file", WRITERS)
+def test_each_format(tmp_path, file):
+    WRITERS[file](str(tmp_path / file))
+    with pytest.warns(UserWarning, match="lacks 1 of 4 names"):
+        vectors = embed(tmp_path / file, [*NAMES, "New Rome"])
+    assert_allclose(vectors[:3], VECTORS, rtol=1e-6)
+    assert np.isnan(vectors[3]).all()
+
+
+def test_lower_casing_is_an_option(tmp_path):
+    keyed(["rome", "new-york", "guinea-bissau"]).save_word2vec_format(str(tmp_path / "a.txt"))
+    with pytest.warns(UserWarning, match="lacks 3 of 3"):
+        embed(tmp_path / "a.txt", NAMES)
+    assert_allclose(embed(tmp_path / "a.txt", NAMES, lowercase=True), VECTORS, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "not a word and numbers"),
+        (b"a,1,2\nb,3,4\n", "not a word and numbers"),
+        (b"3 2\na 1 2\n", "promises 3 words, and there are 1"),
+        (b"1 2\nb 1 2\na 3 4\n", "promises 1 words, and there are 2"),
+        (b"a 1 2\nb 1\n", "line 2 has 1 numbers and not 2"),
+        (b"a 1 nan\n", "'a' is not finite"),
+    ],
+)
+def test_a_damaged_file(tmp_path, content, message):
+    (tmp_path / "a.txt").write_bytes(content)
+    with pytest.raises(ModelError, match=rf"a\.txt.*{message}"):
+        embed(tmp_path / "a.txt", ["a"])
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"names": NAMES}, "needs the arrays"),
+        ({"names": NAMES[:2], "vectors": VECTORS}, "2 names and vectors of shape"),
+        ({"names": ["A", "B", "A"], "vectors": VECTORS}, "row 3: 'A' already has another vector"),
+        ({"names": ["A"], "vectors": [[1, np.inf]]}, "not finite"),
+    ],
+)
+def test_bad_precomputed_vectors(tmp_path, arrays, message):
+    np.savez(tmp_path / "a.npz", **arrays)
+    with pytest.raises(ModelError, match=message):
+        embed(tmp_path / "a.npz", NAMES)
+
+
+def test_a_broken_download_fails_and_the_next_one_works(tmp_path, monkeypatch):
+    """gensim's real downloader, against a server on loopback."""
+    name = "word2vec-google-news-300"
+    (served := tmp_path / "served" / name).mkdir(parents=True)
+    keyed().save_word2vec_format(str(served / f"{name}.gz"), binary=True)
+    whole = (served / f"{name}.gz").read_bytes()
+    (served / "__init__.py").touch()
+    entry = {"checksum": hashlib.md5(whole).hexdigest(), "file_name": f"{name}.gz", "parts": 1}
+    (served.parent / "list.json").write_text(json.dumps({"corpora": {}, "models": {name: entry}}))
+
+    with HTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=served.parent)
+    ) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setattr(downloader, "DOWNLOAD_BASE_URL", address)
+        monkeypatch.setattr(downloader, "BASE_DIR", str(tmp_path / "cache"))
+        listing = partial(downloader._load_info, url=f"{address}/list.json")
+        monkeypatch.setattr(downloader, "_load_info", listing)
+        try:
+            (served / f"{name}.gz").write_bytes(whole[:20])
+            with pytest.raises(ModelError, match=r"could not download.*[Cc]hecksum"):
+                embed("word2vec", NAMES)
+            (served / f"{name}.gz").write_bytes(whole)
+            assert np.array_equal(embed("word2vec", NAMES), VECTORS)
+        finally:
+            server.shutdown()
+
+
+@pytest.mark.parametrize("baseline", ["constant", "random-vectors", "char-ngrams"])
+def test_a_baselines_vector_depends_on_the_name_alone(baseline):
+    assert np.array_equal(embed(baseline, NAMES)[1], embed(baseline, ["Oslo", "New York"])[1])

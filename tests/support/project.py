@@ -1,0 +1,115 @@
+"""A user's working directory, driven through Snakemake as a user would."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pandas as pd
+import yaml
+
+from support.data import save_vectors, towns
+
+REPOSITORY = Path(__file__).parents[2]
+TABLES = "results/tables.md"
+#: The rules that cost time. The others gather and present.
+HEAVY = {"embed", "average", "probe", "similarity"}
+
+
+class Project:
+    def __init__(self, folder, repository=REPOSITORY):
+        self.folder, self.repository = Path(folder), repository
+
+    @classmethod
+    def create(cls, folder, **config):
+        """48 towns, and precomputed vectors that know where they are."""
+        project = cls(folder)
+        project.folder.mkdir(exist_ok=True)
+        towns().to_csv(project / "towns.csv", index=False)
+        save_vectors(project / "known.npz", towns())
+        defaults = {"models": ["known.npz"], "datasets": ["towns.csv"], "tasks": ["gps"]}
+        project.configure(**defaults | {"probes": ["lasso"], "controls": 2, "seeds": [0]} | config)
+        return project
+
+    def __truediv__(self, path):
+        return self.folder / path
+
+    def copy(self, folder):
+        return Project(shutil.copytree(self.folder, folder), self.repository)
+
+    def configure(self, **changes):
+        path = self / "config.yaml"
+        config = yaml.safe_load(path.read_bytes()) if path.exists() else {}
+        path.write_text(yaml.safe_dump(config | changes))
+
+    def with_own_code(self, folder):
+        """Use a fresh copy of the repository, as after installing it again."""
+        skipped = shutil.ignore_patterns(".*", "__pycache__", "results", "tests", "docs")
+        self.repository = shutil.copytree(
+            REPOSITORY, folder, ignore=skipped, copy_function=shutil.copy
+        )
+
+    def edit_code(self, path, old, new):
+        file = self.repository / "src" / "placeprobe" / path
+        assert self.repository != REPOSITORY and old in file.read_text()
+        file.write_text(file.read_text().replace(old, new))
+
+    def command(self, *arguments):
+        snakefile = str(self.repository / "Snakefile")
+        return [
+            sys.executable,
+            "-m",
+            "snakemake",
+            "-s",
+            snakefile,
+            "-d",
+            str(self.folder),
+            *arguments,
+        ]
+
+    def environment(self):
+        paths = [str(self.repository / "src"), *filter(None, [os.environ.get("PYTHONPATH")])]
+        return os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+
+    def call(self, command, ok=True):
+        """What the command printed."""
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        done = subprocess.run(
+            command, cwd=self.folder, env=self.environment(), timeout=900, **options
+        )
+        assert (done.returncode == 0) == ok, done.stdout[-5000:]
+        return done.stdout
+
+    def run(self, *arguments, ok=True, cores=2):
+        return self.call(self.command(f"-j{cores}", *(arguments or [TABLES])), ok)
+
+    def cli(self, *arguments, ok=True):
+        return self.call([sys.executable, "-m", "placeprobe", *arguments], ok)
+
+    def pending(self, target=TABLES, *arguments):
+        """The jobs that a run would start, as (rule, piece)."""
+        return jobs_in(self.run(target, "--dry-run", *arguments))
+
+    def table(self, path="results/scores.csv"):
+        return pd.read_csv(self / path)
+
+    def pieces(self, folder):
+        """The records of one kind of piece."""
+        paths = sorted((self / "results/pieces" / folder).rglob("*.????????.json"))
+        return [json.loads(path.read_bytes()) for path in paths]
+
+    def text(self, path=TABLES):
+        return (self / path).read_text(encoding="utf-8")
+
+
+def jobs_in(output):
+    blocks = re.findall(r"^\s*(?:local)?(?:rule|checkpoint) (\w+):\n((?: +\w.*\n)+)", output, re.M)
+    return [(rule, "".join(re.findall(r"wildcards: piece=(\S+)", body))) for rule, body in blocks]
+
+
+def heavy(jobs):
+    return Counter(rule for rule, _ in jobs if rule in HEAVY)
