@@ -1,11 +1,14 @@
 """Places, and vectors with a known amount of geography in them."""
 
+from functools import cache
+
 import numpy as np
 
 from placeprobe import read_places
 from placeprobe.places.sphere import points_of
 
 
+@cache
 def towns(each=8):
     """The largest cities of six countries."""
     cities = read_places("geonames-cities").sort_values("population", ascending=False)

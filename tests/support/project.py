@@ -32,6 +32,7 @@ class Project:
         towns().to_csv(project / "towns.csv", index=False)
         save_vectors(project / "known.npz", towns())
         defaults = {"models": ["known.npz"], "datasets": ["towns.csv"], "tasks": ["gps"]}
+        defaults["atlas"] = {"datasets": ["countries"]}  # Planning its cities costs a second.
         project.configure(**defaults | {"probes": ["lasso"], "controls": 2, "seeds": [0]} | config)
         return project
 

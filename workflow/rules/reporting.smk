@@ -42,10 +42,10 @@ rule similarity_table:
 rule tables:
     """Write the paper's tables and Figure 1."""
     input:
+        **jobs.study("paper", checkpoints),
         scores=jobs.selected("results/scores.csv", "gps", "population", "borders"),
         similarity=jobs.selected("results/similarity.csv", "similarity"),
         places=jobs.places_files,
-        **jobs.study("paper", checkpoints),
     output:
         tables="results/tables.md",
         figures=directory("results/figures"),

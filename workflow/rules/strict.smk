@@ -22,9 +22,9 @@ rule strict_scores:
 rule report:
     """Write both protocols as one page, with its figures and LaTeX tables beside it."""
     input:
+        **jobs.study("strict", checkpoints),
         tables="results/tables.md",
         scores="results/strict/scores.csv",
-        **jobs.study("strict", checkpoints),
     output:
         report="results/report.html",
         figures=directory("results/strict/figures"),

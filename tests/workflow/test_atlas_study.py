@@ -1,0 +1,33 @@
+from support.project import Project
+
+STUDY = "results/atlas.md"
+
+
+def test_the_study(tmp_path, tiny):
+    atlas = {
+        "models": [str(tiny("gpt2")), "nplm"],
+        "datasets": ["towns.csv"],
+        "watch": ["Rome"],
+        "sentences": 2000,
+        "checkpoints": [10],
+        "learning_rate": 0.01,
+        "toy": {"checkpoints": [300], "seeds": [0]},
+    }
+    strict = {"splits": ["random"], "bootstrap": 50}
+    project = Project.create(tmp_path, atlas=atlas, strict=strict, contexts=["In {name}"])
+    project.run(STUDY)
+
+    scores = project.table("results/atlas/scores.csv")
+    assert list(scores)[-5:] == ["split", "layer", "corpus", "step", "group"]
+    km = scores.query("permutation == 0").set_index(["model", "step", "corpus", "group"])["value"]
+    tuned, toy = km[str(tiny("gpt2"))], km["nplm"]
+    assert set(tuned.index.get_level_values("group")) == {"mentioned", "unmentioned"}
+    assert tuned[0, "real"].equals(tuned[0, "shuffled"])
+    assert not tuned[10, "real"].equals(tuned[10, "shuffled"])
+    assert set(toy.index.get_level_values("group")) == {"mentioned"}
+    assert toy[300, "real", "mentioned"] < toy[300, "shuffled", "mentioned"] / 2
+
+    runs = project.pieces("finetuned") + project.pieces("toys")
+    assert len(runs) == 4 and all(run["loss"][-1] < run["loss"][0] for run in runs)
+    assert "measures recall, not inference" in project.text(STUDY)
+    assert "after the real atlas" in project.text(STUDY)
