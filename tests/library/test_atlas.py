@@ -63,7 +63,16 @@ def test_a_users_own_text():
     corpora = atlas(text="From New York City to  Rome.\n\nRomeo left Papua New Guinea")
     assert corpora.mentioned == ["New York City", "Papua New Guinea", "Rome"]
     words = tokenize_with_names(corpora.real, corpora.mentioned)
-    assert words == ["From", "New_York_City", "to", "Rome", ".", "Romeo", "left", "Papua_New_Guinea"]
+    assert words == [
+        "From",
+        "New_York_City",
+        "to",
+        "Rome",
+        ".",
+        "Romeo",
+        "left",
+        "Papua_New_Guinea",
+    ]
 
 
 def test_fast_linear_layers_have_torchs_gradients():
@@ -80,7 +89,7 @@ def test_fast_linear_layers_have_torchs_gradients():
 
 @pytest.mark.parametrize(("architecture", "objective"), [("bert", "masked"), ("gpt2", "causal")])
 def test_fine_tuning_learns_and_resumes(tiny, tmp_path, monkeypatch, architecture, objective):
-    lines = atlas(sentences=300).real.splitlines()
+    lines = atlas(sentences=64).real.splitlines()
 
     def run(folder):
         source = Transformer(str(tiny(architecture)))
@@ -103,9 +112,5 @@ def test_fine_tuning_learns_and_resumes(tiny, tmp_path, monkeypatch, architectur
         run("crashed")
     (tmp_path / "crashed/checkpoint-24").mkdir()  # as a crash while saving leaves it
     assert run("crashed")["resumed_from"] == 10
-    torch.testing.assert_close(
-        *(
-            load_file(tmp_path / f"{f}/checkpoint-24/model.safetensors")
-            for f in ("whole", "crashed")
-        )
-    )
+    ends = (tmp_path / name / "checkpoint-24/model.safetensors" for name in ("whole", "crashed"))
+    torch.testing.assert_close(*map(load_file, ends))

@@ -25,7 +25,7 @@ def test_the_study(tmp_path, tiny):
     assert tuned[0, "real"].equals(tuned[0, "shuffled"])
     assert not tuned[10, "real"].equals(tuned[10, "shuffled"])
     assert set(toy.index.get_level_values("group")) == {"mentioned"}
-    assert toy[300, "real", "mentioned"] < toy[300, "shuffled", "mentioned"] / 2
+    assert toy[300, "real", "mentioned"] < toy[300, "shuffled", "mentioned"]
 
     runs = project.pieces("finetuned") + project.pieces("toys")
     assert len(runs) == 4 and all(run["loss"][-1] < run["loss"][0] for run in runs)

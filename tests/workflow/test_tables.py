@@ -44,7 +44,7 @@ def test_the_scores_are_the_librarys(finished):
     expected = placeprobe.probe(vectors, places, controls=2, seed=1)
     assert found["value"].tolist() == pytest.approx(expected["value"].tolist())
     assert pd.read_parquet(finished / "results/places/towns.parquet").equals(places)
-    assert list(finished.table("results/similarity.csv")) == ["model", "dataset", "intra", "inter", "gap"]
+    assert finished.text("results/similarity.csv").startswith("model,dataset,intra,inter,gap\n")
 
 
 def test_the_tables_show_the_scores(finished):

@@ -2,10 +2,12 @@
 
 import math
 import shutil
-from collections.abc import Sequence
+import zlib
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
 from transformers import (
@@ -17,9 +19,11 @@ from transformers import (
     TrainingArguments,
 )
 
+from placeprobe.arrays import Ints
 from placeprobe.atlas.fast_linear import speed_up_training
 from placeprobe.devices import leased
 from placeprobe.errors import ModelError
+from placeprobe.probing.chance import stream
 from placeprobe.vectors.transformer import Transformer
 
 MAX_TOKENS = 128  # A longer line is cut into several examples.
@@ -51,7 +55,8 @@ def finetune(
 
     limit = min(MAX_TOKENS, getattr(source.config, "max_position_embeddings", math.inf) - 2)
     encoded = tokenizer(lines, truncation=True, max_length=limit, return_overflowing_tokens=True)
-    examples = [{"input_ids": ids} for ids in encoded["input_ids"] if len(ids) > 1]
+    texts = [ids for ids in encoded["input_ids"] if len(ids) > 1]
+    examples = [{"input_ids": texts[row]} for row in _schedule(texts, steps, batch_size, seed)]
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token or tokenizer.unk_token
     tokenizer.padding_side = "right"
     with leased(device, first_only=True) as target:  # Trainer always starts from the first GPU.
@@ -62,7 +67,7 @@ def finetune(
             per_device_train_batch_size=batch_size,
             learning_rate=learning_rate,
             warmup_steps=steps // 20,
-            train_sampling_strategy="group_by_length",
+            train_sampling_strategy="sequential",
             logging_steps=max(1, min(10, steps // 4)),
             logging_first_step=True,
             save_steps=RESUME_EVERY,
@@ -74,7 +79,7 @@ def finetune(
             model=model,
             args=arguments,
             train_dataset=examples,
-            data_collator=DataCollatorForLanguageModeling(tokenizer, mlm=masked),
+            data_collator=_seeded(DataCollatorForLanguageModeling(tokenizer, mlm=masked), seed),
             processing_class=tokenizer,
             callbacks=[_Checkpoints(folder, checkpoints)],
         )
@@ -107,6 +112,28 @@ def _is_masked(source: Transformer) -> bool:
         raise ModelError(f"{source.path} is an encoder-decoder. Give a masked or a causal model.")
     has_head = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING
     return has_head and not getattr(config, "is_decoder", False)
+
+
+def _schedule(texts: list[list[int]], steps: int, batch_size: int, seed: int) -> Ints:
+    """Every step's texts, in batches of like length. Trainer's own order changes on resuming."""
+    random, count = stream("fine-tuning", seed), steps * batch_size
+    passes = [random.permutation(len(texts)) for _ in range(math.ceil(count / len(texts)))]
+    rows, lengths = np.concatenate(passes)[:count], np.array([len(ids) for ids in texts])
+    rows = rows[np.lexsort((lengths[rows], np.arange(count) // len(texts)))]
+    batches = rows.reshape(steps, batch_size)
+    passed = np.arange(steps) * batch_size // len(texts)
+    return batches[np.lexsort((random.random(steps), passed))].ravel()
+
+
+def _seeded(collator: Callable[[Any], Any], seed: int) -> Callable[[Any], Any]:
+    """Draw a batch's masks from the batch itself. Trainer reads ahead, and resumes a draw late."""
+
+    def collate(examples: Any) -> Any:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(zlib.crc32(repr(examples).encode(), seed))
+            return collator(examples)
+
+    return collate
 
 
 def _step(checkpoint: Path) -> int:

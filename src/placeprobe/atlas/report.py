@@ -3,6 +3,7 @@
 from itertools import product
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from placeprobe.atlas import figures
@@ -30,6 +31,7 @@ def atlas_document(results: AtlasResults, folder: PathLike) -> list[Block]:
         *_introduction(results),
         Heading("Findings"),
         _findings(results, curves),
+        _gains(results, curves),
         Heading("Training"),
         _training(results),
         image(figures.losses(index["runs"], results.labels), "loss", "The training loss."),
@@ -97,19 +99,30 @@ def _findings(results: AtlasResults, curves: list[Curve]) -> Table:
                     for key in (start, real, shuffled)
                 ]
                 + [change.text(setting.digits) + " †" * change.excludes_zero for change in changes]
-                + [
-                    setting.bootstrap.gain(setting.examples[key]).text(3)
-                    for key in (real, shuffled)
-                ]
             )
     header = ["Model", "Score", "Places", "Before", "Real", "Shuffled", "Real − before"]
-    header += ["Real − shuffled", "Gain, real", "Gain, shuffled"]
+    header.append("Real − shuffled")
     caption = (
         "The score before training, and after it on each corpus. † marks a difference whose "
-        "interval leaves out 0. The gain is over the probe's permutation control: PER for GPS, and "
-        "selectivity for borders."
+        "interval leaves out 0. The two groups are different places, so compare along a row."
     )
     return Table("findings", caption, header, rows, labels=3)
+
+
+def _gains(results: AtlasResults, curves: list[Curve]) -> Table:
+    """Not by group: a control's targets come from all places, so it is no match for one group."""
+    rows = []
+    for curve in curves:
+        setting = curve.setting
+        ends = [("real", curve.steps[0]), *((corpus, curve.steps[-1]) for corpus in CORPORA)]
+        pooled = (pd.concat(setting.examples[(*end, g)] for g in curve.groups) for end in ends)
+        gains = (setting.bootstrap.gain(examples).text(3) for examples in pooled)
+        rows.append([results.labels[curve.model], setting.title, *gains])
+    caption = (
+        "The gain over the probe's permutation control, on all the places that a model covers: "
+        "PER for GPS, and selectivity for borders."
+    )
+    return Table("gains", caption, ["Model", "Score", "Before", "Real", "Shuffled"], rows, labels=2)
 
 
 def _training(results: AtlasResults) -> Table:
