@@ -130,6 +130,8 @@ def test_any_dialect_reads_back(
         ("", "is empty"),
         (f"{HEADER}\n", "holds no places"),
         ("name,latitude,depth\nA,1,2", "line 1: no longitude column"),
+        ("gmina,lat,lon,country\nA,1,2,Poland\nB,3,4,Poland", "has no name column"),
+        ("lat,lon,country\n1,2,PL\n3,4,DE", "has no name column"),
         ("name,city,lat,lon\nA,B,1,2", "'name' and 'city' could each be the name"),
         (f"{HEADER}\nA,1,2\nB,1,5,2,5", "line 3: 5 fields, but the header has 3"),
         (f"{HEADER}\nA,1", "line 2: 2 fields"),
@@ -155,6 +157,11 @@ def test_any_dialect_reads_back(
 def test_refusals_name_the_file_and_the_cause(tmp_path, content, message):
     with pytest.raises(PlaceprobeError, match=f"places.csv.*{message}"):
         read(tmp_path, content)
+
+
+def test_a_table_of_countries_needs_no_other_name(tmp_path):
+    places = read(tmp_path, "Country,lat,lon\nPeru,-10,-76\nMali,17,-4")
+    assert places[["name", "country"]].to_numpy().tolist() == [["Peru", "PE"], ["Mali", "ML"]]
 
 
 def test_minutes_and_seconds(tmp_path):

@@ -3,6 +3,7 @@ import json
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,10 @@ WRITERS = {
     "a.vec.gz": lambda path: keyed().save_word2vec_format(path),
     "glove.txt": lambda path: keyed().save_word2vec_format(path, write_header=False),
     "glove.txt.gz": lambda path: keyed().save_word2vec_format(path, write_header=False),
+    "blank-end.txt": lambda path: Path(path).write_text(
+        "".join(f"{key} {' '.join(map(str, keyed()[key]))}\r\n" for key in keyed().index_to_key)
+        + " \n\n"
+    ),
     "a.kv": lambda path: keyed().save(path, separately=["vectors"]),
     "hyphens.txt": lambda path: keyed(["Rome", "New-York", "Guinea-Bissau"]).save_word2vec_format(
         path

@@ -20,6 +20,7 @@ def test_the_study(tmp_path, tiny):
     scores = project.table("results/atlas/scores.csv")
     assert list(scores)[-5:] == ["split", "layer", "corpus", "step", "group"]
     km = scores.query("permutation == 0").set_index(["model", "step", "corpus", "group"])["value"]
+    km = km.sort_index()
     tuned, toy = km[str(tiny("gpt2"))], km["nplm"]
     assert set(tuned.index.get_level_values("group")) == {"mentioned", "unmentioned"}
     assert tuned[0, "real"].equals(tuned[0, "shuffled"])

@@ -4,8 +4,7 @@ from placeprobe.vectors.average import average, count_layers, merge_facts, resol
 
 with job(snakemake) as settings:
     arrays = settings["arrays"]
-    vectors = average(
-        arrays, resolve_layers(settings["layers"], count_layers(arrays), settings["label"])
-    )
+    layers = resolve_layers(settings["layers"], count_layers(arrays), settings["label"])
+    vectors = average(arrays, layers)
     write_array(snakemake.output.vectors, vectors)
     write_json(snakemake.output.facts, merge_facts(settings["facts"], vectors))

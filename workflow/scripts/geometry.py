@@ -10,6 +10,5 @@ with job(snakemake) as settings:
     places = pd.read_parquet(snakemake.input.places)
     vectors = place_vectors(np.load(snakemake.input.vectors), places, snakemake.input.common)
     result = distance_correlation(vectors, places, settings["seed"])
-    write_json(
-        snakemake.output.result, result | {"curve": anchor_curve(vectors, places, **settings)}
-    )
+    result["curve"] = anchor_curve(vectors, places, **settings)
+    write_json(snakemake.output.result, result)

@@ -70,9 +70,8 @@ def _introduction(results: AtlasResults) -> list[Block]:
     counts = (f"{m.sum():,} of {len(m):,} in {name}" for name, m in results.mentioned.items())
     sample = " ".join(f"“{line[:200]}”" for line in results.corpus["sample"])
     return [
-        f"Each model reads an atlas of {results.corpus['lines']:,} lines, such as {sample} It "
-        "names "
-        f"{' and '.join(counts)}. The other places are unmentioned.",
+        f"Each model reads an atlas of {results.corpus['lines']:,} lines, such as {sample} "
+        f"It names {' and '.join(counts)}. The other places are unmentioned.",
         "The control is the same text with the names shuffled: the same words equally often, and "
         "no true facts. What the real atlas does beyond the shuffled one is due to geography. At "
         "each checkpoint, the strict protocol's probes are fitted afresh to all places, and scored "
@@ -100,8 +99,8 @@ def _findings(results: AtlasResults, curves: list[Curve]) -> Table:
                 ]
                 + [change.text(setting.digits) + " †" * change.excludes_zero for change in changes]
             )
-    header = ["Model", "Score", "Places", "Before", "Real", "Shuffled", "Real − before"]
-    header.append("Real − shuffled")
+    header = ["Model", "Score", "Places", "Before", "Real", "Shuffled"]
+    header += ["Real − before", "Real − shuffled"]
     caption = (
         "The score before training, and after it on each corpus. † marks a difference whose "
         "interval leaves out 0. The two groups are different places, so compare along a row."

@@ -60,15 +60,10 @@ class AtlasResults:
                     examples[corpus, step, group] = part
             places = self.datasets[dataset]
             bootstrap = Bootstrap(places, split, self.index["bootstrap"])
-            steps, groups = (
-                sorted({key[1] for key in examples}),
-                sorted({key[2] for key in examples}),
-            )
-            curves.append(
-                Curve(
-                    model, steps, groups, Setting(dataset, task, split, places, bootstrap, examples)
-                )
-            )
+            steps = sorted({step for _, step, _ in examples})
+            groups = sorted({group for _, _, group in examples})
+            setting = Setting(dataset, task, split, places, bootstrap, examples)
+            curves.append(Curve(model, steps, groups, setting))
         return curves
 
     def _groups(self, dataset: str, examples: pd.DataFrame) -> np.ndarray:

@@ -84,10 +84,8 @@ def _source(plan: Plan, record: str) -> dict[str, Any]:
 def _size(plan: Plan, record: str) -> Size:
     model = _source(plan, record)
     source = model["source"]
-    if (
-        model["local"] and not Path(source).exists()
-    ):  # The plan has refused any but an optional one.
-        return Size(0, 0)
+    if model["local"] and not Path(source).exists():
+        return Size(0, 0)  # The plan has refused any but an optional one.
     if model["kind"] == "transformer":
         return _transformer_size(model, plan.config.layers)
     if model["local"]:

@@ -54,11 +54,11 @@ def locate(config: Config, name: str, model: str, dataset: str | None) -> list[s
 
     cities = gazetteer.cities()
     distances = distance_km(points_of(cities), point)
+    nearest = _title(cities.iloc[distances.argmin()])
     lines = [
-        f"{label} puts {name} at {_position(guess)}, by a probe fitted to {train.sum():,} other "
-        "places.",
-        f"Nearest city: {_title(cities.iloc[distances.argmin()])}, {distances.min():,.0f} km from "
-        "there.",
+        f"{label} puts {name} at {_position(guess)}, "
+        f"by a probe fitted to {train.sum():,} other places.",
+        f"Nearest city: {nearest}, {distances.min():,.0f} km from there.",
     ]
     for _, place in _truth(places, name).iterrows():
         error = distance_km(points_of(place), point)

@@ -69,21 +69,14 @@ def _settings(runs: list[Run]) -> Table:
         s, facts, text = run.settings, run.facts, published(run)
         corpus = s["corpus"] + f", joined {s['repeat_text']} times" * (s["repeat_text"] > 1)
         corpus += f", examples copied {s['copy_examples']} times" * (s["copy_examples"] > 1)
-        sizes = [len(facts["vocabulary"]), facts["examples"], s["context_length"]]
-        sizes += [
-            s["embedding_size"],
-            s["hidden_units"],
-            s["weight_decay"],
-            s["steps"],
-            len(s["seeds"]),
-        ]
+        shown = ("context_length", "embedding_size", "hidden_units", "weight_decay", "steps")
+        sizes = [len(facts["vocabulary"]), facts["examples"], *map(s.get, shown), len(s["seeds"])]
         parameters = beside(f"{facts['parameters']:,}", text.get("parameters"))
         rows.append([run.name, corpus, *(f"{size:,}" for size in sizes), parameters])
     header = ["Experiment", "Corpus", "Words", "Examples", "Context", "Embedding", "Hidden"]
     caption = (
         "cat-and-dog is “the cat sat on the mat the dog sat on the rug”. animals is 48 sentences "
-        "of "
-        "that pattern, of which the 8 with “fox slept” or “cow lay” are held out."
+        "of that pattern, of which the 8 with “fox slept” or “cow lay” are held out."
     )
     return Table(
         "experiments", caption, [*header, "Decay", "Steps", "Seeds", "Parameters"], rows, 2
@@ -148,8 +141,7 @@ def _close_up(run: Run) -> list[Block]:
         Table(
             "words",
             "Each row of C after training. A word that is never part of a context gets no "
-            "gradient, "
-            "so without weight decay its row stays where it started.",
+            "gradient, so without weight decay its row stays where it started.",
             ["Word", "Nearest word", "Cosine", "Distance moved", "Gradient norm"],
             words,
             labels=2,

@@ -36,8 +36,7 @@ def train(
             if not (loss <= start * (2 if step == last else 1000) + 1e-6).all():
                 raise ModelError(
                     f"The loss diverged: from {start.max():.3g} to {loss.max():.3g} at step "
-                    f"{step}. "
-                    "Lower `rate` or `weight_decay`."
+                    f"{step}. Lower `rate` or `weight_decay`."
                 )
             yield step, loss
         if step == last:

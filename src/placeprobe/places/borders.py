@@ -48,7 +48,9 @@ def read_borders(path: Path, places: pd.DataFrame) -> Ints:
                 warnings.warn(f"{where}: {cells} names no place; taken as a header.", stacklevel=2)
             continue
         if len(cells) != 2:
-            raise TableError(f"{where}: {len(cells)} fields. Give two places on each line.")
+            raise TableError(
+                f"{where}: {len(cells)} fields. Give two neighbours on each line, and nothing else."
+            )
         for cell in cells:
             if len(found := matches(cell)) != 1:
                 count = len(found) or "none"

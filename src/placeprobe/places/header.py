@@ -76,6 +76,10 @@ def find_columns(cells: list[Cell], columns: Columns, where: str) -> dict[str, i
     return positions
 
 
+def is_country_header(cell: Cell) -> bool:
+    return _key(cell) in COUNTRY_NAMES.split()
+
+
 def unread_lookalikes(cells: list[Cell], positions: dict[str, int], columns: Columns) -> list[str]:
     """Advice on headers such as 'pop_2020' that may hold an optional field that was not found."""
     return [

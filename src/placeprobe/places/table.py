@@ -11,7 +11,14 @@ import pandas as pd
 
 from placeprobe.errors import TableError
 from placeprobe.places import gazetteer, numbers
-from placeprobe.places.header import REQUIRED, Columns, find_columns, header_fit, unread_lookalikes
+from placeprobe.places.header import (
+    REQUIRED,
+    Columns,
+    find_columns,
+    header_fit,
+    is_country_header,
+    unread_lookalikes,
+)
 from placeprobe.places.rows import HEAD_ROWS, Cell, Row, read_rows, to_cell
 from placeprobe.places.sphere import distance_km, points_of, to_points
 from placeprobe.text import tidy
@@ -41,6 +48,8 @@ def read_table(
     cells = _cells(path, body, len(header), positions, MAX_ROWS if min_population else MAX_PLACES)
     places = _parse(path, cells, min_population)
     _check_coordinates(path, places)
+    if "name" not in columns and is_country_header(header[positions["name"]]):
+        _check_countries_are_the_places(path, places["name"])
     return places[[c for c in gazetteer.COLUMNS if c in places]].reset_index(drop=True)
 
 
@@ -140,6 +149,14 @@ def country_codes(cells: pd.Series, where: str) -> pd.Series:
 def _check_size(path: Path, count: int, limit: int) -> None:
     if count > limit:
         raise TableError(f"{path} has more than {limit:,} rows. Set or raise `min_population`.")
+
+
+def _check_countries_are_the_places(path: Path, names: pd.Series) -> None:
+    if names.duplicated().any() or names.str.len().max() <= 3:
+        raise TableError(
+            f"{path} has no name column, and its country column holds codes or repeats. Add the "
+            "places' names, or name their column in the dataset's entry: `columns: {name: HEADER}`."
+        )
 
 
 def _check_coordinates(path: Path, places: pd.DataFrame) -> None:

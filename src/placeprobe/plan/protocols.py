@@ -40,13 +40,8 @@ class ProtocolPlanner:
                         pieces = self.probing.probes(
                             vectors, design, probe, config.probe(probe), seed, peers=peers
                         )
-                        labels = {
-                            "task": design.task,
-                            "probe": probe,
-                            "context": context,
-                            "seed": seed,
-                        }
-                        index["fits"] += fit_entries(pieces, _labels(mean) | labels)
+                        labels = {"task": design.task, "probe": probe, "context": context}
+                        index["fits"] += fit_entries(pieces, _labels(mean, **labels, seed=seed))
         return Study(index)
 
     def strict(self) -> Study:
@@ -82,31 +77,17 @@ class ProtocolPlanner:
                     pieces = self.probing.probes(
                         vectors, design, probe.kind, probe, seed, peers=peers, each_layer=each_layer
                     )
-                    labels = {
-                        "task": design.task,
-                        "probe": probe.kind,
-                        "context": context,
-                        "seed": seed,
-                    }
-                    labels |= {"split": design.split, "each_layer": each_layer}
-                    index["fits"] += fit_entries(pieces, _labels(mean) | labels)
+                    labels = _labels(mean, task=design.task, probe=probe.kind, context=context)
+                    labels |= {"seed": seed, "split": design.split, "each_layer": each_layer}
+                    index["fits"] += fit_entries(pieces, labels)
         return Study(index)
 
     def _index(self, models: list[str]) -> dict[str, Any]:
         config = self.config
-        shown = {
-            "contexts",
-            "layers",
-            "pooling",
-            "tasks",
-            "controls",
-            "seeds",
-            "common_places",
-            "note",
-        }
+        shown = {"contexts", "layers", "pooling", "tasks", "controls", "seeds"}
         probes = {name: config.probe(name).model_dump() for name in [*config.probes, "mlp"]}
         return {
-            "settings": config.model_dump(include=shown)
+            "settings": config.model_dump(include={*shown, "common_places", "note"})
             | {"probes": config.probes, "probe_catalog": probes, "folds": config.strict.folds},
             "models": [self._model(config.model(name)) for name in models],
             "datasets": [dataset_entry(config, self.data.places(name)) for name in config.datasets],
@@ -145,5 +126,5 @@ def fit_entries(pieces: list[Piece], labels: dict[str, Any]) -> list[dict[str, A
     return [labels | {"file": p.path(), "predictions": p.path(".parquet")} for p in pieces]
 
 
-def _labels(vectors: Vectors) -> dict[str, Any]:
-    return {"model": vectors.model.name, "dataset": vectors.places.name}
+def _labels(vectors: Vectors, **more: Any) -> dict[str, Any]:
+    return {"model": vectors.model.name, "dataset": vectors.places.name, **more}

@@ -73,9 +73,5 @@ def _histograms(units: Floats, sizes: Ints) -> dict[str, list[int]]:
         "intra": start + (place + random.integers(1, size)) % size,
         "inter": (start + size + random.integers(len(units) - size)) % len(units),
     }
-    return {
-        kind: np.histogram(pair_cosines(units, start + place, other).clip(-1, 1), BIN_EDGES)[
-            0
-        ].tolist()
-        for kind, other in partners.items()
-    }
+    cosines = {kind: pair_cosines(units, start + place, other) for kind, other in partners.items()}
+    return {kind: np.histogram(c.clip(-1, 1), BIN_EDGES)[0].tolist() for kind, c in cosines.items()}

@@ -16,6 +16,7 @@ from placeprobe.reporting.gather import Index, against_controls, gather, gather_
 from placeprobe.reporting.published import CORRECTIONS, SOURCES, published
 
 KEYS = ["model", "dataset", "task", "probe", "context"]
+PAIR_TITLES = {"intra": "same country", "inter": "different countries"}
 
 
 def paper_document(index: Index, folder: PathLike) -> list[Block]:
@@ -126,24 +127,11 @@ class _Tables:
         groups = gather_similarity(self.index).groupby("dataset", sort=False)
         for position, (dataset, found) in enumerate(groups, 1):
             found = found.set_index("model")
-            rows = [
-                [model["label"]]
-                + [
-                    beside(
-                        "unavailable"
-                        if run.is_unavailable(model)
-                        else number(found[key][model["name"]]),
-                        published(model, (dataset, "similarity", "", key)),
-                    )
-                    for key in ("intra", "inter", "gap")
-                ]
-                for model in self.models
-            ]
+            rows = [_similarity_row(model, dataset, found) for model in self.models]
             caption = (
                 f"{dataset}: the mean cosine between places of one country (intra) and of "
-                "different "
-                f"countries (inter), averaged over the countries with more than {SMALL_COUNTRY} "
-                "places."
+                "different countries (inter), averaged over the countries with more than "
+                f"{SMALL_COUNTRY} places."
             )
             figure = _histograms(found["histograms"].rename(labels(self.index)))
             blocks += [
@@ -192,6 +180,14 @@ class _Tables:
         return beside("unavailable" if run.is_unavailable(model) else ours, theirs)
 
 
+def _similarity_row(model: dict[str, Any], dataset: str, found: pd.DataFrame) -> list[str]:
+    row = [model["label"]]
+    for key in ("intra", "inter", "gap"):
+        ours = "unavailable" if run.is_unavailable(model) else number(found[key][model["name"]])
+        row.append(beside(ours, published(model, (dataset, "similarity", "", key))))
+    return row
+
+
 def _title(dataset: str, context: str) -> str:
     return dataset if context == "mean" else f"{dataset}, “{context}”"
 
@@ -202,11 +198,7 @@ def _histograms(histograms: pd.Series) -> Any:
         share = np.add(counts["intra"], counts["inter"]).cumsum() / (2 * SAMPLED_PAIRS)
         first, last = np.searchsorted(share, [0.001, 0.999])
         edges = BIN_EDGES[first : last + 2]
-        for colour, (kind, title) in zip(
-            figures.COLOURS,
-            {"intra": "same country", "inter": "different countries"}.items(),
-            strict=False,
-        ):
+        for colour, (kind, title) in zip(figures.COLOURS, PAIR_TITLES.items(), strict=False):
             density = np.array(counts[kind][first : last + 1]) / SAMPLED_PAIRS / np.diff(edges)
             axes.stairs(density, edges, fill=True, alpha=0.6, color=colour, label=title)
         axes.set(title=label, xlabel="cosine similarity", ylabel="density")

@@ -52,11 +52,9 @@ def details(results: StrictResults) -> list[Block]:
         "Ridge regression on standardised vectors, tuned on the training places alone, predicts a "
         "point on the sphere or log10 of the population. Logistic regression predicts borders. "
         f"Every place is tested once in {index['settings']['folds']} folds, and scores are "
-        "averaged "
-        f"over {len(index['settings']['seeds'])} seed(s). The random split keeps places of one "
-        "name "
-        f"together. Intervals come from {index['bootstrap']:,} resamples of names, or of countries "
-        "where those are held out.",
+        f"averaged over {len(index['settings']['seeds'])} seed(s). The random split keeps places "
+        f"of one name together. Intervals come from {index['bootstrap']:,} resamples of names, or "
+        "of countries where those are held out.",
         "The control is the same probe with shuffled targets. PER is the share of the control's "
         "error that the probe removes, and selectivity is the accuracy that it adds. Proximity "
         "error is the share of other places predicted nearer to a place than it is itself: 0 is "

@@ -87,9 +87,8 @@ class StrictResults:
         )
         for entry in index["fits"]:
             if entry["context"] == "mean" and not entry["each_layer"]:
-                entries[entry["dataset"], entry["task"], entry["split"]][entry["model"]].append(
-                    entry
-                )
+                key = entry["dataset"], entry["task"], entry["split"]
+                entries[key][entry["model"]].append(entry)
         datasets = {name: with_continents(places) for name, places in read_datasets(index).items()}
         self.settings = [
             Setting(

@@ -56,6 +56,5 @@ def _read(path: Path) -> tuple[list[str], Floats]:
         raise ValueError(f"it has {len(names)} names and vectors of shape {vectors.shape}")
     if not all(isinstance(name, str | bytes) for name in names):
         raise ValueError("some names are empty or not text")
-    return [n.decode() if isinstance(n, bytes) else str(n) for n in names], vectors.astype(
-        np.float32
-    )
+    texts = [name.decode() if isinstance(name, bytes) else str(name) for name in names]
+    return texts, vectors.astype(np.float32)

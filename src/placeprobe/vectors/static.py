@@ -68,25 +68,27 @@ def _read(path: Path) -> KeyedVectors:
     if width < 1:
         raise ValueError("its lines are not a word and numbers with spaces between")
     binary = has_header and not _is_text(second, width)
-    if not binary:
-        _check_lines(path, width, has_header)
-    return KeyedVectors.load_word2vec_format(str(path), binary=binary, no_header=not has_header)
+    count = None if binary else _count_words(path, width, has_header)
+    return KeyedVectors.load_word2vec_format(
+        str(path), binary=binary, no_header=not has_header, limit=count
+    )
 
 
 def _open(path: Path) -> BufferedIOBase:
     return gzip.open(path) if path.suffix == ".gz" else path.open("rb")
 
 
-def _check_lines(path: Path, width: int, has_header: bool) -> None:
-    """gensim repeats a lone number to fill a vector, and ignores what the header does not count."""
+def _count_words(path: Path, width: int, has_header: bool) -> int:
+    """Check each line: gensim repeats a lone number, and skips what a header does not count."""
     with _open(path) as file:
         promised, count = int(file.readline().split()[0]) if has_header else None, 0
         for number, line in enumerate(file, 1 + has_header):
-            if (found := line.rstrip().count(b" ")) != width and (line.strip() or not has_header):
+            if (found := line.rstrip().count(b" ")) != width and line.strip():
                 raise ValueError(f"line {number} has {found} numbers and not {width}")
             count += bool(found)
     if promised not in (None, count):
         raise ValueError(f"line 1 promises {promised} words, and there are {count}")
+    return count
 
 
 def _is_text(line: bytes, width: int) -> bool:
