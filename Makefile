@@ -15,7 +15,7 @@ run: $(READY)
 	.venv/bin/placeprobe run --preset quick results/tables.md
 
 test: $(READY)
-	.venv/bin/pytest --numprocesses auto --maxprocesses 4
+	.venv/bin/pytest --numprocesses 4
 
 lint: $(READY)
 	.venv/bin/ruff check .
