@@ -52,6 +52,9 @@ def test_a_control_permutes_the_usable_examples(usable, seed, permutation):
     order = control_order(np.array(usable), seed, permutation).tolist()
     assert sorted(order) == list(range(sum(usable)))
     assert permutation or order == sorted(order)
+    strata = np.arange(len(usable)) % 3
+    within = control_order(np.array(usable), seed, permutation, strata)
+    assert sorted(within) == sorted(order) and (strata[usable][within] == strata[usable]).all()
 
 
 def test_the_papers_gps_score_equals_a_plain_script():
@@ -127,6 +130,11 @@ def test_planted_borders_are_recovered_and_random_vectors_know_nothing():
     ]
     assert 0.44 < np.mean(chance) < 0.56
     assert abs(per(strict(noise, COUNTRIES, controls=10).scores)) < 0.05
+
+
+@pytest.mark.parametrize("together", ["name", "country"])
+def test_knowing_nothing_gains_nothing_on_either_split(together):
+    assert abs(per(strict(np.ones((len(CITIES), 1)), CITIES, "gps", together).scores)) < 0.01
 
 
 def test_both_sides_of_the_180th_meridian():

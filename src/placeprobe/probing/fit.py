@@ -44,7 +44,8 @@ def fit_block(
             "(Word vectors in lower case need `lowercase: true`.)"
         )
     rows, real = examples.rows[usable], examples.targets[usable]
-    targets = np.stack([real[control_order(usable, block.seed, p)] for p in block.permutations])
+    orders = [control_order(usable, block.seed, p, examples.strata) for p in block.permutations]
+    targets = real[np.stack(orders)]
 
     def folds() -> Iterator[Fold]:
         for number, (train, test) in splits.items():

@@ -21,6 +21,7 @@ class Examples:
     rows: Ints  # [n, 1] places, or [n, 2] pairs of places
     targets: Floats  # [n, k], NaN where unknown
     splits: list[Split]
+    strata: Ints | None = None  # [n]: a control permutes within each
 
 
 @dataclass(frozen=True)
@@ -65,4 +66,8 @@ class PlaceTask(Task):
     def examples(self, dataset: "Dataset", seed: int) -> Examples:
         places = dataset.places
         splits = draw_folds(groups_of(places, self.together), self.folds, seed)
-        return Examples(np.arange(len(places))[:, None], self.targets(places), splits)
+        # Held-out countries lie away from the training places. A control must face that too, or a
+        # probe that knows nothing would score far below it.
+        fold = np.argmax([test for _, test in splits], axis=0)
+        strata = fold if self.together == "country" else None
+        return Examples(np.arange(len(places))[:, None], self.targets(places), splits, strata)
