@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from placeprobe.files import atomic, write_csv
+from placeprobe.reporting import figures
 from placeprobe.reporting.document import Table
 from placeprobe.reporting.formats import number, spread
 from placeprobe.reporting.markup import latex, markdown
@@ -38,6 +39,16 @@ def test_latex():
     table = Table("t", "two\nlines", ["a_b", "R²"], [[r"\input{x} & 5%", "−1 ± 2"]])
     assert r"\textbackslash{}input\{x\} \& 5\% & $-$1 $\pm$ 2 \\" in latex(table)
     assert latex(table).startswith("% two lines\n")
+
+
+@pytest.mark.parametrize("scale", ["log", "symlog"])
+def test_a_log_axis_shows_numbers_and_no_tex(scale):
+    figure, (axes,) = figures.panels(1)
+    axes.plot([1, 1000], [0, 1])
+    figures.log_x(axes, scale)
+    figure.draw_without_rendering()
+    labels = {label.get_text() for label in axes.get_xticklabels(which="both")}
+    assert {"10", "1,000"} <= labels and "$" not in "".join(labels)
 
 
 def test_a_csv_holds_no_formula(tmp_path):

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from placeprobe.nplm.runs import Run, unit
-from placeprobe.reporting.figures import COLOURS, panels, shared_legend
+from placeprobe.reporting.figures import COLOURS, log_x, panels, shared_legend
 
 
 def losses(runs: list[Run]) -> Figure:
@@ -15,7 +15,7 @@ def losses(runs: list[Run]) -> Figure:
         )
         lines[0].set_label("each seed")
         axes.axhline(run.facts["floor"], color=COLOURS[3], linestyle="--", label="floor")
-        axes.set_xscale("symlog", linthresh=10)
+        log_x(axes, "symlog", linthresh=10)
         axes.set(title=run.name, xlabel="step", ylabel="loss", xlim=(0, None))
     shared_legend(figure)
     return figure

@@ -66,9 +66,7 @@ def anchors(results: StrictResults, folder: PathLike) -> list[Block]:
         ]
         caption = f"{setting.dataset}: ρ, and the mean error in km by the number of anchors."
         tables.append(Table(f"anchors-{position}", caption, ["Model", "ρ", *counts], rows))
-        axes.set_xscale("log", base=2)
-        axes.xaxis.set_major_formatter("{x:,.0f}")
-        axes.minorticks_off()
+        figures.log_x(axes, "log", base=2)
         axes.set(title=setting.dataset, xlabel="anchors", ylabel="mean error (km)")
     figures.shared_legend(figure)
     return [

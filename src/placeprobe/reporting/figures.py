@@ -41,6 +41,13 @@ def panels(
     return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
 
 
+def log_x(axes: Axes, scale: str, **options: float) -> None:
+    """A "log" or "symlog" x axis with plain numbers. Its own labels are TeX, which is off."""
+    axes.set_xscale(scale, **options)
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.minorticks_off()
+
+
 def shared_legend(figure: Figure, columns: int = 6) -> None:
     entries: dict[str, Any] = {}
     for axes in figure.axes:
