@@ -11,8 +11,10 @@ import pytest
 from gensim import downloader
 from gensim.models import KeyedVectors
 from numpy.testing import assert_allclose
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.metrics.pairwise import cosine_similarity
 
-from placeprobe import ModelError, embed
+from placeprobe import ModelError, embed, read_places
 
 VECTORS = np.random.default_rng(0).normal(size=(3, 4)).astype(np.float32)
 NAMES = ["Rome", "New York", "Guinea-Bissau"]
@@ -130,3 +132,10 @@ def test_a_broken_download_fails_and_the_next_one_works(tmp_path, monkeypatch):
 @pytest.mark.parametrize("baseline", ["constant", "random-vectors", "char-ngrams"])
 def test_a_baselines_vector_depends_on_the_name_alone(baseline):
     assert np.array_equal(embed(baseline, NAMES)[1], embed(baseline, ["Oslo", "New York"])[1])
+
+
+def test_char_ngrams_keep_the_geometry_of_scikit_learns_unhashed_counts():
+    names = read_places("geonames-cities")["name"][::40]
+    vectors = embed("char-ngrams", names)
+    counts = CountVectorizer(analyzer="char_wb", ngram_range=(1, 4)).fit_transform(names)
+    assert np.abs(vectors @ vectors.T - cosine_similarity(counts)).mean() < 0.005

@@ -1,6 +1,7 @@
 """World maps of where a model puts each place, and of how wrong it is."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from placeprobe.reporting import figures
 CONTINENTS = ["Europe", "Asia", "Africa", "North America", "South America", "Oceania", "Antarctica"]
 CONTINENT_COLOURS = dict(zip(CONTINENTS, figures.COLOURS, strict=False)) | {"Unknown": "#777777"}
 ERROR_COLOURS, LARGE_ERROR_KM = "viridis", 8000
+BESIDE: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}  # so it hides no island
 
 
 @cache
@@ -23,9 +25,9 @@ def coastlines() -> list[dict[str, list[float]]]:
 
 def world_figure(placed: pd.DataFrame, title: str) -> Figure:
     """`placed` has true and predicted coordinates, `continent`, and the error as `real`."""
-    figure, (predicted, errors) = figures.panels(2, columns=1, size=(8, 3.7))
+    figure, (predicted, errors) = figures.panels(2, columns=1, size=(9, 3.9))
     draw_predictions(predicted, placed, f"{title}: where each place is put")
-    predicted.legend(loc="lower left", title="True continent", markerscale=8 / _dot(placed) ** 0.5)
+    predicted.legend(title="True continent", markerscale=8 / _dot(placed) ** 0.5, **BESIDE)
     _draw_world(errors, "The error at each true position")
     dots = errors.scatter(
         x=placed["longitude"],
@@ -38,7 +40,7 @@ def world_figure(placed: pd.DataFrame, title: str) -> Figure:
         linewidths=0,
         rasterized=True,
     )
-    bar = errors.inset_axes((0.03, 0.08, 0.015, 0.45))
+    bar = errors.inset_axes((1.03, 0.2, 0.015, 0.6))
     figure.colorbar(dots, cax=bar, label="km", extend="max")
     return figure
 

@@ -1,11 +1,14 @@
 """Vectors from no language model, which show what a score is worth."""
 
 import hashlib
-from collections.abc import Sequence
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from placeprobe.arrays import Floats
+from placeprobe.places import gazetteer
 from placeprobe.vectors.source import Lookup
 
 
@@ -27,14 +30,26 @@ class RandomVectors(Lookup):
 
 
 class CharNgrams(Lookup):
-    """Spelling alone: hashed character 1- to 4-grams, at unit length."""
+    """Spelling alone: counts of character 1- to 4-grams, at unit length.
 
-    WIDTH = 2048
+    The n-grams most common in the built-in cities get a column each, and all others share the
+    rest by hash. If all were hashed, collisions would hide much of what spelling gives away.
+    """
+
+    COMMON, HASHED = 1536, 512
 
     def vectors(self, names: Sequence[str]) -> Floats:
-        from sklearn.feature_extraction.text import HashingVectorizer
+        counts = Counter(gram for city in gazetteer.cities()["name"] for gram in ngrams(city))
+        own = {gram: column for column, (gram, _) in enumerate(counts.most_common(self.COMMON))}
+        vectors = np.zeros((len(names), self.COMMON + self.HASHED), np.float32)
+        for vector, name in zip(vectors, names, strict=True):
+            for gram in ngrams(name):
+                vector[own.get(gram, self.COMMON + zlib.crc32(gram.encode()) % self.HASHED)] += 1
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
-        hashing = HashingVectorizer(
-            analyzer="char_wb", ngram_range=(1, 4), n_features=self.WIDTH, dtype=np.float32
-        )
-        return hashing.transform(names).toarray()
+
+def ngrams(name: str) -> Iterator[str]:
+    """Of each word in lower case, with a space at both ends."""
+    for word in (f" {word} " for word in name.lower().split()):
+        for size in range(1, 5):
+            yield from (word[start : start + size] for start in range(len(word) - size + 1))
