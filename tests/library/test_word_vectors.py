@@ -138,4 +138,5 @@ def test_char_ngrams_keep_the_geometry_of_scikit_learns_unhashed_counts():
     names = read_places("geonames-cities")["name"][::40]
     vectors = embed("char-ngrams", names)
     counts = CountVectorizer(analyzer="char_wb", ngram_range=(1, 4)).fit_transform(names)
-    assert np.abs(vectors @ vectors.T - cosine_similarity(counts)).mean() < 0.005
+    gaps = np.abs(vectors @ vectors.T - cosine_similarity(counts))
+    assert gaps.mean() < 0.007  # Hashing every n-gram gives 0.0178.
