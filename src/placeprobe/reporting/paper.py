@@ -42,7 +42,7 @@ def paper_results(index: Index, folder: PathLike) -> list[Block]:
         *tables.similarity(folder),
         *tables.errors("gps", "Table A.1: GPS error"),
         *tables.errors("population", "Table A.2: population error"),
-        *([CORRECTIONS] if _has_paper_model(index) else []),
+        *([CORRECTIONS] if _shows_paper(index, "countries") else []),
     ]
 
 
@@ -53,7 +53,7 @@ def _introduction(index: Index) -> list[Block]:
         if seeds > 1
         else "There is one seed, so no spread is shown."
     )
-    if _has_paper_model(index):
+    if _shows_paper(index, "cities", "countries"):
         reading += (
             " In parentheses is the figure of Liétard, Abdou and Søgaard (2021). They used another "
             "list of cities and other populations, so expect likeness and not equality."
@@ -67,8 +67,10 @@ def _introduction(index: Index) -> list[Block]:
     ]
 
 
-def _has_paper_model(index: Index) -> bool:
-    return any(model["source"] in SOURCES for model in index["models"])
+def _shows_paper(index: Index, *datasets: str) -> bool:
+    """Whether one of the paper's models meets one of these datasets."""
+    has_model = any(model["source"] in SOURCES for model in index["models"])
+    return has_model and any(entry["name"] in datasets for entry in index["datasets"])
 
 
 class _Tables:
