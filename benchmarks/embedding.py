@@ -80,7 +80,7 @@ def bert(names: list[str], sample: int) -> None:
     print(f"BERT: {rate / 1e9:.0f} of {best / 1e9:.0f} GFLOP/s, {rate / best:.0%}")
 
     if not find_spec("minicons"):
-        print("BERT, minicons: not run. `pip install --no-deps minicons` adds it.")
+        print("BERT, minicons: not run. `pip install minicons` adds it.")
         return
     from minicons.cwe import CWE
 
