@@ -34,8 +34,8 @@ def suggest(word: object, choices: Iterable[str]) -> str:
 
 
 def reason(error: BaseException) -> str:
-    """Another library's exception, on one line of readable length."""
-    text = " ".join(str(error).split()) or type(error).__name__
+    """Another library's exception, on one line of readable length, with no full stop."""
+    text = " ".join(str(error).split()).rstrip(".") or type(error).__name__
     return text if len(text) <= 400 else text[:400] + "…"
 
 

@@ -75,7 +75,7 @@ def _from_hub(source: str, revision: str | None, trust_remote_code: bool) -> Pat
         except Exception as error:  # The hub's, the HTTP client's or the disk's.
             raise ModelError(
                 f"{source!r} is not a folder here, and could not be fetched from the Hugging Face "
-                f"hub{f' at revision {revision}' if revision else ''}: {reason(error)} Check the "
+                f"hub{f' at revision {revision}' if revision else ''}: {reason(error)}. Check the "
                 "name and the network (a gated model needs `hf auth login`), then run again."
             ) from error
         if any(Path(folder).glob(weights)):
@@ -92,7 +92,7 @@ def _from_gensim(name: str) -> str:
         return str(downloader.load(name, return_path=True))
     except Exception as error:  # A wrong checksum is a bare Exception.
         raise ModelError(
-            f"gensim could not download {name!r}: {reason(error)} Check the name and the network, "
+            f"gensim could not download {name!r}: {reason(error)}. Check the name and the network, "
             "or give a copy of the file as the model's `source`."
         ) from error
     finally:

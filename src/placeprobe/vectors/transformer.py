@@ -128,7 +128,7 @@ class Transformer(Source):
             yield
         except Exception as error:  # Each file format's library has exceptions of its own.
             raise ModelError(
-                f"{self.path} cannot be loaded: {reason(error)} "
+                f"{self.path} cannot be loaded: {reason(error)}. "
                 "If a file is damaged, delete it and save or fetch it again."
             ) from error
         finally:
