@@ -3,7 +3,7 @@
 import hashlib
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -39,6 +39,9 @@ class CharNgrams(Lookup):
     COMMON, HASHED = 1536, 512
 
     def vectors(self, names: Sequence[str]) -> Floats:
+        from sklearn.feature_extraction.text import CountVectorizer
+
+        ngrams = CountVectorizer(analyzer="char_wb", ngram_range=(1, 4)).build_analyzer()
         counts = Counter(gram for city in gazetteer.cities()["name"] for gram in ngrams(city))
         own = {gram: column for column, (gram, _) in enumerate(counts.most_common(self.COMMON))}
         vectors = np.zeros((len(names), self.COMMON + self.HASHED), np.float32)
@@ -46,10 +49,3 @@ class CharNgrams(Lookup):
             for gram in ngrams(name):
                 vector[own.get(gram, self.COMMON + zlib.crc32(gram.encode()) % self.HASHED)] += 1
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-
-
-def ngrams(name: str) -> Iterator[str]:
-    """Of each word in lower case, with a space at both ends."""
-    for word in (f" {word} " for word in name.lower().split()):
-        for size in range(1, 5):
-            yield from (word[start : start + size] for start in range(len(word) - size + 1))
