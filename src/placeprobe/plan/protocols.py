@@ -11,6 +11,9 @@ from placeprobe.plan.pieces import Piece, Study
 from placeprobe.plan.probes import ProbePlanner, designs
 from placeprobe.probing import PROTOCOLS, similarity
 
+#: The config's keys that the reports show as they are.
+REPORTED = {"contexts", "layers", "pooling", "tasks", "controls", "seeds", "common_places", "note"}
+
 
 @dataclass
 class ProtocolPlanner:
@@ -84,10 +87,9 @@ class ProtocolPlanner:
 
     def _index(self, models: list[str]) -> dict[str, Any]:
         config = self.config
-        shown = {"contexts", "layers", "pooling", "tasks", "controls", "seeds"}
         probes = {name: config.probe(name).model_dump() for name in [*config.probes, "mlp"]}
         return {
-            "settings": config.model_dump(include={*shown, "common_places", "note"})
+            "settings": config.model_dump(include=REPORTED)
             | {"probes": config.probes, "probe_catalog": probes, "folds": config.strict.folds},
             "models": [self._model(config.model(name)) for name in models],
             "datasets": [dataset_entry(config, self.data.places(name)) for name in config.datasets],

@@ -1,7 +1,6 @@
 """World maps of where a model puts each place, and of how wrong it is."""
 
 from functools import cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,6 @@ from placeprobe.reporting import figures
 CONTINENTS = ["Europe", "Asia", "Africa", "North America", "South America", "Oceania", "Antarctica"]
 CONTINENT_COLOURS = dict(zip(CONTINENTS, figures.COLOURS, strict=False)) | {"Unknown": "#777777"}
 ERROR_COLOURS, LARGE_ERROR_KM = "viridis", 8000
-BESIDE: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}  # so it hides no island
 
 
 @cache
@@ -27,7 +25,12 @@ def world_figure(placed: pd.DataFrame, title: str) -> Figure:
     """`placed` has true and predicted coordinates, `continent`, and the error as `real`."""
     figure, (predicted, errors) = figures.panels(2, columns=1, size=(9, 3.9))
     draw_predictions(predicted, placed, f"{title}: where each place is put")
-    predicted.legend(title="True continent", markerscale=8 / _dot(placed) ** 0.5, **BESIDE)
+    predicted.legend(
+        title="True continent",
+        markerscale=8 / _dot(placed) ** 0.5,
+        loc="center left",
+        bbox_to_anchor=(1, 0.5),  # beside the map, where it hides no island
+    )
     _draw_world(errors, "The error at each true position")
     dots = errors.scatter(
         x=placed["longitude"],
