@@ -1,7 +1,7 @@
 PYTHON ?= python3
 READY := .venv/.ready
 
-.PHONY: setup run test lint
+.PHONY: setup run test lock graph lint
 
 setup: $(READY)
 
@@ -16,6 +16,13 @@ run: $(READY)
 
 test: $(READY)
 	.venv/bin/pytest --numprocesses 4
+
+lock: $(READY)
+	OMP_NUM_THREADS=1 TQDM_DISABLE=1 PYTHONPATH=tests .venv/bin/python -m support.golden
+
+graph: $(READY)
+	cd "$$(mktemp -d)" && "$(CURDIR)/.venv/bin/placeprobe" run results/report.html results/nplm.md \
+		results/atlas.md --rulegraph | tred | dot -Tsvg > "$(CURDIR)/docs/rules.svg"
 
 lint: $(READY)
 	.venv/bin/ruff check .

@@ -1,31 +1,40 @@
-# placeprobe: places → vectors → probing → reporting.
+# placeprobe: places → vectors → probing, and on those the studies.
 #
-# The config is config.yaml here, then the working directory's, then --configfile, then --config.
-# placeprobe.plan turns it into pieces whose paths say what made them (docs/architecture.md).
+# A study's file says what it fans out over. Each point of its grid is a recipe, whose digest ends
+# the path of its piece, and `plan` finds a job's recipe by that (docs/architecture.md).
 
 from snakemake.utils import min_version
 
 min_version("9.27")
 
-from placeprobe.plan.rules import Jobs
+from placeprobe.files import HOME
+from placeprobe.workflow.job import make_script
+from placeprobe.workflow.plan import Plan
 
-jobs = Jobs(workflow, ancient)
-ENVIRONMENT = os.path.join(workflow.basedir, "envs", "environment.yaml")
+plan = Plan(workflow, ancient)
+MAKE = make_script(workflow.snakemake_tmp_dir)
+ENVIRONMENT = os.path.join(HOME, "envs", "environment.yaml")
 
 
 wildcard_constraints:
-    piece=r"[\w/-]+\.[0-9a-f]{8}",
+    digest="[0-9a-f]{12}",
 
 
-rule all:
-    input:
-        "results/tables.md",
+if not workflow.is_rule("all"):  # A Snakefile that includes this one may have its own.
+
+    rule all:
+        input:
+            "results/tables.md",
 
 
+# The stages
 include: "workflow/rules/places.smk"
 include: "workflow/rules/vectors.smk"
 include: "workflow/rules/probing.smk"
-include: "workflow/rules/reporting.smk"
+# The studies
+include: "workflow/rules/paper.smk"
 include: "workflow/rules/strict.smk"
 include: "workflow/rules/nplm.smk"
 include: "workflow/rules/atlas.smk"
+# Housekeeping
+include: "workflow/rules/prune.smk"

@@ -3,6 +3,7 @@
 from timing import report, timed  # isort: skip
 
 import argparse
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 from unittest.mock import patch
@@ -14,23 +15,26 @@ from transformers import AutoModel
 from placeprobe import read_places
 from placeprobe.arrays import Floats
 from placeprobe.config import load_config
-from placeprobe.matmul import has_onednn, linear
-from placeprobe.vectors import forward
+from placeprobe.models import forward
+from placeprobe.models.fetch import fetch
+from placeprobe.models.loading import Checkpoint
+from placeprobe.models.matmul import has_onednn, linear
+from placeprobe.models.spans import find_spans
 from placeprobe.vectors.average import distinct
-from placeprobe.vectors.fetch import fetch
-from placeprobe.vectors.spans import find_spans
-from placeprobe.vectors.transformer import Transformer
+from placeprobe.vectors.pooling import pool
 
 CONTEXT, UNIT = "He lives in {name}", "ms a sentence"
 
 
-def load(name: str) -> Transformer:
-    return Transformer(fetch(**load_config(local=False).model(name).fetch_arguments())["path"])
+def load(name: str) -> Checkpoint:
+    origin = load_config(local=False).model(name).origin
+    assert origin
+    return Checkpoint(fetch(origin).path)
 
 
-def batched(source: Transformer, names: list[str]) -> Floats:
-    vectors = np.zeros((len(names), source.config.hidden_size))
-    for rows, block in source.encode(names, CONTEXT, "mean").batches:
+def batched(model: Any, tokenizer: Any, names: list[str]) -> Floats:
+    vectors, spans = np.zeros((len(names), 768)), find_spans(tokenizer, CONTEXT, names)
+    for rows, block in forward.run_batches(model, spans, partial(pool, pooling="mean")):
         vectors[rows] = block[-4:].mean(0)
     return vectors
 
@@ -68,8 +72,9 @@ def per_sentence(work: Any, names: list[str]) -> tuple[float, Floats]:
 
 def bert(names: list[str], sample: int) -> None:
     source, some = load("bert"), slice(None, None, len(names) // sample)
-    with source.opened("cpu"):
-        ours, vectors = per_sentence(lambda n: batched(source, n), names)
+    model = source.body()
+    with forward.on_device(model, "cpu"):
+        ours, vectors = per_sentence(lambda n: batched(model, source.tokenizer, n), names)
     plain = AutoModel.from_pretrained(source.path).eval()
     slow, expected = per_sentence(lambda n: one_by_one(plain, source.tokenizer, n), names[some])
     report("BERT, one by one", slow, ours, UNIT, np.abs(vectors[some] - expected).max(), 1e-3)
@@ -93,10 +98,11 @@ def bert(names: list[str], sample: int) -> None:
 
 def gpt2(names: list[str], sample: int) -> None:
     source, names = load("gpt2"), names[:: len(names) // sample]
-    with source.opened("cpu"):
-        ours, vectors = per_sentence(lambda n: batched(source, n), names)
+    model = source.body()
+    with forward.on_device(model, "cpu"):
+        ours, vectors = per_sentence(lambda n: batched(model, source.tokenizer, n), names)
         with patch.object(forward, "is_causal", return_value=False):
-            whole, expected = per_sentence(lambda n: batched(source, n), names)
+            whole, expected = per_sentence(lambda n: batched(model, source.tokenizer, n), names)
     report("GPT-2, whole sentences", whole, ours, UNIT, np.abs(vectors - expected).max(), 1e-3)
 
 

@@ -16,18 +16,19 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 import placeprobe
 from placeprobe.config import load_config
-from placeprobe.config.catalogs import MlpEntry
 from placeprobe.places.dataset import Dataset
 from placeprobe.probing.fit import fit_block
+from placeprobe.probing.probes.mlp import Mlp
 from placeprobe.probing.probes.probe import Block
+from placeprobe.probing.splits import Split
 from placeprobe.probing.tasks.gps import Degrees
-from placeprobe.registry import build
 
 MODELS = ["bert", "bert-large", "gpt2", "roberta", "roberta-large"]
 
 
 def save_random(name: str, folder: Path) -> None:
-    model = load_config(local=False).model(name)
+    model = load_config(local=False).model(name).origin
+    assert model
     config = AutoConfig.from_pretrained(model.source, revision=model.revision)
     torch.manual_seed(0)
     AutoModel.from_config(config).save_pretrained(folder)
@@ -46,9 +47,9 @@ def compare(folder: Path) -> None:
         assert gap < 1e-3
 
     def fit(device: str, epochs: int) -> tuple[float, np.ndarray]:
-        probe = build(MlpEntry(max_epochs=epochs, patience=epochs).recipe("gps"))
+        probe = Mlp(max_epochs=epochs, patience=epochs)
         block, start = Block(0, range(11), device=device), time.perf_counter()
-        scores = fit_block(vectors, Dataset.of(cities), Degrees(), probe, block).scores
+        scores = fit_block(vectors, Dataset.of(cities), Degrees(), Split(), probe, block).scores
         return time.perf_counter() - start, scores["value"].to_numpy()
 
     gap = np.abs(fit("cuda", 30)[1] / fit("cpu", 30)[1] - 1).max()

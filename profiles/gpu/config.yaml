@@ -1,7 +1,9 @@
 # Embedding, MLP fits and fine-tuning on this machine's GPUs (or those in CUDA_VISIBLE_DEVICES).
 # Each job leases one GPU for itself, so their number needs no setting.
+__use_yte__: true
+# The device is set in the environment, since any --config would replace a profile's `config`.
+__definitions__:
+  - import os; os.environ["PLACEPROBE_DEVICE"] = "cuda"
 cores: all
-default-resources:
-  device: cuda
 rerun-triggers: [mtime]
 rerun-incomplete: true

@@ -7,20 +7,33 @@ from placeprobe.errors import ConfigError, ModelError, PlaceprobeError, TableErr
 
 if TYPE_CHECKING:
     from placeprobe.api import embed, probe
+    from placeprobe.files import SNAKEFILE
     from placeprobe.places.dataset import read_places
+    from placeprobe.probing.probes.probe import Probe
+    from placeprobe.probing.tasks.task import PlaceTask
 
 __version__ = "0.1.0"
 __all__ = [
+    "SNAKEFILE",
     "ConfigError",
     "ModelError",
+    "PlaceTask",
     "PlaceprobeError",
+    "Probe",
     "TableError",
     "embed",
     "probe",
     "read_places",
 ]
 
-_LAZY = {"embed": "api", "probe": "api", "read_places": "places.dataset"}
+_LAZY = {
+    "SNAKEFILE": "files",
+    "PlaceTask": "probing.tasks.task",
+    "Probe": "probing.probes.probe",
+    "embed": "api",
+    "probe": "api",
+    "read_places": "places.dataset",
+}
 
 
 def __getattr__(name: str) -> Any:

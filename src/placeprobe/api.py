@@ -11,34 +11,41 @@ from pydantic import PositiveFloat
 
 from placeprobe.arrays import Floats
 from placeprobe.config import load_config
-from placeprobe.config.catalogs import REGRESSORS, Model
-from placeprobe.config.fields import Context, Controls, Folds, Pooling, Section, Seed, Some, one_of
+from placeprobe.config.catalogs import PROBES
 from placeprobe.config.load import explained
 from placeprobe.config.schema import PAPER_CONTEXTS, PAPER_LAYERS
-from placeprobe.errors import ConfigError, TableError
+from placeprobe.errors import ConfigError, TableError, suggest
 from placeprobe.files import PathLike
 from placeprobe.places.dataset import Dataset
 from placeprobe.places.table import check_places, clean_name
-from placeprobe.probing import PROTOCOLS
 from placeprobe.probing.fit import fit_block
 from placeprobe.probing.probes.probe import Block
-from placeprobe.registry import build
-from placeprobe.vectors import SOURCES
-from placeprobe.vectors.average import distinct, for_places, resolve_layers
-from placeprobe.vectors.fetch import fetch
-from placeprobe.vectors.progress import with_progress
+from placeprobe.probing.protocols import PAPER_CLASSIFIER, paper_tasks
+from placeprobe.probing.splits import Split
+from placeprobe.settings import (
+    Context,
+    Controls,
+    Device,
+    Folds,
+    Pooling,
+    Section,
+    Seed,
+    Some,
+    one_of,
+)
+from placeprobe.vectors.model import Reading
 
 
 class _Embedding(Section):
     contexts: Some[Context]
     layers: Some[int]
     pooling: Pooling
-    device: Annotated[str, one_of(["auto", "cpu", "cuda"])]
+    device: Device
 
 
 class _Probing(Section):
-    task: Annotated[str, one_of(PROTOCOLS["paper"].tasks)]
-    probe: Annotated[str, one_of(REGRESSORS)]
+    task: Annotated[str, one_of(paper_tasks())]
+    probe: Annotated[str, one_of(PROBES)]
     controls: Controls
     seed: Seed
     folds: Folds | None
@@ -70,39 +77,11 @@ def embed(
     name = str(model)
     overrides = {"models": [name], "model_catalog": {name: entry} if entry else {}}
     resolved = load_config(overrides=overrides, local=False).model(name)
-    return embed_with(resolved, names, **asked.model_dump())
-
-
-def embed_with(
-    model: Model,
-    names: Iterable[str],
-    contexts: list[str],
-    layers: list[int],
-    pooling: str,
-    device: str,
-) -> Floats:
-    cleaned = _clean_names(names)
-    unique = distinct(cleaned)
-    recipe = {"class": SOURCES[model.kind], **model.options}
-    if not model.contextual:
-        contexts, layers = ["{name}"], [0]
-    if model.has_files:
-        found = fetch(**model.fetch_arguments())
-        recipe["path"] = found["path"]
-        if found["layers"]:
-            resolve_layers(layers, found["layers"], model.label)
-    source, total = build(recipe), None
-    with source.opened(device):
-        for encoding in [source.encode(unique, context, pooling) for context in contexts]:
-            for rows, block in with_progress(encoding.batches, len(unique), model.label):
-                if total is None:
-                    total = np.zeros((len(unique), block.shape[2]))
-                total[rows] += block[resolve_layers(layers, len(block), model.label)].mean(0, float)
-    assert total is not None
-    vectors = for_places((total / len(contexts)).astype(np.float32), cleaned)
+    reading = Reading(asked.contexts, asked.layers, asked.pooling)
+    vectors = resolved.embed(_clean_names(names), reading, asked.device)
     if missing := int(np.isnan(vectors).any(axis=1).sum()):
-        message = f"{model.label} lacks {missing} of {len(vectors)} names. Their rows are NaN."
-        warnings.warn(message, stacklevel=3)
+        message = f"{resolved.label} lacks {missing} of {len(vectors)} names. Their rows are NaN."
+        warnings.warn(message, stacklevel=2)
     return vectors
 
 
@@ -134,7 +113,6 @@ def probe(
         borders: a table of neighbours, if the places are not one row per country.
         entry: any keys of the probe's `probe_catalog` entry, such as `max_epochs`.
     """
-    protocol = PROTOCOLS["paper"]
     with explained():
         asked = _Probing(
             task=task,
@@ -144,19 +122,16 @@ def probe(
             folds=folds,
             population_unit=population_unit,
         )
-        problem = build(
-            {
-                "class": protocol.tasks[task],
-                **asked.model_dump(include={"folds", "population_unit"}),
-            }
-        )
-        settings = REGRESSORS[protocol.classifier if problem.classifies else probe](**entry)
+        problem = paper_tasks(asked.population_unit)[task]
+        fitter = PROBES[PAPER_CLASSIFIER if problem.classifies else probe](**entry)
+    for name in set(fitter.named_tasks()) - set(paper_tasks()):
+        raise ConfigError(f"{probe}: the task {name!r} is unknown. {suggest(name, paper_tasks())}")
     dataset = Dataset.of(check_places(places), borders)
     if why := problem.lacks(dataset):
         raise TableError(f"The {task} task cannot run on this table: {why}.")
     block = Block(asked.seed, range(asked.controls + 1), problem.classifies)
-    matrix = _check_vectors(vectors, len(places))
-    return fit_block(matrix, dataset, problem, build(settings.recipe(task)), block).scores
+    matrix, split = _check_vectors(vectors, len(places)), Split(folds=asked.folds)
+    return fit_block(matrix, dataset, problem, split, fitter.for_task(task), block).scores
 
 
 def _clean_names(names: Iterable[str]) -> list[str]:

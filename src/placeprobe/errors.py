@@ -1,10 +1,20 @@
 """The errors that bad input raises. Each message names what is wrong and how to cure it."""
 
+import errno
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+
+FULL = "Free some space (`snakemake -j1 prune` deletes unused pieces), and run again."
+READ_ONLY = "Change its permissions, or work in a copy of this folder."
+DISK_CURES = {
+    errno.ENOSPC: FULL,
+    errno.EDQUOT: FULL,
+    errno.EROFS: READ_ONLY,
+    errno.EACCES: READ_ONLY,
+}
 
 
 class PlaceprobeError(ValueError):
@@ -39,15 +49,29 @@ def reason(error: BaseException) -> str:
     return text if len(text) <= 400 else text[:400] + "…"
 
 
+def explain(error: Exception) -> str:
+    """Any failure as one line, with its cure if that is known."""
+    if isinstance(error, PlaceprobeError):
+        return str(error)
+    if isinstance(error, OSError) and error.errno in DISK_CURES:
+        return f"{error.filename or 'results/'}: {error.strerror}. {DISK_CURES[error.errno]}"
+    cure = " Run fewer jobs at once." if isinstance(error, MemoryError) else ""
+    return f"{type(error).__name__}: {reason(error)}.{cure}"
+
+
+def say(message: str) -> None:
+    print(f"placeprobe: {message}", file=sys.stderr)
+
+
 @contextmanager
 def plain_messages() -> Iterator[None]:
-    """Show warnings and bad input as one line each. Bad input ends the process."""
+    """Show warnings, bad input and a disk's faults as one line each. All but warnings are final."""
     with warnings.catch_warnings(record=True) as caught:
         try:
             yield
-        except PlaceprobeError as error:
-            print(f"placeprobe: {error}", file=sys.stderr)
+        except (PlaceprobeError, OSError) as error:
+            say(explain(error))
             raise SystemExit(1) from None
         finally:
             for warning in caught:
-                print(f"placeprobe: warning: {warning.message}", file=sys.stderr)
+                say(f"warning: {warning.message}")

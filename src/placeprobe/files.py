@@ -17,6 +17,9 @@ PathLike = str | os.PathLike[str]
 PACKAGE = Path(__file__).parent
 #: The folder with the Snakefile: inside an installed package, or the root of a checkout.
 HOME = PACKAGE / "bundle" if (PACKAGE / "bundle").is_dir() else PACKAGE.parent.parent
+SNAKEFILE = HOME / "Snakefile"
+#: Locks and caches. Between runs it holds nothing that matters.
+STATE = Path(".snakemake/placeprobe")
 
 
 @contextmanager
@@ -49,8 +52,11 @@ def read_json(path: PathLike) -> Any:
 
 
 def write_array(path: PathLike, array: Floats) -> None:
+    """An .npy file. On a full disk, `np.save` would not say why it failed."""
+    array = np.ascontiguousarray(array)
     with atomic(path) as file:
-        np.save(file, array, allow_pickle=False)
+        np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
+        file.write(array.data)
 
 
 def write_parquet(path: PathLike, table: pd.DataFrame) -> None:
@@ -67,6 +73,16 @@ def write_csv(path: PathLike, table: pd.DataFrame) -> None:
 
     text = {name: table[name].map(defuse) for name in table.select_dtypes(exclude="number")}
     write_text(path, table.assign(**text).to_csv(index=False, lineterminator="\n"))
+
+
+def require_writable(folder: PathLike) -> None:
+    """Raise the OSError that a job would meet there."""
+    trial = Path(folder, f".writable-{os.getpid()}")
+    try:
+        write_text(trial, "yes")
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, f"{folder}/") from None
+    trial.unlink()
 
 
 def delete(paths: Iterable[PathLike]) -> int:

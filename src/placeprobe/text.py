@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
+from collections import Counter
 from pathlib import Path
 
+from placeprobe.checksums import digest
 from placeprobe.errors import PlaceprobeError
 
 
@@ -37,3 +39,20 @@ def slug(text: str) -> str:
     """A short ASCII name that is safe in a path and in a shell."""
     plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     return re.sub(r"[^A-Za-z0-9_]+", "-", plain)[-60:].strip("-") or "x"
+
+
+def file_stems(wanted: dict[str, str]) -> dict[str, str]:
+    """For each name, its wanted stem made safe, and with a digest if another would share it."""
+    stems = {name: slug(stem) for name, stem in wanted.items()}
+    counts = Counter(stem.lower() for stem in stems.values())
+    return {
+        name: stem if counts[stem.lower()] == 1 else f"{stem}-{digest(name)[:8]}"
+        for name, stem in stems.items()
+    }
+
+
+def size_text(size: int) -> str:
+    """A number of bytes."""
+    if size >= 1e9:
+        return f"{size / 1e9:,.1f} GB"
+    return f"{size / 1e6:,.0f} MB" if size >= 1e6 else f"{size / 1e3:,.0f} kB"

@@ -11,9 +11,11 @@ from placeprobe import read_places
 from placeprobe.places.sphere import points_of
 from placeprobe.probing.geometry import anchor_curve, distance_correlation
 from placeprobe.probing.similarity import BIN_EDGES, similarity
+from placeprobe.probing.splits import Split
 from placeprobe.reporting.uncertainty import Bootstrap
 
 CITIES = read_places("geonames-cities", min_population=1_000_000)
+BY_NAME = Split("random", "name")
 
 
 def examples(values, **index):
@@ -52,7 +54,7 @@ def test_more_anchors_show_the_way_better():
 
 def test_an_interval_agrees_with_scipys():
     values = np.random.default_rng(0).exponential(size=400)
-    found = Bootstrap(pd.DataFrame({"name": range(400)}), "random", 4000).mean(
+    found = Bootstrap(pd.DataFrame({"name": range(400)}), BY_NAME, 4000).mean(
         examples(values)["real"]
     )
     expected = stats.bootstrap([values], np.mean, method="percentile", rng=0).confidence_interval
@@ -65,7 +67,8 @@ def test_resampling_countries_does_not_count_their_places_as_independent():
     places = pd.DataFrame({"name": range(400), "country": np.arange(400) // 25})
     values = examples(np.random.default_rng(0).normal(size=16).repeat(25))["real"]
     by_name, by_country = (
-        Bootstrap(places, split, 2000).mean(values) for split in ("random", "country")
+        Bootstrap(places, split, 2000).mean(values)
+        for split in (BY_NAME, Split("country", "country"))
     )
     assert (by_country.high - by_country.low) / (by_name.high - by_name.low) == pytest.approx(
         5, rel=0.15
@@ -74,6 +77,6 @@ def test_resampling_countries_does_not_count_their_places_as_independent():
 
 def test_a_paired_difference_sees_what_separate_intervals_cannot():
     values = np.random.default_rng(0).normal(size=100)
-    bootstrap = Bootstrap(pd.DataFrame({"name": range(100)}), "random", 500)
+    bootstrap = Bootstrap(pd.DataFrame({"name": range(100)}), BY_NAME, 500)
     found = bootstrap.difference(examples(values + 0.01), examples(values)[:60])
     assert found.excludes_zero and (found.low, found.high) == pytest.approx((0.01, 0.01))

@@ -10,11 +10,12 @@ import torch
 from safetensors.torch import load_file
 
 from placeprobe import embed, read_places
-from placeprobe.atlas import finetune as tuning
-from placeprobe.atlas.corpus import make_corpora, state_facts, withhold
-from placeprobe.atlas.fast_linear import speed_up_training
-from placeprobe.atlas.mentions import name_pattern, tokenize_with_names
-from placeprobe.vectors.transformer import Transformer
+from placeprobe.models.loading import Checkpoint
+from placeprobe.studies.atlas.settings import Tuning, Writing
+from placeprobe.studies.atlas.steps import finetune as tuning
+from placeprobe.studies.atlas.steps.corpus import make_corpora, state_facts, withhold
+from placeprobe.studies.atlas.steps.fast_linear import speed_up_training
+from placeprobe.studies.atlas.steps.mentions import name_pattern, tokenize_with_names
 
 COUNTRIES = read_places("geonames-countries")
 CITIES = read_places("geonames-cities", min_population=1_000_000)
@@ -22,7 +23,7 @@ PLACES = pd.concat([COUNTRIES, CITIES], ignore_index=True)
 
 
 def atlas(seed=0, sentences=4000, text=None):
-    return make_corpora([COUNTRIES, CITIES], text, 0.2, sentences, seed)
+    return make_corpora([COUNTRIES, CITIES], text, Writing(0.2, sentences, seed))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -92,8 +93,8 @@ def test_fine_tuning_learns_and_resumes(tiny, tmp_path, monkeypatch, architectur
     lines = atlas(sentences=64).real.splitlines()
 
     def run(folder):
-        source = Transformer(str(tiny(architecture)))
-        return tuning.finetune(source, lines, tmp_path / folder, [0, 10, 24], 8, 0.01, 0, "cpu")
+        start, settings = Checkpoint(str(tiny(architecture))), Tuning([0, 10, 24], 8, 0.01, 0)
+        return tuning.finetune(start, lines, tmp_path / folder, settings, "cpu")
 
     whole = run("whole")
     assert whole["objective"] == objective and whole["loss"][-1] < whole["loss"][0]

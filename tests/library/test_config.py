@@ -3,11 +3,11 @@ import re
 import pytest
 import yaml
 
-from placeprobe import ConfigError, PlaceprobeError
+from placeprobe import ConfigError
+from placeprobe.cli import main
 from placeprobe.config import load_config
 from placeprobe.files import HOME
-from placeprobe.plan.probes import blocks
-from placeprobe.plan.studies import Plan
+from placeprobe.probing.fit import blocks
 
 
 def load(folder, text, **overrides):
@@ -35,6 +35,8 @@ def load(folder, text, **overrides):
             "line 3: probe_catalog.mlp.max_epoch: unknown key. Did you mean 'max_epochs'",
         ),
         ("probe_catalog: {laso: {alpha: 1}}", "Did you mean 'lasso'"),
+        ("probe_catalog: {lasso: {alpha: {gsp: 1}}}", "probe_catalog.lasso: 'gsp' is unknown"),
+        ("atlas: {checkpoints: [0]}", "line 1: atlas.checkpoints: there is only step 0"),
         ("dataset_catalog: {citys: {folds: 3}}", "it has no `source`. Did you mean 'cities'"),
         ("strict: {splits: [countries]}", "Did you mean 'country'"),
         ("model_catalog: [bert]", "model_catalog: Input should be a valid dictionary"),
@@ -57,10 +59,12 @@ def test_a_mistake_gets_one_clear_message(here, text, message):
         ("model_catalog: {bert: {lowercase: true}}", "lowercase does not apply"),
     ],
 )
-def test_planning_refuses_before_any_job(here, text, message):
+def test_planning_refuses_before_any_job(here, capsys, text, message):
     (here / "few.csv").write_text("name,lat,lon\nA,1,2\nB,3,4")
-    with pytest.raises(PlaceprobeError, match=message):
-        Plan(load(here, text)).study("paper")
+    (here / "config.yaml").write_text(text)
+    with pytest.raises(SystemExit, match="1"):
+        main(["check"])
+    assert message in capsys.readouterr().err
 
 
 def test_layers_of_config_merge_mappings_and_replace_lists(here):
@@ -82,34 +86,14 @@ def test_yaml_does_not_guess_types(here):
         "model_catalog: {a: {source: x/y, label: NO, revision: 1.10}}\nprobe_catalog: "
         "{lasso: {alpha: 1e-3}}",
     )
-    assert (config.model("a").label, config.model("a").revision) == ("NO", "1.10")
-    assert config.probe("lasso").recipe("population")["alpha"] == 0.001
+    assert (config.model("a").label, config.model("a").origin.revision) == ("NO", "1.10")
+    assert config.probe("lasso").for_task("population").alpha == {"others": 0.001}
 
 
 def test_a_new_source_loses_the_old_revision_and_label(here):
     model = load(here, "model_catalog: {bert: {source: me/other}}").model("bert")
-    assert (model.revision, model.label) == (None, "BERT (other)")
-    assert load(here, "model_catalog: {bert: {label: B}}").model("bert").revision
-
-
-def test_two_revisions_of_one_model_share_no_piece(here):
-    catalog = {name: {"source": "me/model", "revision": name} for name in ("step1", "step2")}
-    config = load(here, "models: [step1, step2]\ndatasets: [countries]", model_catalog=catalog)
-    study = Plan(config).study("paper")
-    first, second = (set(study.files(without=[name])) for name in catalog)
-    assert all("pieces/places" in path for path in first & second)
-
-
-def test_how_a_value_is_written_changes_no_path(here):
-    def files(text):
-        return (
-            Plan(load(here, f"models: [bert]\ndatasets: [countries]\n{text}"))
-            .study("paper")
-            .files()
-        )
-
-    plain = files("layers: [1, 2]\nprobe_catalog: {lasso: {alpha: 1, max_iter: 9}}")
-    assert files("layers: [2, 1]\nprobe_catalog: {lasso: {max_iter: '9', alpha: 1.0}}") == plain
+    assert (model.origin.revision, model.label) == (None, "BERT (other)")
+    assert load(here, "model_catalog: {bert: {label: B}}").model("bert").origin.revision
 
 
 def test_blocks():

@@ -5,10 +5,10 @@ import pytest
 
 from placeprobe import ConfigError, ModelError
 from placeprobe.config import load_config
-from placeprobe.config.studies import Experiment
-from placeprobe.nplm.corpus import load_corpus
-from placeprobe.nplm.experiment import run_experiment
-from placeprobe.nplm.runs import unit
+from placeprobe.studies.nplm.runs import unit
+from placeprobe.studies.nplm.settings import Experiment
+from placeprobe.studies.nplm.steps.corpus import load_corpus
+from placeprobe.studies.nplm.steps.experiment import run_experiment
 
 EXPERIMENTS = load_config(local=False).nplm.experiments
 

@@ -11,11 +11,12 @@ from sklearn.neural_network import _multilayer_perceptron
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from placeprobe.config.catalogs import LassoEntry, MlpEntry, RidgeEntry
 from placeprobe.probing.chance import stream
+from placeprobe.probing.probes.lasso import Lasso
+from placeprobe.probing.probes.mlp import Mlp
+from placeprobe.probing.probes.mlp_torch import fit_stacked
 from placeprobe.probing.probes.probe import Block, Fold
-from placeprobe.probing.probes.ridge import ridge
-from placeprobe.registry import build
+from placeprobe.probing.probes.ridge import Ridge, ridge
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -29,23 +30,23 @@ def make_fold(rows=60, width=10, outputs=2, sets=3, classifies=False, number=0):
 
 
 def fit(entry, folds, permutations=(0, 1, 2), seed=0, **block):
-    return build(entry.recipe("gps")).fit(folds, Block(seed, permutations, **block))
+    return entry.for_task("gps").fit(folds, Block(seed, permutations, **block))
 
 
 @pytest.mark.parametrize("shape", [(60, 10), (30, 50)])
 def test_lasso(shape):
     fold = make_fold(*shape)
-    (fitted,) = fit(LassoEntry(), [fold])
+    (fitted,) = fit(Lasso(), [fold])
     for targets, predicted in zip(fold.targets, fitted.predictions, strict=True):
         model = linear_model.Lasso(0.5, max_iter=2000).fit(fold.train.astype(float), targets)
         assert_allclose(predicted, model.predict(fold.test.astype(float)), atol=1e-6)
     assert not fitted.at_limit.any()
-    assert fit(LassoEntry(max_iter=1, alpha=0.01), [fold])[0].at_limit.all()
+    assert fit(Lasso(max_iter=1, alpha=0.01), [fold])[0].at_limit.all()
 
 
 @given(rows=st.integers(4, 40), width=st.integers(1, 60), outputs=st.integers(1, 3))
 def test_ridge(rows, width, outputs):
-    fold, alphas = make_fold(rows, width, outputs, number=rows), RidgeEntry().alphas
+    fold, alphas = make_fold(rows, width, outputs, number=rows), Ridge().alphas
     found = ridge(fold.train, fold.targets, fold.test, alphas)
     for targets, predicted in zip(fold.targets, found, strict=True):
         model = make_pipeline(StandardScaler(), linear_model.RidgeCV(alphas))
@@ -76,7 +77,7 @@ def test_the_mlp_follows_scikit_learn_step_by_step(same_batches, epochs, classif
     folds = [make_fold(outputs=outputs, classifies=classifies)]
     settings = {"max_epochs": epochs, "batch_size": 25, "l2": 0.1, "hidden_units": 20}
     (ours,), (theirs,) = (
-        fit(MlpEntry(backend=backend, **settings), folds, classifies=classifies)
+        fit(Mlp(backend=backend, **settings), folds, classifies=classifies)
         for backend in ("torch", "sklearn")
     )
     assert_allclose(ours.predictions, theirs.predictions, atol=2e-4)
@@ -88,7 +89,7 @@ def test_each_mlp_stops_when_scikit_learn_does(same_batches, classifies):
     folds = [make_fold(outputs=1 if classifies else 2, classifies=classifies)]
     settings = {"tolerance": 0.002 if classifies else 0.05, "l2": 1.0, "patience": 4}
     (ours,), (theirs,) = (
-        fit(MlpEntry(backend=backend, **settings), folds, classifies=classifies)
+        fit(Mlp(backend=backend, **settings), folds, classifies=classifies)
         for backend in ("torch", "sklearn")
     )
     assert ours.iterations.tolist() == theirs.iterations.tolist()
@@ -101,7 +102,7 @@ def test_with_their_own_batches_the_back_ends_agree_within_noise():
     fold = Fold(0, fold.train, fold.targets, fold.train)
 
     def errors(backend):
-        entry = MlpEntry(backend=backend, max_epochs=60)
+        entry = Mlp(backend=backend, max_epochs=60)
         fits = (fit(entry, [fold], [0], seed)[0] for seed in range(6))
         return np.array([((fitted.predictions - fold.targets) ** 2).mean() for fitted in fits])
 
@@ -109,9 +110,7 @@ def test_with_their_own_batches_the_back_ends_agree_within_noise():
     assert abs(ours.mean() - theirs.mean()) < theirs.std()
 
 
-@pytest.mark.parametrize(
-    "entry", [LassoEntry(), RidgeEntry(), MlpEntry(max_epochs=80, batch_size=25)]
-)
+@pytest.mark.parametrize("entry", [Lasso(), Ridge(), Mlp(max_epochs=80, batch_size=25)])
 def test_the_block_does_not_change_a_fit(entry):
     fold = make_fold()
     (together,) = fit(entry, [fold])
@@ -129,10 +128,8 @@ def test_the_block_does_not_change_a_fit(entry):
     ],
 )
 def test_stacked_folds_equal_separate_ones(device):
-    folds, entry = [make_fold(number=n) for n in range(3)], MlpEntry(tolerance=0.2, batch_size=25)
-    stacked = build(entry.recipe("gps")).fit_stacked(
-        folds, Block(0, (0, 1, 2)), torch.device(device)
-    )
+    folds, entry = [make_fold(number=n) for n in range(3)], Mlp(tolerance=0.2, batch_size=25)
+    stacked = fit_stacked(entry, folds, Block(0, (0, 1, 2)), torch.device(device))
     for together, alone in zip(stacked, fit(entry, folds), strict=True):
         assert together.iterations.tolist() == alone.iterations.tolist()
         assert_allclose(together.predictions, alone.predictions, atol=1e-3)

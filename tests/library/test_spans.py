@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from support.models import real_tokenizer
 
 from placeprobe import ModelError
-from placeprobe.vectors.spans import find_spans
+from placeprobe.models.spans import find_spans
 
 BERT, GPT2, T5 = "google-bert/bert-base-cased", "openai-community/gpt2", "google-t5/t5-small"
 words = st.text("abcdeHRüéłİ京'-", min_size=1, max_size=8)

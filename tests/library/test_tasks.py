@@ -11,25 +11,24 @@ from sklearn.metrics.pairwise import haversine_distances
 from support.data import planted, towns
 
 from placeprobe import ConfigError, ModelError, TableError, embed, probe, read_places
-from placeprobe.config.catalogs import LogisticEntry, RidgeEntry
 from placeprobe.places.dataset import Dataset
-from placeprobe.probing import PROTOCOLS
 from placeprobe.probing.chance import control_order
 from placeprobe.probing.fit import fit_block
 from placeprobe.probing.metrics import proximity_error, r2
 from placeprobe.probing.probes.probe import Block
-from placeprobe.probing.splits import draw_folds
-from placeprobe.registry import build
+from placeprobe.probing.protocols import STRICT_TASKS, paper_tasks
+from placeprobe.probing.splits import Split, draw_folds
+from placeprobe.studies.strict.settings import StrictSettings
 
 COUNTRIES = read_places("geonames-countries")
 CITIES = read_places("geonames-cities", min_population=500_000)
 
 
 def strict(vectors, places, task="gps", together="name", controls=3, seed=0):
-    problem = build({"class": PROTOCOLS["strict"].tasks[task], "together": together, "folds": 5})
-    entry = LogisticEntry() if problem.classifies else RidgeEntry()
+    problem, split = STRICT_TASKS[task], Split(together=together, folds=5)
     block = Block(seed, range(controls + 1), problem.classifies)
-    return fit_block(vectors, Dataset.of(places), problem, build(entry.recipe(task)), block)
+    fitter = StrictSettings().probe(problem)
+    return fit_block(vectors, Dataset.of(places), problem, split, fitter, block)
 
 
 def per(scores):
@@ -96,15 +95,15 @@ def test_models_of_different_coverage_meet_the_same_split():
 
 def test_the_papers_border_pairs():
     dataset = Dataset.of(COUNTRIES)
-    examples = build({"class": PROTOCOLS["paper"].tasks["borders"]}).examples(dataset, 0)
+    examples = paper_tasks()["borders"].examples(dataset, Split(), 0)
     pairs, true = list(map(tuple, examples.rows)), set(map(tuple, dataset.borders))
     assert (len(set(pairs)), examples.targets.sum()) == (638 + 500, 638)
     assert [tuple(sorted(pair)) in true for pair in pairs] == examples.targets[:, 0].tolist()
 
 
 def test_strict_border_pairs_are_tested_once_and_on_an_unseen_country():
-    task = build({"class": PROTOCOLS["strict"].tasks["borders"], "together": "country", "folds": 5})
-    examples = task.examples(Dataset.of(COUNTRIES), 0)
+    split = Split("country", "country", 5)
+    examples = STRICT_TASKS["borders"].examples(Dataset.of(COUNTRIES), split, 0)
     assert (len(np.unique(np.sort(examples.rows), axis=0)), examples.targets.mean()) == (638, 0.5)
     assert (np.sum([test for _, test in examples.splits], axis=0) == 1).all()
     for train, test in examples.splits:
@@ -193,6 +192,7 @@ def test_further_metrics():
     [
         ({"task": "gsp"}, ConfigError, "Did you mean 'gps'"),
         ({"alpah": 1}, ConfigError, "Did you mean 'alpha'"),
+        ({"alpha": {"gsp": 1}}, ConfigError, "Did you mean 'gps'"),
         ({"task": "borders"}, TableError, "neither a `borders` file"),
         ({"folds": 100}, ConfigError, "too few places"),
         ({"vectors": np.ones((3, 2))}, ConfigError, "a row for each of 48"),

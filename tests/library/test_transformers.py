@@ -8,8 +8,9 @@ from safetensors.torch import load_file, save_file
 from support.models import plain_vectors
 
 from placeprobe import ConfigError, ModelError, embed
-from placeprobe.devices import first_free
-from placeprobe.vectors import forward
+from placeprobe.models import forward
+from placeprobe.models.devices import first_free
+from placeprobe.models.loading import Checkpoint
 from placeprobe.vectors.average import average
 from placeprobe.vectors.store import write_layers
 
@@ -115,6 +116,8 @@ def test_a_damaged_checkpoint_is_never_filled_in(tiny, tmp_path):
     )
     with pytest.raises(ModelError, match=r"lacks \d+ of its weights"):
         embed(folder, NAMES)
+    with pytest.raises(ModelError, match=r"lacks \d+ of its weights"):
+        Checkpoint(str(folder)).with_head()  # for fine-tuning
     (folder / "model.safetensors").write_bytes(b"cut short")
     with pytest.raises(ModelError, match="cannot be loaded"):
         embed(folder, NAMES)

@@ -6,12 +6,16 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from collections import Counter
+from contextlib import chdir
 from pathlib import Path
 
 import pandas as pd
+import psutil
 import yaml
 
+from placeprobe.cli.workflow import dry_run
 from support.data import save_vectors, towns
 
 REPOSITORY = Path(__file__).parents[2]
@@ -32,7 +36,9 @@ class Project:
         towns().to_csv(project / "towns.csv", index=False)
         save_vectors(project / "known.npz", towns())
         defaults = {"models": ["known.npz"], "datasets": ["towns.csv"], "tasks": ["gps"]}
-        defaults["atlas"] = {"datasets": ["countries"]}  # Planning its cities costs a second.
+        defaults["atlas"] = {
+            "datasets": ["countries"]
+        }  # `prune` plans it, and its cities are slow.
         project.configure(**defaults | {"probes": ["lasso"], "controls": 2, "seeds": [0]} | config)
         return project
 
@@ -58,6 +64,9 @@ class Project:
         file = self.repository / "src" / "placeprobe" / path
         assert self.repository != REPOSITORY and old in file.read_text()
         file.write_text(file.read_text().replace(old, new))
+
+    def renew_lock(self):
+        self.call([sys.executable, "-c", "import placeprobe.pieces.code as c; c.renew_lock()"])
 
     def command(self, *arguments):
         snakefile = str(self.repository / "Snakefile")
@@ -91,16 +100,40 @@ class Project:
     def cli(self, *arguments, ok=True):
         return self.call([sys.executable, "-m", "placeprobe", *arguments], ok)
 
-    def pending(self, target=TABLES, *arguments):
+    def ask(self, *targets, **overrides):
+        """Snakemake's dry run, in this process."""
+        with chdir(self.folder):
+            return dry_run(list(targets or [TABLES]), [], overrides)
+
+    def paths(self, *targets, **overrides):
+        """Of all the pieces that the targets stand on."""
+        return {recipe.path("") for recipe in self.ask(*targets, **overrides).plan.recipes.values()}
+
+    def pending(self, *targets, **overrides):
         """The jobs that a run would start, as (rule, piece)."""
-        return jobs_in(self.run(target, "--dry-run", *arguments))
+        jobs = self.ask(*targets, **overrides).jobs
+        return [(rule, recipe.name if recipe else "") for rule, recipe in jobs]
+
+    def files(self, pattern):
+        return sorted((self / "results").glob(pattern))
+
+    def start(self, *arguments):
+        """A run in the background."""
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        command = self.command("-j1", "--quiet=rules", *arguments)
+        return psutil.Popen(command, cwd=self.folder, env=self.environment(), **options)
+
+    def wait_for(self, pattern, run):
+        while not any(self.folder.glob(pattern)):
+            assert run.poll() is None, run.stdout.read()[-3000:]
+            time.sleep(0.005)
 
     def table(self, path="results/scores.csv"):
         return pd.read_csv(self / path)
 
     def pieces(self, folder):
         """The records of one kind of piece."""
-        paths = sorted((self / "results/pieces" / folder).rglob("*.????????.json"))
+        paths = [path.with_suffix(".json") for path in self.files(f"pieces/{folder}/**/*.sha256")]
         return [json.loads(path.read_bytes()) for path in paths]
 
     def text(self, path=TABLES):
@@ -109,7 +142,10 @@ class Project:
 
 def jobs_in(output):
     blocks = re.findall(r"^\s*(?:local)?(?:rule|checkpoint) (\w+):\n((?: +\w.*\n)+)", output, re.M)
-    return [(rule, "".join(re.findall(r"wildcards: piece=(\S+)", body))) for rule, body in blocks]
+    return [
+        (rule, "".join(re.findall(r"log: results/logs/\w+/(\S+)\.\w{12}", body)))
+        for rule, body in blocks
+    ]
 
 
 def heavy(jobs):

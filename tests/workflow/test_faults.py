@@ -4,7 +4,6 @@ import os
 import shutil
 import signal
 import subprocess
-import time
 from contextlib import suppress
 
 import psutil
@@ -31,11 +30,8 @@ def expected(tmp_path_factory):
 
 def kill_once(project, pattern, target=TABLES):
     """Start a run, and `kill -9` it and its jobs as soon as a file matches."""
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    run = psutil.Popen(project.command("-j1", target), env=project.environment(), **quiet)
-    while not any(project.folder.glob(pattern)):
-        assert run.poll() is None
-        time.sleep(0.005)
+    run = project.start(target)
+    project.wait_for(pattern, run)
     run.suspend()
     for process in [*run.children(recursive=True), run]:
         with suppress(psutil.NoSuchProcess):
@@ -55,22 +51,47 @@ def test_kill_9(tmp_path, expected, forget):
     assert project.text(SCORES) == expected
 
 
+def run_with_mount(project, mount, then="true", ok=True):
+    namespace = ["unshare", "--mount", *(["--map-root-user"] if os.getuid() else [])]
+    trial = [*namespace, "sh", "-c", mount]
+    works = shutil.which("unshare") and not subprocess.call(trial, cwd=project.folder)
+    require(works, "a private mount namespace, for a small or read-only disk")
+    script = f'{mount}; "$@"; status=$?; {then}; exit $status'
+    return project.call([*namespace, "sh", "-c", script, "-", *project.command("-j1")], ok=ok)
+
+
+@pytest.mark.parametrize(
+    ("mount", "line"),
+    [
+        ("mount -t tmpfs -o ro tmpfs results", "results/: Read-only file system. Change its"),
+        (
+            "mount -t tmpfs -o size=4k tmpfs results && echo full > results/full",
+            "results/: No space left on device. Free some space",
+        ),
+    ],
+    ids=["read-only", "full"],
+)
+def test_results_that_cannot_be_written_get_one_line(tmp_path, mount, line):
+    project = create(tmp_path)
+    (project / "results").mkdir()
+    output = run_with_mount(project, mount, ok=False)
+    assert output.splitlines()[-1].startswith(f"placeprobe: {line}")
+    assert "Traceback" not in output and not jobs_in(output)
+
+
 def test_a_full_disk(tmp_path, expected):
     project = create(tmp_path)
     (project / "results").mkdir()
-    namespace = ["unshare", "--mount", *(["--map-root-user"] if os.getuid() else [])]
-    mount = "mount -t tmpfs -o size=1500k tmpfs results"
-    works = shutil.which("unshare") and not subprocess.call(
-        [*namespace, *mount.split()], cwd=tmp_path
-    )
-    require(works, "a private mount namespace, for a small disk")
-
     # The disk holds the stored layers, but not their average too.
-    script = f'{mount}; "$@"; status=$?; cp -a results saved; exit $status'
-    output = project.call([*namespace, "sh", "-c", script, "-", *project.command("-j1")], ok=False)
-    assert "average failed: OSError" in output and "Log: results/logs/averages/" in output
+    mount = "mount -t tmpfs -o size=1500k tmpfs results"
+    output = run_with_mount(project, mount, then="cp -a results saved", ok=False)
+    assert (
+        "average failed: results/: No space left on device. Free some" in output
+        and "Log: results/logs/averages/" in output
+    )
     (project / "saved").replace(project / "results")
     assert not list((project / "results/pieces").glob("averages/**/*.*"))
+    assert "Traceback" not in output.partition("RuleException")[0]
     assert "embed" not in dict(jobs_in(project.run()))
     assert project.text(SCORES) == expected
 

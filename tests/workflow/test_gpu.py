@@ -23,10 +23,19 @@ def project(tmp_path, tiny):
 
 def test_only_models_and_mlps_ask_for_a_gpu(project):
     project.configure(probes=["mlp", "lasso"])
-    jobs = project.run(TABLES, "--dry-run", *GPU, "--config", "controls=3").split("\nrule ")
+    others = ["--config", "controls=3", "--default-resources", "disk_mb=5"]  # They replace none.
+    jobs = project.run(TABLES, "--dry-run", *GPU, *others).split("\nrule ")
     asking = [job for job in jobs if "gpu=1" in job]
     assert sorted(job.partition(":")[0] for job in asking) == ["embed", "probe"]
     assert not any("lasso" in job.partition("\n\n")[0] for job in asking)
+
+
+@pytest.mark.parametrize(
+    "arguments", [["--default-resources", "device=cpu"], [*GPU, "--config", "device=cpu"]]
+)
+def test_the_device_is_a_setting(project, arguments):
+    output = project.run(TABLES, "--dry-run", *arguments)
+    assert "gpu=0" in output and "gpu=1" not in output
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")

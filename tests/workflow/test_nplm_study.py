@@ -20,7 +20,7 @@ def test_a_users_experiment_runs_alone_and_can_be_probed(tmp_path):
     mine = {"corpus": "tour.txt", "pairs": [["Rome", "Milan"]], "seeds": [0], "batch_size": 64}
     project.configure(nplm={"only": ["tiny", "mine"], "experiments": {"mine": mine}})
     trained = [piece for rule, piece in jobs_in(project.run(STUDY)) if rule == "nplm_train"]
-    assert [piece.partition("/")[0] for piece in trained] == ["mine"]
+    assert trained == ["tour/seed0"]
     assert "Rome/Milan" in project.text(STUDY)
 
     project.configure(models=["results/nplm/vectors/mine-seed0.txt"])

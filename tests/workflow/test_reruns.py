@@ -1,24 +1,21 @@
-"""Only stale pieces are recomputed. Each test changes a copy of one finished project."""
+"""Nothing stale passes for fresh. Each test changes a copy of one finished project."""
 
+import os
 import shutil
+import subprocess
 
 import pytest
-from support.models import save_tiny
+from support.data import save_vectors, towns
 from support.project import TABLES, Project, heavy, jobs_in
 
-MLP = {"max_epochs": 20, "backend": "sklearn"}
+SCORES = "results/scores.csv"
+METRIC = ("probing/tasks/gps.py", "return distance_km(", "return 2 * distance_km(")
 
 
 @pytest.fixture(scope="module")
-def finished(tmp_path_factory, tiny):
-    project = Project.create(
-        tmp_path_factory.mktemp("finished"),
-        models=["./model", "known.npz"],
-        contexts=["He lives in {name}"],
-        probes=["lasso", "mlp"],
-        probe_catalog={"lasso": {"permutations_per_job": 2}, "mlp": MLP},
-    )
-    shutil.copytree(tiny("gpt2"), project / "model")
+def finished(tmp_path_factory):
+    project = Project.create(tmp_path_factory.mktemp("finished"), tasks=["gps", "similarity"])
+    save_vectors(project / "other.npz", towns(), seed=1)
     project.run()
     return project
 
@@ -28,99 +25,160 @@ def project(finished, tmp_path):
     return finished.copy(tmp_path / "project")
 
 
-def pieces(jobs, rule):
-    return sorted(piece.rpartition(".")[0] for name, piece in jobs if name == rule)
-
-
 def test_a_second_run_does_nothing(finished):
     assert "Nothing to be done" in finished.run()
 
 
-def test_a_new_model_runs_only_its_own_pieces(project):
-    project.configure(models=["./model", "constant", "known.npz"])
-    jobs = project.pending()
-    assert heavy(jobs) == {"embed": 1, "average": 1, "probe": 2}
-    assert all(piece.startswith("constant/") for _, piece in jobs if piece)
+def test_age_counts_for_nothing(project):
+    shutil.rmtree(project / ".snakemake")
+    for age, pattern in enumerate(["pieces/**/*", "pieces/[pa]*/**/*", "*.csv", "tables.md"]):
+        for path in project.files(pattern):
+            os.utime(path, (2e9 - 1e6 * age,) * 2)
+    assert not project.pending()
 
 
-def test_a_new_context_embeds_only_itself(project):
-    project.configure(contexts=["She moved to {name}", "He lives in {name}"])
-    jobs = project.pending()
-    assert pieces(jobs, "embed") == ["model/towns/she-moved-to"]
-    assert heavy(jobs) == {"embed": 1, "average": 1, "probe": 2}
+def test_a_new_name_and_undoing_it_only_rebuild_the_tables(project, finished):
+    renamed = ["--config", "models=[mine]", "model_catalog={mine: {source: known.npz}}"]
+    assert not heavy(jobs_in(project.run(TABLES, *renamed)))
+    assert set(project.table()["model"]) == {"mine"}
+    shutil.rmtree(project / ".snakemake")
+    assert not heavy(jobs_in(project.run()))
+    assert project.text() == finished.text() and project.text(SCORES) == finished.text(SCORES)
 
 
-@pytest.mark.parametrize(
-    ("change", "fits"),
-    [
-        ({"seeds": [0, 1]}, ["lasso-random-seed1-p0", "mlp-random-seed1-p0"]),
-        ({"controls": 4, "probes": ["lasso"]}, ["lasso-random-seed0-p3"]),
-        (
-            {"probe_catalog": {"lasso": {"permutations_per_job": 2, "alpha": 0.1}, "mlp": MLP}},
-            ["lasso-random-seed0-p0"],
-        ),
-    ],
-    ids=["seed", "block of controls", "alpha"],
-)
-def test_a_change_to_probing_runs_only_its_own_fits(project, change, fits):
-    project.configure(**change)
-    jobs = project.pending()
-    expected = [f"{model}/towns/gps/{fit}" for model in ("known-npz", "model") for fit in fits]
-    assert (pieces(jobs, "probe"), set(heavy(jobs))) == (expected, {"probe"})
+def test_a_dry_run_beside_a_run_of_another_config(project, finished):
+    run = project.start(TABLES, "--config", "models=[other.npz]")
+    project.wait_for("results/logs/vectors/other-npz/**/*.log", run)
+    run.suspend()
+    project.run(TABLES, "--dry-run")
+    run.resume()
+    assert run.wait() == 0 and set(project.table()["model"]) == {"other.npz"}
+    project.run()
+    assert project.text(SCORES) == finished.text(SCORES)
 
 
-def test_other_layers_run_no_model(project):
-    project.configure(layers=[0, 1])
-    assert heavy(project.pending()) == {"average": 1, "probe": 2}
+def test_a_copy_of_a_project_whose_config_has_changed(project, tmp_path):
+    project.configure(controls=1)
+    project.pending()
+    subprocess.run(["cp", "-r", project.folder, tmp_path / "copy"], check=True)
+    copy = Project(tmp_path / "copy")
+    for path in copy.files("*.*"):
+        os.utime(path, (4e9, 4e9))
+    copy.run()
+    assert set(copy.table()["permutation"]) == {0, 1}
 
 
-def test_reordering_removing_and_undoing_only_rebuild_the_tables(project, finished):
-    for models in (["known.npz", "./model"], ["known.npz"], ["./model", "known.npz"]):
-        project.configure(models=models)
-        assert not heavy(jobs_in(project.run()))
-        assert project.table()["model"].unique().tolist() == models
-    assert project.text() == finished.text()
+@pytest.mark.parametrize("path", [SCORES, "results/predictions.parquet", TABLES])
+def test_a_public_file_that_was_edited_or_deleted(project, path):
+    (project / path).write_text("mine")
+    assert "tables" in dict(project.pending()) and not heavy(project.pending())
+    (project / path).unlink()
+    assert "tables" in dict(project.pending()) and not heavy(project.pending())
 
 
-def test_an_overwritten_checkpoint_is_stale(project):
-    save_tiny("gpt2", project / "model", seed=1)
-    assert heavy(project.pending()) == {"embed": 1, "average": 1, "probe": 2}
+def test_a_renamed_variable_reruns_no_piece_and_a_changed_metric_its_fits(
+    project, finished, tmp_path
+):
+    def pending():
+        return jobs_in(project.run(TABLES, "--dry-run"))
 
-
-def test_a_moved_place_refits_but_embeds_nothing(project):
-    project.table("towns.csv").eval("latitude = latitude + 1").to_csv(project / "towns.csv")
-    assert heavy(project.pending()) == {"probe": 4}
-
-
-def test_edits_to_the_code(project, finished, tmp_path):
     project.with_own_code(tmp_path / "reinstalled")
-    assert not heavy(project.pending())
+    assert not pending()
 
-    project.edit_code("vectors/pooling.py", "1 / len(chosen)", "2 / len(chosen)")
-    assert heavy(project.pending()) == {"embed": 1, "average": 1, "probe": 2}
-    project.edit_code("vectors/pooling.py", "2 / len(chosen)", "1 / len(chosen)  # A comment.")
     project.edit_code("probing/fit.py", "Fitting a probe", "Another docstring")
-    project.edit_code("reporting/paper.py", "Table A.1", "Table Z")
+    project.edit_code("vectors/pooling.py", "1 / len(chosen)", "1 / len(chosen)  # A comment.")
+    project.edit_code("studies/paper/published.py", "Table A.1", "Table Z")
+    assert not heavy(pending())
+
+    project.edit_code("vectors/progress.py", "interval = 1", "interval = 2")
+    assert heavy(pending()) == {"embed": 1, "average": 1, "probe": 1, "similarity": 1}
+    project.edit_code("probing/fit.py", "fold_of", "tested_in")
+    project.renew_lock()
     assert not heavy(jobs_in(project.run()))
     assert project.text() == finished.text().replace("Table A.1", "Table Z")
 
+    project.edit_code(*METRIC)
+    assert heavy(jobs_in(project.run())) == {"probe": 1, "similarity": 1}
+    assert project.table()["value"].tolist() == pytest.approx(2 * finished.table()["value"])
 
-def test_without_snakemakes_memory_no_table_is_stale(project, finished):
-    original = project.text("config.yaml")
-    project.configure(probes=["lasso"], controls=1)
-    shutil.rmtree(project / ".snakemake")
-    project.run()
-    assert set(project.table()["permutation"]) == {0, 1}
+    project.edit_code("probing/tasks/gps.py", '    kind = "gps"', '    kind, version = "gps", 2')
+    project.renew_lock()
+    assert heavy(pending()) == {"probe": 1}
 
-    (project / "config.yaml").write_text(original)
-    shutil.rmtree(project / ".snakemake")
-    assert not heavy(jobs_in(project.run()))
-    assert project.text("results/scores.csv") == finished.text("results/scores.csv")
+
+def test_an_edit_during_a_run_leaves_no_wrong_score(project, finished, tmp_path):
+    project.with_own_code(tmp_path / "checkout")
+    shutil.rmtree(project / "results")
+    run = project.start(SCORES)
+    project.wait_for("results/logs/places/*.log", run)
+    run.suspend()
+    project.edit_code(*METRIC)
+    run.resume()
+    assert "probe failed: The code changed during the run" in run.communicate()[0]
+    project.edit_code(METRIC[0], METRIC[2], METRIC[1])
+    project.run(SCORES)
+    assert project.text(SCORES) == finished.text(SCORES)
+
+
+def zero(data):
+    return data[:200] + bytes(400) + data[600:]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "spoil", "rule"),
+    [
+        ("averages/**/*.npy", zero, "average"),
+        ("vectors/**/*.npy", lambda data: data[:300], "embed"),
+        ("probes/**/*.json", lambda data: data[:30], "probe"),
+        ("probes/**/*.sha256", lambda data: data[:30], "probe"),
+    ],
+    ids=["zeros", "cut short", "record", "checksums"],
+)
+def test_a_damaged_piece_is_named_and_remade_alone(project, finished, pattern, spoil, rule):
+    (path,) = project.files(f"pieces/{pattern}")
+    whole = path.read_bytes()
+    path.write_bytes(spoil(whole))
+    output = project.run(TABLES, "--config", "seeds=[0, 1]")
+    assert f"{path.relative_to(project.folder)} is damaged" in output
+    assert heavy(jobs_in(output)) == heavy([(rule, ""), ("probe", "seed 1")])
+    assert path.read_bytes() == whole
+    scores = project.table()
+    assert scores.query("seed == 0").equals(finished.table())
+    assert scores.query("seed == 1")["value"].iloc[0] < 0.5 * scores["value"].iloc[-1]
+
+
+def test_a_piece_that_is_damaged_during_a_run_is_not_read(project):
+    (path,) = project.files("pieces/averages/**/*.npy")
+    (project / "Snakefile").write_text(
+        f"include: {str(project.repository / 'Snakefile')!r}\n"
+        f"onstart:\n    shell('truncate -s 300 {path}')\n"
+    )
+    command = project.command("-j1", SCORES, "--config", "seeds=[1]", "-s", "Snakefile")
+    assert f"probe failed: {path.relative_to(project.folder)} is" in project.call(command, ok=False)
+
+
+def test_deleting_the_pieces_recomputes_them(project, finished):
+    shutil.rmtree(project / "results/pieces/vectors")
+    assert not project.pending()  # No table reads those.
+    shutil.rmtree(project / "results/pieces")
+    expected = {"embed": 1, "average": 1, "probe": 1, "similarity": 1}
+    assert heavy(jobs_in(project.run())) == expected
     assert project.text() == finished.text()
 
 
-def test_prune_deletes_only_what_the_config_does_not_use(project):
-    project.configure(models=["known.npz"])
-    project.run("prune")
-    assert [path.name for path in (project / "results/pieces/vectors").iterdir()] == ["known-npz"]
-    assert not heavy(project.pending(TABLES))
+def test_forcing_a_rule_rebuilds_the_tables_too(project):
+    rules = dict(jobs_in(project.run(TABLES, "--dry-run", "--forcerun", "embed")))
+    assert {"embed", "tables"} <= set(rules)
+
+
+def test_companions_of_an_earlier_config_go_and_other_studies_are_named(project):
+    project.configure(strict={"baselines": [], "splits": ["random"]})
+    assert "Out of date" not in project.run("results/strict/scores.csv")
+
+    shutil.copy(project / "towns.csv", project / "others.csv")
+    project.configure(tasks=["gps"], datasets=["others.csv"])
+    output = project.run(SCORES)
+    assert "not among the targets: results/strict/scores.csv, results/strict/pred" in output
+    public = [*project.files("*.*"), *project.files("places/*"), *project.files("figures")]
+    assert [path.name for path in public] == ["predictions.parquet", "scores.csv"]
+    assert (project / "results/strict/scores.csv").exists()

@@ -26,8 +26,14 @@ def test_a_cluster_gives_the_local_scores(tmp_path, tiny):
     local = project.copy(tmp_path / "local")
     local.run()
 
-    command = project.command(TABLES, "--workflow-profile", "slurm", *POLLING)
+    command = project.command(TABLES, *POLLING)
     command += ["--retries=0", "--default-resources", "slurm_partition=main", "slurm_account=test"]
+    # Cluster jobs take their recipes from the submitter, and plan nothing.
+    (project / "Snakefile").write_text(
+        f"include: {str(REPOSITORY / 'Snakefile')!r}\n"
+        "onstart:\n    shell('echo spoilt: [ > config.yaml')\n"
+    )
+    command += ["-s", "Snakefile", "--workflow-profile", REPOSITORY / "profiles" / "slurm"]
     with tempfile.TemporaryDirectory() as state:  # A socket's path must be short.
         project.call(["bash", REPOSITORY / "tests" / "with_slurm.sh", state, *command])
         submitted = re.findall(r"JobState=(\w+)", Path(state, "completed.txt").read_text())

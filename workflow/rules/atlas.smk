@@ -1,109 +1,142 @@
+from placeprobe.studies.atlas.grid import AtlasGrid
+
+# A run is one training. Its checkpoints go through `embed`, `average` and `probe`.
+atlas = plan.study(
+    AtlasGrid,
+    lambda grid: grid.study(
+        checkpoints=[
+            grid.checkpoint(run, step, dataset, design, seed)
+            for dataset in grid.datasets
+            for model in grid.config.atlas.models
+            for training_seed in grid.seeds(model)
+            for run in grid.runs(model, training_seed)  # on the real and the shuffled corpus
+            for design in grid.designs(dataset)
+            for step in run.steps
+            for seed in run.probe_seeds
+        ],
+        moves=[
+            grid.move(run, dataset)
+            for dataset in grid.datasets
+            for model in grid.config.atlas.models
+            for run in grid.runs(model, grid.seeds(model)[0])
+        ],
+    ),
+)
+
+
 rule atlas_corpus:
     """Write the atlas, and its control with the names shuffled."""
     input:
-        unpack(jobs.inputs),
+        places=plan.reads(lambda corpus: corpus.places),
     output:
-        real="results/pieces/corpora/{piece}.real.txt",
-        shuffled="results/pieces/corpora/{piece}.shuffled.txt",
-        facts="results/pieces/corpora/{piece}.json",
+        multiext(
+            "results/pieces/corpora/atlas.{digest}",
+            ".real.txt",
+            ".shuffled.txt",
+            ".json",
+            ".sha256",
+        ),
     log:
-        "results/logs/corpora/{piece}.log",
+        "results/logs/corpora/atlas.{digest}.log",
     group:
-        jobs.group
+        plan.if_small("small_atlas_corpus")
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
-        mem_mb=jobs.mem_mb,
-        runtime=jobs.runtime,
+        mem_mb=plan.mem_mb,
+        runtime=plan.runtime,
     params:
-        settings=jobs.params,
+        recipe=plan.parcel,
     script:
-        "../scripts/atlas_corpus.py"
+        MAKE
 
 
 rule atlas_finetune:
-    """Fine-tune a model on a corpus. Its checkpoints lie beside the output, and survive a crash."""
+    """Fine-tune a model on a corpus. After a crash it goes on from its last checkpoint."""
     input:
-        unpack(jobs.inputs),
+        corpus=plan.reads(lambda run: run.corpus),
+        model=plan.reads(lambda run: run.base),
     output:
-        run="results/pieces/finetuned/{piece}.json",
+        checkpoints=directory("results/pieces/finetuned/{model}/{corpus}.{digest}"),
+        files=multiext("results/pieces/finetuned/{model}/{corpus}.{digest}", ".json", ".sha256"),
     log:
-        "results/logs/finetuned/{piece}.log",
+        "results/logs/finetuned/{model}/{corpus}.{digest}.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
-        mem_mb=jobs.mem_mb,
-        runtime=jobs.runtime,
-        gpu=jobs.gpu,
+        mem_mb=plan.mem_mb,
+        runtime=plan.runtime,
+        gpu=plan.gpu,
     params:
-        settings=jobs.params,
+        recipe=plan.parcel,
     script:
-        "../scripts/atlas_finetune.py"
+        MAKE
 
 
 rule atlas_toy:
-    """Train the toy model on a corpus. Its embeddings lie beside the output."""
+    """Train the toy model on a corpus."""
     input:
-        unpack(jobs.inputs),
+        corpus=plan.reads(lambda run: run.corpus),
     output:
-        run="results/pieces/toys/{piece}.json",
+        checkpoints=directory("results/pieces/toys/{corpus}-seed{seed}.{digest}"),
+        files=multiext("results/pieces/toys/{corpus}-seed{seed}.{digest}", ".json", ".sha256"),
     log:
-        "results/logs/toys/{piece}.log",
+        "results/logs/toys/{corpus}-seed{seed}.{digest}.log",
     group:
-        jobs.group
+        plan.if_small("small_atlas_toy")
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
-        mem_mb=jobs.mem_mb,
-        runtime=jobs.runtime,
+        mem_mb=plan.mem_mb,
+        runtime=plan.runtime,
     params:
-        settings=jobs.params,
+        recipe=plan.parcel,
     script:
-        "../scripts/atlas_toy.py"
+        MAKE
 
 
 rule atlas_drift:
     """Measure how far each layer's vectors have moved."""
     input:
-        unpack(jobs.inputs),
+        before=plan.reads(lambda drift: drift.before),
+        after=plan.reads(lambda drift: drift.after),
+        places=plan.reads(lambda drift: drift.places),
+        corpus=plan.reads(lambda drift: drift.corpus),
     output:
-        result="results/pieces/drift/{piece}.json",
+        multiext("results/pieces/drift/{model}/{dataset}.{digest}", ".json", ".sha256"),
     log:
-        "results/logs/drift/{piece}.log",
+        "results/logs/drift/{model}/{dataset}.{digest}.log",
     group:
-        jobs.group
+        plan.if_small("small_atlas_drift")
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
-        mem_mb=jobs.mem_mb,
-        runtime=jobs.runtime,
+        mem_mb=plan.mem_mb,
+        runtime=plan.runtime,
     params:
-        settings=jobs.params,
+        recipe=plan.parcel,
     script:
-        "../scripts/atlas_drift.py"
+        MAKE
 
 
 rule atlas_report:
     """Tell the atlas study in tables and figures."""
     input:
-        **jobs.study("atlas", checkpoints),
+        pieces=atlas.reads(lambda study: study),
     output:
-        report="results/atlas.md",
-        scores="results/atlas/scores.csv",
-        figures=directory("results/atlas/figures"),
+        report=report("results/atlas.md", category="The atlas study"),
+        scores=report("results/atlas/scores.csv", category="The atlas study"),
+        figures=report(
+            directory("results/atlas/figures"), patterns=["{name}.png"], category="The atlas study"
+        ),
     log:
         "results/logs/atlas_report.log",
     localrule: True
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         mem_mb=2000,
     params:
-        settings=jobs.index("atlas"),
+        atlas=atlas.parcel,
     script:
         "../scripts/atlas_report.py"

@@ -1,44 +1,55 @@
+from placeprobe.studies.nplm.grid import NplmGrid
+
+nplm = plan.study(
+    NplmGrid,
+    lambda grid: [
+        grid.stack(experiment, seeds)
+        for experiment in grid.experiments
+        for seeds in grid.blocks_of_seeds(experiment)
+    ],
+)
+
+
 rule nplm_train:
     """Train the toy model on one experiment, with a block of seeds as one stack."""
-    input:
-        unpack(jobs.inputs),
     output:
-        embeddings="results/pieces/nplm/{piece}.npy",
-        run="results/pieces/nplm/{piece}.json",
+        multiext("results/pieces/nplm/{corpus}/seed{seed}.{digest}", ".npy", ".json", ".sha256"),
     log:
-        "results/logs/nplm/{piece}.log",
+        "results/logs/nplm/{corpus}/seed{seed}.{digest}.log",
     group:
-        jobs.group
+        plan.if_small("small_nplm_train")
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
-        mem_mb=jobs.mem_mb,
-        runtime=jobs.runtime,
+        mem_mb=plan.mem_mb,
+        runtime=plan.runtime,
     params:
-        settings=jobs.params,
+        recipe=plan.parcel,
     script:
-        "../scripts/nplm_train.py"
+        MAKE
 
 
 rule nplm_report:
     """Tell the toy study in tables and figures, and export the trained embeddings."""
     input:
-        **jobs.study("nplm", checkpoints),
+        trainings=nplm.reads(lambda stacks: stacks),
     output:
-        report="results/nplm.md",
-        runs="results/nplm/runs.csv",
-        figures=directory("results/nplm/figures"),
+        report=report("results/nplm.md", category="The toy language model"),
+        runs=report("results/nplm/runs.csv", category="The toy language model"),
+        figures=report(
+            directory("results/nplm/figures"),
+            patterns=["{name}.png"],
+            category="The toy language model",
+        ),
         vectors=directory("results/nplm/vectors"),
     log:
         "results/logs/nplm_report.log",
     localrule: True
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         mem_mb=2000,
     params:
-        settings=jobs.index("nplm"),
+        nplm=nplm.parcel,
     script:
         "../scripts/nplm_report.py"

@@ -1,36 +1,15 @@
 rule places:
     """Store a dataset as it was read and checked."""
     output:
-        places="results/pieces/places/{piece}.parquet",
-        borders="results/pieces/places/{piece}.json",
+        multiext("results/pieces/places/{dataset}.{digest}", ".parquet", ".json", ".sha256"),
     log:
-        "results/logs/places/{piece}.log",
+        "results/logs/places/{dataset}.{digest}.log",
     localrule: True
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
-        mem_mb=jobs.mem_mb,
+        mem_mb=plan.mem_mb,
     params:
-        settings=jobs.params,
+        recipe=plan.parcel,
     script:
-        "../scripts/places.py"
-
-
-rule publish_places:
-    """Give a dataset its public name."""
-    input:
-        places=jobs.places_piece,
-        manifest="results/manifests/paper.json",
-    output:
-        places="results/places/{dataset}.parquet",
-    log:
-        "results/logs/publish_places/{dataset}.log",
-    localrule: True
-    conda:
-        ENVIRONMENT
-    threads: 1
-    resources:
-        mem_mb=500,
-    script:
-        "../scripts/publish_places.py"
+        MAKE

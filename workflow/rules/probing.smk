@@ -1,66 +1,73 @@
 rule probe:
     """Fit a probe to a block of permutations. Permutation 0 is the real task."""
     input:
-        unpack(jobs.inputs),
+        vectors=plan.reads(lambda fit: fit.vectors),
+        places=plan.reads(lambda fit: fit.places),
+        common=plan.reads(lambda fit: fit.common),
     output:
-        predictions="results/pieces/probes/{piece}.parquet",
-        scores="results/pieces/probes/{piece}.json",
+        multiext(
+            "results/pieces/probes/{model}/{dataset}/{task}/{probe}-{split}-seed{seed}-p{block}.{digest}",
+            ".parquet",
+            ".json",
+            ".sha256",
+        ),
     log:
-        "results/logs/probes/{piece}.log",
+        "results/logs/probes/{model}/{dataset}/{task}/{probe}-{split}-seed{seed}-p{block}.{digest}.log",
     group:
-        jobs.group
+        plan.if_small("small_probe")
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
-        mem_mb=jobs.mem_mb,
-        runtime=jobs.runtime,
-        gpu=jobs.gpu,
+        mem_mb=plan.mem_mb,
+        runtime=plan.runtime,
+        gpu=plan.gpu,
     params:
-        settings=jobs.params,
+        recipe=plan.parcel,
     script:
-        "../scripts/probe.py"
+        MAKE
 
 
 rule similarity:
     """Compare cosines within and between countries."""
     input:
-        unpack(jobs.inputs),
+        vectors=plan.reads(lambda analysis: analysis.vectors),
+        places=plan.reads(lambda analysis: analysis.places),
+        common=plan.reads(lambda analysis: analysis.common),
     output:
-        result="results/pieces/similarity/{piece}.json",
+        multiext("results/pieces/similarity/{model}/{dataset}.{digest}", ".json", ".sha256"),
     log:
-        "results/logs/similarity/{piece}.log",
+        "results/logs/similarity/{model}/{dataset}.{digest}.log",
     group:
-        jobs.group
+        plan.if_small("small_similarity")
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
-        mem_mb=jobs.mem_mb,
-        runtime=jobs.runtime,
+        mem_mb=plan.mem_mb,
+        runtime=plan.runtime,
     params:
-        settings=jobs.params,
+        recipe=plan.parcel,
     script:
-        "../scripts/similarity.py"
+        MAKE
 
 
 rule geometry:
     """Measure error against the number of anchors, and vector against ground distance."""
     input:
-        unpack(jobs.inputs),
+        vectors=plan.reads(lambda analysis: analysis.vectors),
+        places=plan.reads(lambda analysis: analysis.places),
+        common=plan.reads(lambda analysis: analysis.common),
     output:
-        result="results/pieces/geometry/{piece}.json",
+        multiext("results/pieces/geometry/{model}/{dataset}.{digest}", ".json", ".sha256"),
     log:
-        "results/logs/geometry/{piece}.log",
+        "results/logs/geometry/{model}/{dataset}.{digest}.log",
     group:
-        jobs.group
+        plan.if_small("small_geometry")
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
-        mem_mb=jobs.mem_mb,
-        runtime=jobs.runtime,
+        mem_mb=plan.mem_mb,
+        runtime=plan.runtime,
     params:
-        settings=jobs.params,
+        recipe=plan.parcel,
     script:
-        "../scripts/geometry.py"
+        MAKE

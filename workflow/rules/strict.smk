@@ -1,44 +1,85 @@
+from placeprobe.studies.strict.grid import StrictGrid
+
+# The models include the baselines, and a design is a task with one split.
+strict = plan.study(
+    StrictGrid,
+    lambda grid: grid.study(
+        trials=[
+            grid.trial(model, dataset, context, design, seed)
+            for dataset in grid.datasets
+            for model in grid.models
+            for context in grid.contexts(model)
+            for seed in grid.config.seeds
+            for design in grid.designs(dataset)
+        ],
+        sweeps=[
+            grid.trial(model, dataset, "mean", design, min(grid.config.seeds), sweep=True)
+            for dataset in grid.datasets
+            for model in grid.models
+            for design in grid.designs(dataset)
+            if grid.sweeps(model)
+        ],
+        geometries=[
+            grid.geometry(model, dataset, min(grid.config.seeds))
+            for dataset in grid.datasets
+            for model in grid.models
+            if any(design.task.locates for design in grid.designs(dataset))
+        ],
+    ),
+)
+
+
 rule strict_scores:
     """Gather the strict protocol, as `scores` does."""
     input:
-        **jobs.study("strict", checkpoints),
+        fits=strict.reads(lambda study: study.comparison.trials),
+        sweeps=strict.reads(lambda study: study.sweeps),
+        places=strict.reads(lambda study: study.comparison.datasets),
+        optional=strict.tried(checkpoints.try_fetch),
     output:
-        scores="results/strict/scores.csv",
+        scores=report("results/strict/scores.csv", category="The strict protocol"),
         predictions="results/strict/predictions.parquet",
     log:
         "results/logs/strict_scores.log",
     localrule: True
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         mem_mb=2000,
     params:
-        settings=jobs.index("strict"),
+        strict=strict.parcel,
     script:
-        "../scripts/scores.py"
+        "../scripts/strict_scores.py"
 
 
 rule report:
     """Write both protocols as one page, with its figures and LaTeX tables beside it."""
     input:
-        **jobs.study("strict", checkpoints),
-        tables="results/tables.md",
-        scores="results/strict/scores.csv",
+        strict=strict.reads(lambda study: study),
+        paper=paper.reads(lambda study: study),
+        companions=strict.paths(lambda study: ["results/tables.md", "results/strict/scores.csv"]),
+        optional=strict.tried(checkpoints.try_fetch),
     output:
-        report="results/report.html",
-        figures=directory("results/strict/figures"),
-        latex=directory("results/strict/latex"),
+        report=report("results/report.html", category="The strict protocol"),
+        figures=report(
+            directory("results/strict/figures"),
+            patterns=["{name}.png"],
+            category="The strict protocol",
+        ),
+        latex=report(
+            directory("results/strict/latex"),
+            patterns=["{name}.tex"],
+            category="The strict protocol",
+        ),
     log:
         "results/logs/report.log",
     localrule: True
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         mem_mb=3000,
     params:
-        settings=jobs.index("strict"),
-        paper=jobs.index("paper"),
+        strict=strict.parcel,
+        paper=paper.parcel,
     script:
         "../scripts/report.py"

@@ -1,81 +1,85 @@
 checkpoint try_fetch:
     """Find out whether an optional model can be fetched."""
     output:
-        availability="results/pieces/availability/{piece}.json",
+        multiext("results/pieces/availability/{model}.{digest}", ".json", ".sha256"),
     log:
-        "results/logs/availability/{piece}.log",
+        "results/logs/availability/{model}.{digest}.log",
     localrule: True
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
-        mem_mb=jobs.mem_mb,
+        mem_mb=plan.mem_mb,
     params:
-        settings=jobs.params,
+        recipe=plan.parcel,
     script:
-        "../scripts/try_fetch.py"
+        MAKE
 
 
 rule fetch:
     """Download and check a model on the submitting host."""
     output:
-        record="results/pieces/models/{piece}.json",
+        multiext("results/pieces/models/{model}.{digest}", ".json", ".sha256"),
     log:
-        "results/logs/models/{piece}.log",
+        "results/logs/models/{model}.{digest}.log",
     localrule: True
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
-        mem_mb=jobs.mem_mb,
+        mem_mb=plan.mem_mb,
     params:
-        settings=jobs.params,
+        recipe=plan.parcel,
     script:
-        "../scripts/fetch.py"
+        MAKE
 
 
 rule embed:
     """Run a model over a shard of names in one context, and store every layer."""
     input:
-        unpack(jobs.inputs),
+        model=plan.reads(lambda embedding: embedding.weights),
     output:
-        vectors="results/pieces/vectors/{piece}.npy",
-        facts="results/pieces/vectors/{piece}.json",
+        multiext(
+            "results/pieces/vectors/{model}/{dataset}/{context}.{digest}",
+            ".npy",
+            ".json",
+            ".sha256",
+        ),
     log:
-        "results/logs/vectors/{piece}.log",
+        "results/logs/vectors/{model}/{dataset}/{context}.{digest}.log",
     group:
-        jobs.group
+        plan.if_small("small_embed")
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
-        mem_mb=jobs.mem_mb,
-        runtime=jobs.runtime,
-        gpu=jobs.gpu,
+        mem_mb=plan.mem_mb,
+        runtime=plan.runtime,
+        gpu=plan.gpu,
     params:
-        settings=jobs.params,
+        recipe=plan.parcel,
     script:
-        "../scripts/embed.py"
+        MAKE
 
 
 rule average:
-    """Average the stored vectors over layers and contexts."""
+    """Average the stored vectors over layers, and over contexts if the context is mean."""
     input:
-        unpack(jobs.inputs),
+        embeddings=plan.reads(lambda average: average.states),
     output:
-        vectors="results/pieces/averages/{piece}.npy",
-        facts="results/pieces/averages/{piece}.json",
+        multiext(
+            "results/pieces/averages/{model}/{dataset}/{context}.{digest}",
+            ".npy",
+            ".json",
+            ".sha256",
+        ),
     log:
-        "results/logs/averages/{piece}.log",
+        "results/logs/averages/{model}/{dataset}/{context}.{digest}.log",
     group:
-        jobs.group
+        plan.if_small("small_average")
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
-        mem_mb=jobs.mem_mb,
-        runtime=jobs.runtime,
+        mem_mb=plan.mem_mb,
+        runtime=plan.runtime,
     params:
-        settings=jobs.params,
+        recipe=plan.parcel,
     script:
-        "../scripts/average.py"
+        MAKE

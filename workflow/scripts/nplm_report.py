@@ -1,13 +1,13 @@
 import pandas as pd
 
 from placeprobe.files import write_csv
-from placeprobe.job import job
-from placeprobe.nplm.report import nplm_document
-from placeprobe.nplm.runs import export_vectors, read_runs
 from placeprobe.reporting.markup import write_markdown
+from placeprobe.studies.nplm.report import nplm_document
+from placeprobe.studies.nplm.runs import export_vectors, read_runs
+from placeprobe.workflow.job import publishing
 
-with job(snakemake) as index:
-    runs = read_runs(index)
+with publishing(snakemake) as stacks:
+    runs = read_runs(stacks)
     export_vectors(runs, snakemake.output.vectors)
     write_csv(snakemake.output.runs, pd.concat(run.finals() for run in runs))
     write_markdown(snakemake.output.report, nplm_document(runs, snakemake.output.figures))

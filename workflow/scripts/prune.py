@@ -1,6 +1,7 @@
 from placeprobe.files import delete
-from placeprobe.job import job
+from placeprobe.text import size_text
+from placeprobe.workflow.job import job
 
 with job(snakemake):
-    unused = snakemake.params.unused
-    print(f"Deleted {len(unused)} files, {delete(unused) / 1e6:,.0f} MB.")
+    unused = snakemake.params.pruning.unused()
+    print(f"Deleted {len(unused)} files, {size_text(delete(unused))}.")

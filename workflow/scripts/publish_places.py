@@ -1,7 +1,8 @@
 from pathlib import Path
 
 from placeprobe.files import atomic
-from placeprobe.job import job
+from placeprobe.workflow.job import publishing
 
-with job(snakemake), atomic(snakemake.output.places) as file:
-    file.write(Path(snakemake.input.places).read_bytes())
+with publishing(snakemake), atomic(snakemake.output.places) as file:
+    table, *_ = snakemake.input.places
+    file.write(Path(table).read_bytes())

@@ -1,6 +1,6 @@
-from placeprobe.job import job
-from placeprobe.reporting.report import write_report
+from placeprobe.studies.strict.report import write_report
+from placeprobe.workflow.job import publishing
 
-with job(snakemake) as index:
-    output = snakemake.output
-    write_report(index, snakemake.params.paper, output.report, output.figures, output.latex)
+with publishing(snakemake) as strict:
+    output, paper = snakemake.output, snakemake.params.paper.study
+    write_report(strict, paper, output.report, output.figures, output.latex)

@@ -1,7 +1,7 @@
 from placeprobe.files import write_csv
-from placeprobe.job import job
-from placeprobe.reporting.gather import gather_scores, write_predictions
+from placeprobe.studies.common.scores import SCORE_COLUMNS, gather, write_predictions
+from placeprobe.workflow.job import publishing
 
-with job(snakemake) as index:
-    write_predictions(snakemake.output.predictions, index)
-    write_csv(snakemake.output.scores, gather_scores(index))
+with publishing(snakemake) as paper:
+    write_predictions(snakemake.output.predictions, paper.comparison)
+    write_csv(snakemake.output.scores, gather(paper.comparison.trials)[SCORE_COLUMNS])

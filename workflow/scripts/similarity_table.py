@@ -1,6 +1,6 @@
 from placeprobe.files import write_csv
-from placeprobe.job import job
-from placeprobe.reporting.gather import gather_similarity
+from placeprobe.studies.paper.similarity import gather_similarity
+from placeprobe.workflow.job import publishing
 
-with job(snakemake) as index:
-    write_csv(snakemake.output.table, gather_similarity(index).drop(columns="histograms"))
+with publishing(snakemake) as paper:
+    write_csv(snakemake.output.table, gather_similarity(paper).drop(columns="histograms"))

@@ -1,9 +1,9 @@
 from pathlib import Path
 
-from placeprobe.job import job
 from placeprobe.reporting.markup import write_markdown
-from placeprobe.reporting.paper import paper_document
+from placeprobe.studies.paper.tables import paper_document
+from placeprobe.workflow.job import publishing
 
-with job(snakemake) as index:
+with publishing(snakemake) as paper:
     Path(snakemake.output.figures).mkdir(exist_ok=True)
-    write_markdown(snakemake.output.tables, paper_document(index, snakemake.output.figures))
+    write_markdown(snakemake.output.tables, paper_document(paper, snakemake.output.figures))

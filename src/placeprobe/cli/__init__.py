@@ -72,17 +72,19 @@ def _run(options: argparse.Namespace, others: list[str]) -> None:
 def _check(options: argparse.Namespace, others: list[str]) -> None:
     """Validate the config and its files, and say what a run would compute, download and store."""
     from placeprobe.cli.check import check
-    from placeprobe.cli.workflow import config_of
+    from placeprobe.cli.workflow import config_layers, dry_run
 
-    print("\n".join(check(config_of(options), options.targets)))
+    print("\n".join(check(dry_run(options.targets, *config_layers(options)))))
 
 
 def _locate(options: argparse.Namespace, others: list[str]) -> None:
     """Say where a model puts a name, by a probe that did not see it."""
     from placeprobe.cli.locate import locate
-    from placeprobe.cli.workflow import config_of
+    from placeprobe.cli.workflow import config_layers
+    from placeprobe.config import load_config
 
-    print("\n".join(locate(config_of(options), options.name, options.model, options.dataset)))
+    config = load_config(*config_layers(options))
+    print("\n".join(locate(config, options.name, options.model, options.dataset)))
 
 
 ACTIONS = {"init": _init, "run": _run, "check": _check, "locate": _locate}

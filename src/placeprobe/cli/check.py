@@ -5,27 +5,20 @@ from collections import Counter
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import Any
 
-from placeprobe.config import Config
-from placeprobe.errors import ConfigError, ModelError, reason, suggest
+from placeprobe.cli.workflow import DryRun
+from placeprobe.config.models import SOURCES
+from placeprobe.errors import ModelError, reason
 from placeprobe.files import read_json
-from placeprobe.plan.pieces import Piece
-from placeprobe.plan.studies import Plan
-from placeprobe.registry import build
-from placeprobe.vectors import SOURCES
+from placeprobe.models.fetch import WEIGHTS, Origin, count_states, model_files
+from placeprobe.pieces.inputs import Fetch
+from placeprobe.pieces.recipe import Recipe
+from placeprobe.pieces.vectors import Embedding
+from placeprobe.studies.atlas.steps.recipes import Finetuned
+from placeprobe.text import size_text
 from placeprobe.vectors.average import resolve_layers
-from placeprobe.vectors.fetch import WEIGHTS, count_states
+from placeprobe.vectors.source import Lookup
 
-TARGETS = {
-    "results/tables.md": ["paper"],
-    "results/scores.csv": ["paper"],
-    "results/similarity.csv": ["paper"],
-    "results/strict/scores.csv": ["strict"],
-    "results/report.html": ["paper", "strict"],
-    "results/nplm.md": ["nplm"],
-    "results/atlas.md": ["atlas"],
-}
 #: The size of the download and of a vector, for the one gensim model that the catalogue has.
 WORD2VEC = {"word2vec-google-news-300": (1_743_563_840, 300)}
 
@@ -39,68 +32,58 @@ class Size:
     why: str = ""
 
 
-def check(config: Config, targets: list[str]) -> list[str]:
-    for target in targets:
-        if target not in TARGETS:
-            raise ConfigError(f"{target!r} is not a target. {suggest(target, TARGETS)}")
-    plan = Plan(config)
-    studies = [plan.current(name) for name in dict.fromkeys(n for t in targets for n in TARGETS[t])]
-    waiting = plan.pieces.unfinished(path for study in studies for path in study.files())
-    sizes = {path: _size(plan, path) for path in dict.fromkeys(_records(plan, waiting))}
+def check(asked: DryRun) -> list[str]:
+    stages = asked.plan.stages
+    waiting = [recipe for _, recipe in asked.jobs if recipe]
+    origins = dict.fromkeys(filter(None, map(_origin, waiting)))
+    sizes = {origin: _size(origin, stages.config.layers) for origin in origins}
 
+    grids = [study.grid(stages) for study in asked.plan.studies.values() if study.asked]
+    used = [(grid, name) for grid in grids for name in grid.datasets]
     lines = ["The config and its files are valid."]
-    for name in dict.fromkeys(d["name"] for s in studies for d in s.index.get("datasets", [])):
-        places = plan.data.places(name).dataset.places
+    for name in dict.fromkeys(name for _, name in used):
+        places = stages.dataset(name).places
         lines.append(f"  {name}: {len(places):,} places with {', '.join(places)}")
-    left_out = (entry for study in studies for entry in study.index.get("left_out", []))
-    lines += dict.fromkeys(
-        f"  left out: {e['task']} on {e['dataset']}, as {e['reason']}" for e in left_out
-    )
-    counts = Counter(piece.rule for piece in waiting)
+    for entry in dict.fromkeys(entry for grid, name in used for entry in grid.left_out(name)):
+        lines.append(f"  left out: {entry.task} on {entry.dataset}, as {entry.reason}")
+    counts = Counter(rule for rule, recipe in asked.jobs if recipe)
     jobs = ", ".join(f"{count} {rule}" for rule, count in sorted(counts.items()))
     lines.append(
         f"Would run: {jobs}, then the tables." if jobs else "Would run: no model and no probe."
     )
-    return lines + _downloads(plan, sizes) + _disk(plan, waiting, sizes)
+    return lines + _downloads(sizes) + _disk(waiting, sizes)
 
 
-def _record(plan: Plan, piece: Piece) -> str | None:
-    """The record of the model that a job reads, through any fine-tuning."""
-    if trained := plan.pieces.owner(str(piece.inputs.get("trained"))):
-        return _record(plan, trained)
-    return piece.path() if piece.rule == "fetch" else piece.inputs.get("record")  # type: ignore[return-value]
+def _origin(recipe: Recipe | None) -> Origin | None:
+    """Of the model that a job reads, through any fine-tuning."""
+    match recipe:
+        case Fetch():
+            return recipe.origin
+        case Finetuned():
+            return recipe.base.origin
+        case Embedding():
+            return _origin(recipe.weights)
+    return None
 
 
-def _records(plan: Plan, waiting: list[Piece]) -> list[str]:
-    return sorted(filter(None, (_record(plan, piece) for piece in waiting)))
-
-
-def _source(plan: Plan, record: str) -> dict[str, Any]:
-    piece = plan.pieces.owner(record)
-    assert piece is not None
-    return dict(piece.params["arguments"])
-
-
-def _size(plan: Plan, record: str) -> Size:
-    model = _source(plan, record)
-    source = model["source"]
-    if model["local"] and not Path(source).exists():
-        return Size(0, 0)  # The plan has refused any but an optional one.
-    if model["kind"] == "transformer":
-        return _transformer_size(model, plan.config.layers)
-    if model["local"]:
-        vectors = build({"class": SOURCES[model["kind"]], "path": source}).vectors(["Rome"])
-        return Size(0, 4 * vectors.shape[1])
+def _size(origin: Origin, layers: list[int]) -> Size:
+    source, reader = origin.source, SOURCES[origin.kind]()
+    if origin.local and not (Path(source).exists() and model_files(Path(source))):
+        return Size(0, 0)  # Planning has refused any but an optional one.
+    if not isinstance(reader, Lookup):
+        return _transformer_size(origin, layers)
+    if origin.local:
+        return Size(0, 4 * reader.vectors(source, ["Rome"]).shape[1])
     from gensim.downloader import BASE_DIR
 
     download, width = WORD2VEC.get(source, (None, 300))
     return Size(0 if Path(BASE_DIR, source).exists() else download, 4 * width)
 
 
-def _transformer_size(model: dict[str, Any], layers: list[int]) -> Size:
-    source, revision, download = model["source"], model["revision"], 0
+def _transformer_size(origin: Origin, layers: list[int]) -> Size:
+    source, revision, download = origin.source, origin.revision, 0
     folder = Path(source)
-    if not model["local"]:
+    if not origin.local:
         import huggingface_hub as hub
 
         try:
@@ -130,33 +113,30 @@ def _transformer_size(model: dict[str, Any], layers: list[int]) -> Size:
     return Size(download, 4 * states * width if states and width else None)
 
 
-def _downloads(plan: Plan, sizes: dict[str, Size]) -> list[str]:
-    lines = [
-        f"  {_source(plan, record)['source']}: "
-        + (_shown(size.download) if size.download else f"size unknown ({size.why or 'not listed'})")
-        for record, size in sizes.items()
-        if size.download != 0
-    ]
+def _downloads(sizes: dict[Origin, Size]) -> list[str]:
+    lines = []
+    for origin, size in sizes.items():
+        if size.download is None:
+            lines.append(f"  {origin.source}: size unknown ({size.why or 'not listed'})")
+        elif size.download:
+            lines.append(f"  {origin.source}: {size_text(size.download)}")
     return ["Would download:", *lines] if lines else ["Would download: nothing."]
 
 
-def _disk(plan: Plan, waiting: list[Piece], sizes: dict[str, Size]) -> list[str]:
-    total, unknown = 0, set()
-    for piece in waiting:
-        record = _record(plan, piece)
-        if piece.rule == "embed":
-            per_name = sizes[record].per_name if record else 4 * 2048
-            total += (per_name or 0) * len(piece.params["names"])
-            if record and per_name is None:
-                unknown.add(_source(plan, record)["source"])
-        total += piece.needs.disk
+def _disk(waiting: list[Recipe], sizes: dict[Origin, Size]) -> list[str]:
+    total, unknown = sum(recipe.needs.disk for recipe in waiting), set()
+    for recipe in (recipe for recipe in waiting if isinstance(recipe, Embedding)):
+        origin = _origin(recipe)
+        per_name = sizes[origin].per_name if origin else 4 * 2048
+        total += (per_name or 0) * len(recipe.names)
+        if origin and per_name is None:
+            unknown.add(origin.source)
     free = shutil.disk_usage(".").free
-    line = f"Disk: about {_shown(total)} more under results/, with {_shown(free)} free."
-    notes = [f"  not counted: the vectors of {', '.join(sorted(unknown))}"] if unknown else []
-    if any(piece.rule == "atlas_finetune" for piece in waiting):
-        notes.append("  not counted: a copy of the fine-tuned model for each checkpoint and corpus")
-    return [line, *notes, *["  warning: that does not fit"] * (total > free)]
-
-
-def _shown(size: int) -> str:
-    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.0f} MB"
+    lines = [f"Disk: about {size_text(total)} more under results/, with {size_text(free)} free."]
+    if unknown:
+        lines.append(f"  not counted: the vectors of {', '.join(sorted(unknown))}")
+    if any(isinstance(recipe, Finetuned) for recipe in waiting):
+        lines.append("  not counted: a copy of the fine-tuned model for each checkpoint and corpus")
+    if total > free:
+        lines.append("  warning: that does not fit")
+    return lines

@@ -3,24 +3,27 @@
 import subprocess
 import sys
 import tempfile
-import warnings
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from placeprobe.api import embed_with
 from placeprobe.arrays import Floats
 from placeprobe.cli.workflow import snakemake_command
 from placeprobe.config import Config
 from placeprobe.errors import ConfigError, ModelError
+from placeprobe.pieces.vectors import Average
 from placeprobe.places import gazetteer
-from placeprobe.places.sphere import distance_km, points_of, to_degrees, to_points
-from placeprobe.plan.data import Vectors
-from placeprobe.plan.studies import Plan
-from placeprobe.probing.probes.ridge import ridge
+from placeprobe.places.sphere import distance_km, points_of, to_points
+from placeprobe.probing.probes.probe import Block, Fold
+from placeprobe.probing.tasks.gps_sphere import Sphere
+from placeprobe.studies.common.stages import Stages
 from placeprobe.text import tidy
 from placeprobe.vectors.average import for_places
+from placeprobe.workflow.version1 import OldPieces
+
+#: The keys that say which vectors are meant.
+VECTOR_KEYS = {"models", "datasets", "tasks", "contexts", "layers", "pooling", "device"}
+VECTOR_KEYS |= {"names_per_job", "model_catalog", "dataset_catalog"}
 
 
 def locate(config: Config, name: str, model: str, dataset: str | None) -> list[str]:
@@ -29,27 +32,23 @@ def locate(config: Config, name: str, model: str, dataset: str | None) -> list[s
         raise ConfigError("The name is empty. Give one, such as Rome.")
     dataset = dataset or config.datasets[0]
     config = config.model_copy(update={"models": [model], "datasets": [dataset], "tasks": ["gps"]})
-    data = Plan(config).data
-    planned = data.vectors(config.model(model), data.places(dataset))
-    places, label = planned.places.dataset.places, planned.model.label
-    vectors = for_places(_stored(config, planned), places["name"])
+    stages, chosen = Stages(config), config.model(model)
+    places, label = stages.dataset(dataset).places, chosen.label
+    vectors = for_places(_stored(config, stages.vectors(model, dataset)), places["name"])
 
     exact = (places["name"] == name).to_numpy()
-    if exact.any():
-        vector = vectors[exact][:1]
-    else:
-        with warnings.catch_warnings(action="ignore"):
-            how = config.model_dump(include={"contexts", "layers", "pooling", "device"})
-            vector = embed_with(planned.model, [name], **how)
+    vector = (
+        vectors[exact][:1] if exact.any() else chosen.embed([name], config.reading(), config.device)
+    )
     train = np.isfinite(vectors).all(axis=1) & ~_called(places, name)
     if np.isnan(vector).any():
         raise ModelError(f"{label} has no vector for {name!r}. Try another spelling or model.")
     if train.sum() < 2:
         raise ModelError(f"{label} covers too few places of {dataset}. Give another --dataset.")
-    fitted = ridge(
-        vectors[train], points_of(places[train])[None], vector, config.strict.ridge.alphas
-    )
-    guess = to_degrees(fitted[0, 0])
+    task = Sphere()
+    fold = Fold(0, vectors[train], task.targets(places[train])[None], vector)
+    (fitted,) = config.strict.ridge.fit([fold], Block(seed=0, permutations=[0]))
+    guess = task.readable(fitted.predictions[0, 0])
     point = to_points(**guess)
 
     cities = gazetteer.cities()
@@ -66,18 +65,18 @@ def locate(config: Config, name: str, model: str, dataset: str | None) -> list[s
     return lines if len(lines) > 2 else [*lines, "Its true position is not known."]
 
 
-def _stored(config: Config, vectors: Vectors) -> Floats:
+def _stored(config: Config, vectors: Average) -> Floats:
     """The dataset's mean vectors. If they are missing, the workflow computes and keeps them."""
-    path = vectors.mean.path(".npy")
-    if not Path(path).exists():
-        print(f"Embedding {vectors.places.name} with {vectors.model.label}, once.", file=sys.stderr)
+    OldPieces(config.controls).carry_over([vectors])
+    if not vectors.is_whole():
+        print(f"Embedding {config.datasets[0]} with {config.models[0]}, once.", file=sys.stderr)
         with tempfile.NamedTemporaryFile("w", suffix=".json", encoding="utf-8") as file:
-            file.write(config.model_dump_json(serialize_as_any=True))
+            file.write(config.model_dump_json(include=VECTOR_KEYS))
             file.flush()
-            command = snakemake_command([path, "--quiet=all", "--configfile", file.name])
-            if subprocess.run(command, stdout=sys.stderr, check=False).returncode:
-                raise ModelError(f"{vectors.model.label} could not be run, for the reason above.")
-    return np.load(path)
+            target = [vectors.path(), "--force", "--quiet=all", "--configfile", file.name]
+            if subprocess.run(snakemake_command(target), stdout=sys.stderr, check=False).returncode:
+                raise ModelError(f"{config.models[0]} could not be run, for the reason above.")
+    return np.load(vectors.path(".npy"))
 
 
 def _called(places: pd.DataFrame, name: str) -> np.ndarray:

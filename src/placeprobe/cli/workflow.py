@@ -3,13 +3,19 @@
 import argparse
 import re
 import sys
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from placeprobe.config import Config, load_config
+from placeprobe.config import load_config
 from placeprobe.errors import ConfigError, suggest
-from placeprobe.files import HOME
+from placeprobe.files import HOME, SNAKEFILE
+
+if TYPE_CHECKING:
+    from placeprobe.pieces.recipe import Recipe
+    from placeprobe.workflow.plan import Plan
 
 SETS_CORES = re.compile(r"-[a-z]*[jc](\d+|all|unlimited)?|--(jobs|cores|(workflow-)?profile)(=.*)?")
 
@@ -35,10 +41,11 @@ def snakemake_command(arguments: list[str], preset: str | None = None) -> list[s
         else:
             arguments.insert(0, f"--configfile={preset_file(preset)}")
     cores = [] if any(map(SETS_CORES.fullmatch, arguments)) else ["--cores=all"]
-    return [sys.executable, "-m", "snakemake", "-s", str(HOME / "Snakefile"), *cores, *arguments]
+    return [sys.executable, "-m", "snakemake", "-s", str(SNAKEFILE), *cores, *arguments]
 
 
-def config_of(options: argparse.Namespace) -> Config:
+def config_layers(options: argparse.Namespace) -> tuple[list[Path], dict[str, Any]]:
+    """The files and the overrides that a command was given."""
     overrides = {}
     for entry in options.config:
         key, _, value = entry.partition("=")
@@ -47,4 +54,39 @@ def config_of(options: argparse.Namespace) -> Config:
         except yaml.YAMLError:
             raise ConfigError(f"--config: {entry!r} is not KEY=YAML. Check its quotes.") from None
     presets = [preset_file(options.preset)] if options.preset else []
-    return load_config([*presets, *options.configfile], overrides)
+    return [*presets, *map(Path, options.configfile)], overrides
+
+
+@dataclass(frozen=True)
+class DryRun:
+    plan: "Plan"
+    jobs: list[tuple[str, "Recipe | None"]]  # each one's rule, and its recipe if it makes a piece
+
+
+def dry_run(targets: list[str], files: list[Path], overrides: dict[str, Any]) -> DryRun:
+    """Ask Snakemake what it would run."""
+    from snakemake import api
+    from snakemake.exceptions import MissingRuleException
+    from snakemake.settings.enums import Quietness, RerunTrigger
+
+    load_config(files, overrides)  # Snakemake would report a bad file less clearly.
+    quiet = api.OutputSettings(quiet={Quietness.ALL}, enable_file_logging=False)
+    wanted = api.DAGSettings(
+        targets=set(targets), rerun_triggers={RerunTrigger.MTIME}, force_incomplete=True
+    )
+    with api.SnakemakeApi(quiet) as snakemake:
+        settings = api.ConfigSettings(overrides, files)
+        loaded = snakemake.workflow(api.ResourceSettings(cores=1), settings, snakefile=SNAKEFILE)
+        workflow = loaded._workflow
+        try:
+            loaded.dag(wanted).execute_workflow(executor="dryrun")
+        except MissingRuleException:
+            known = [
+                str(f) for rule in workflow.rules if not rule.wildcard_names for f in rule.output
+            ]
+            target = next((target for target in targets if target not in known), targets[0])
+            raise ConfigError(f"{target!r} is not a target. {suggest(target, known)}") from None
+        plan, jobs = workflow.globals["plan"], workflow.dag.needrun_jobs(exclude_finished=False)
+        return DryRun(
+            plan, [(j.rule.name, plan.recipes.get(j.wildcards.get("digest"))) for j in jobs]
+        )

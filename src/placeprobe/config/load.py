@@ -1,7 +1,10 @@
 """Reading config files, merging them, and saying where a mistake is."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -30,9 +33,16 @@ _Loader.yaml_implicit_resolvers = {
 
 
 def load_config(
-    files: Iterable[PathLike] = (), overrides: Mapping[str, Any] | None = None, local: bool = True
+    files: Iterable[PathLike] = (),
+    overrides: Mapping[str, Any] | None = None,
+    local: bool = True,
+    origin: str = "--config",
+    shared: bool = False,
 ) -> Config:
-    """The bundled config.yaml, then the working directory's if `local`, `files` and `overrides`."""
+    """The bundled config.yaml, then the working directory's if `local`, `files` and `overrides`.
+
+    `origin` names the overrides in messages. A `shared` config holds other rules' keys too.
+    """
     paths = [HOME / "config.yaml"]
     if local and (own := Path("config.yaml")).exists() and not own.samefile(paths[0]):
         paths.append(own)
@@ -40,11 +50,38 @@ def load_config(
     origins: Origins = {}
     for path in [*paths, *map(Path, files)]:
         merged = _overlay(merged, _read(path, origins))
+    if device := os.environ.get("PLACEPROBE_DEVICE"):
+        merged["device"], origins[("device",)] = device, "PLACEPROBE_DEVICE"
     for key in overrides or {}:
         origins = {path: where for path, where in origins.items() if path[0] != key}
-        origins[(key,)] = "--config"
+        origins[(key,)] = origin
+    merged = _overlay(merged, _with_nulls(overrides or {}))
     with explained(origins):
-        return Config.model_validate(_overlay(merged, _with_nulls(overrides or {})))
+        return Config.model_validate(_own_keys(merged) if shared else merged)
+
+
+def given_to(workflow: Any) -> Callable[[], Config]:
+    """What loads the config of the Snakefile that Snakemake's `workflow` is parsing."""
+    config, command_line = workflow.config, workflow.config_settings
+    is_module, shared = not workflow.modifier.is_main_snakefile(), len(workflow.included_stack) > 1
+    local = not (is_module and config)
+
+    def load() -> Config:
+        # Snakemake's own reading of the files guesses types, and keeps no line numbers.
+        if not config or config == command_line.overwrite_config:
+            return load_config(command_line.configfiles, command_line.config, local, shared=shared)
+        return load_config((), config, local, "the Snakefile's config", shared)
+
+    return load
+
+
+def _own_keys(values: dict[str, Any]) -> dict[str, Any]:
+    """A near miss of one of placeprobe's keys stays, to be refused as a typo."""
+    known = list(Config.model_fields)
+    others = [key for key in values if not get_close_matches(str(key), known, cutoff=0.8)]
+    if others:
+        warnings.warn(f"these keys are left to your own rules: {others}.", stacklevel=2)
+    return {key: value for key, value in values.items() if key not in others}
 
 
 @contextmanager

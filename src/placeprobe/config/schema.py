@@ -1,33 +1,38 @@
 """The whole config."""
 
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, PositiveInt, field_validator, model_validator
 
-from placeprobe.config.catalogs import (
-    REGRESSORS,
-    DatasetEntry,
-    Model,
-    ModelEntry,
-    ProbeEntry,
-    probe_entry,
-    resolve_model,
-)
-from placeprobe.config.fields import (
+from placeprobe.config.catalogs import PROBES, probe_entry, task_entry
+from placeprobe.config.models import ModelEntry, resolve_model
+from placeprobe.errors import ConfigError, suggest
+from placeprobe.places import gazetteer
+from placeprobe.places.dataset import DatasetEntry
+from placeprobe.probing.probes.probe import Probe
+from placeprobe.probing.protocols import STRICT_TASKS, paper_tasks
+from placeprobe.probing.tasks.task import Task
+from placeprobe.settings import (
     Context,
     Controls,
+    Device,
     KeyProblem,
     Pooling,
     Section,
     Seed,
     Some,
     Text,
-    one_of,
+    require_known,
 )
-from placeprobe.config.studies import Atlas, Nplm, Strict
-from placeprobe.errors import suggest
-from placeprobe.probing import TASKS
+from placeprobe.studies.atlas.settings import AtlasSettings
+from placeprobe.studies.nplm.settings import NplmSettings
+from placeprobe.studies.strict.settings import StrictSettings
+from placeprobe.text import file_stems
+from placeprobe.vectors.model import Model, Reading
 
+#: Similarity fits no probe, so it is in no protocol's table.
+TASKS = [*paper_tasks() | STRICT_TASKS, "similarity"]
 PAPER_CONTEXTS = ("He lives in {name}", "She moved to {name}", "I come from {name}")
 PAPER_LAYERS = (-4, -3, -2, -1)
 
@@ -39,22 +44,23 @@ class Config(Section):
     per_context: bool = False
     layers: Some[int] = list(PAPER_LAYERS)
     pooling: Pooling = "mean"
-    tasks: Some[Annotated[str, one_of(TASKS)]] = list(TASKS)
+    tasks: Some[Text] = TASKS
     probes: Some[Text] = ["lasso", "mlp"]
     controls: Controls = 10
     seeds: Some[Seed] = [0, 1, 2]
     common_places: bool = False
-    device: Annotated[str, one_of(["auto", "cpu", "cuda"])] = "auto"
+    device: Device = "auto"
     names_per_job: PositiveInt = 8192
     note: str | None = None
 
     model_catalog: dict[str, ModelEntry] = {}
     dataset_catalog: dict[str, DatasetEntry] = {}
-    probe_catalog: dict[str, Annotated[ProbeEntry, BeforeValidator(probe_entry)]] = {}
+    probe_catalog: dict[str, Annotated[Probe, BeforeValidator(probe_entry)]] = {}
+    task_catalog: dict[str, Annotated[Task, BeforeValidator(task_entry)]] = {}
 
-    strict: Strict = Strict()
-    nplm: Nplm = Nplm()
-    atlas: Atlas = Atlas()
+    strict: StrictSettings = StrictSettings()
+    nplm: NplmSettings = NplmSettings()
+    atlas: AtlasSettings = AtlasSettings()
 
     @field_validator("probe_catalog", mode="before")
     @classmethod
@@ -68,10 +74,13 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _names_are_defined(self) -> Self:
-        known = list(dict.fromkeys([*self.probe_catalog, *REGRESSORS]))
-        for name in self.probes:
-            if name not in known:
-                raise KeyProblem(f"{name!r} is unknown. {suggest(name, known)}", "probes")
+        for name in set(self.task_catalog) & set(TASKS):
+            raise KeyProblem("a built-in task has this name. Choose another.", "task_catalog", name)
+        tasks, probes = self.known_tasks, list(self.probe_catalog | PROBES)
+        require_known(self.tasks, tasks, "tasks")
+        require_known(self.probes, probes, "probes")
+        for name, probe in self.probe_catalog.items():
+            require_known(probe.named_tasks(), tasks, "probe_catalog", name)
         # An entry needs no source if its name is one. A plain word that is none is a typo.
         for key, selected in (("model_catalog", self.models), ("dataset_catalog", self.datasets)):
             catalog = getattr(self, key)
@@ -81,12 +90,30 @@ class Config(Section):
                     raise KeyProblem(f"it has no `source`. {suggest(name, defined)}", key, name)
         return self
 
+    @property
+    def known_tasks(self) -> list[str]:
+        return [*TASKS, *self.task_catalog]
+
     def model(self, name: str) -> Model:
         return resolve_model(name, self.model_catalog)
 
+    def reading(self, context: str = "mean") -> Reading:
+        return Reading(self.contexts if context == "mean" else [context], self.layers, self.pooling)
+
     def dataset(self, name: str) -> DatasetEntry:
         entry = self.dataset_catalog.get(name, DatasetEntry())
-        return entry.model_copy(update={"source": entry.source or name})
+        source = entry.source or name
+        if source not in gazetteer.BUILT_IN and not Path(source).expanduser().exists():
+            raise ConfigError(
+                f"datasets: {source!r} is neither a file under {Path.cwd()} nor a known dataset. "
+                f"{suggest(source, [*self.dataset_catalog, *gazetteer.BUILT_IN])}"
+            )
+        return entry.model_copy(update={"source": source})
 
-    def probe(self, name: str) -> ProbeEntry:
-        return self.probe_catalog.get(name) or REGRESSORS[name]()
+    def dataset_stems(self) -> dict[str, str]:
+        """Each dataset's name in results/places."""
+        is_path = {name: self.dataset(name).source == name for name in self.datasets}
+        return file_stems({name: Path(name).stem if is_path[name] else name for name in is_path})
+
+    def probe(self, name: str) -> Probe:
+        return self.probe_catalog.get(name) or PROBES[name]()

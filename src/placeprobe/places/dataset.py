@@ -3,10 +3,11 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
+from pydantic import NonNegativeFloat, PositiveFloat
 
 from placeprobe.arrays import Ints
 from placeprobe.errors import ConfigError, suggest
@@ -15,6 +16,7 @@ from placeprobe.places import gazetteer
 from placeprobe.places.borders import built_in_borders, read_borders
 from placeprobe.places.header import SPELLINGS, Columns
 from placeprobe.places.table import read_table
+from placeprobe.settings import Folds, Section, Text, one_of
 
 
 def read_places(
@@ -68,3 +70,19 @@ class Dataset:
         pairs = None if self.borders is None else self.borders.tolist()
         content = self.places.to_csv(index=False, lineterminator="\n") + str(pairs)
         return hashlib.sha256(content.encode()).hexdigest()
+
+
+class DatasetEntry(Section):
+    """An entry of `dataset_catalog`."""
+
+    source: Text | None = None
+    min_population: NonNegativeFloat | None = None
+    columns: dict[Annotated[str, one_of(SPELLINGS)], Text | None] = {}
+    encoding: Text | None = None
+    borders: Text | None = None
+    folds: Folds | None = None
+    population_unit: PositiveFloat = 1.0
+
+    def read(self) -> Dataset:
+        reading = self.model_dump(include={"source", "columns", "min_population", "encoding"})
+        return Dataset.of(read_places(**reading), self.borders)

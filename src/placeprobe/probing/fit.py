@@ -2,19 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from placeprobe.arrays import Floats
 from placeprobe.errors import ModelError
+from placeprobe.places.dataset import Dataset
 from placeprobe.probing.chance import control_order
 from placeprobe.probing.probes.probe import Block, Fold, Probe
+from placeprobe.probing.splits import Split
 from placeprobe.probing.tasks.task import Task
 
-if TYPE_CHECKING:
-    from placeprobe.places.dataset import Dataset
+#: The columns of predictions.parquet that are no task's own.
+RESERVED_COLUMNS = (
+    *("model", "dataset", "task", "probe", "context", "split", "seed", "permutation", "layer"),
+    *("fold", "place", "other", "name", "other_name", "value"),
+)
 
 
 @dataclass(frozen=True)
@@ -24,11 +28,19 @@ class Outcome:
     predictions: pd.DataFrame  # permutation, fold, place, (other,) truth, prediction, value
 
 
+def blocks(controls: int, size: int) -> list[list[int]]:
+    """The permutations of each job. The real task joins the first, unless each fit is a job."""
+    if size == 1:
+        return [[permutation] for permutation in range(controls + 1)]
+    ends = range(1 + size, controls + 1, size)
+    return [list(range(a, b)) for a, b in zip([0, *ends], [*ends, controls + 1], strict=True)]
+
+
 def fit_block(
-    vectors: Floats, dataset: "Dataset", task: Task, probe: Probe, block: Block
+    vectors: Floats, dataset: Dataset, task: Task, split: Split, probe: Probe, block: Block
 ) -> Outcome:
     """Score `vectors` [places, width]. Examples that lack a vector or a target are left out."""
-    examples = task.examples(dataset, block.seed)
+    examples = task.examples(dataset, split, block.seed)
     covered = np.all(np.isfinite(vectors), axis=1)
     usable = np.all(covered[examples.rows], axis=1) & np.isfinite(examples.targets).all(axis=1)
     usable &= np.any([train | test for train, test in examples.splits], axis=0)
@@ -69,8 +81,8 @@ def fit_block(
         values = task.values(truth, guess)
         metrics = {task.metric: values.mean(), **task.further_metrics(truth, guess, real=p == 0)}
         scores += [(p, metric, float(value), len(values)) for metric, value in metrics.items()]
-        guesses = {f"predicted_{name}": column for name, column in task.columns(guess).items()}
-        columns = {**where, **task.columns(truth), **guesses, "value": values}
+        guesses = {f"predicted_{name}": column for name, column in task.readable(guess).items()}
+        columns = {**where, **task.readable(truth), **guesses, "value": values}
         predictions.append(pd.DataFrame({"permutation": p, **columns}))
     return Outcome(
         pd.DataFrame(scores, columns=["permutation", "metric", "value", "n"]),

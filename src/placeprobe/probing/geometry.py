@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import spearmanr
 
 from placeprobe.arrays import Floats
 from placeprobe.places.sphere import distance_km, points_of, to_degrees, to_points
@@ -50,6 +49,8 @@ def distance_correlation(vectors: Floats, places: pd.DataFrame, seed: int) -> di
 
     `rho` is None where all the vectors point the same way.
     """
+    from scipy.stats import spearmanr
+
     norms = np.linalg.norm(vectors, axis=1)
     usable = (norms > 0) & np.isfinite(norms)
     units, points = vectors[usable] / norms[usable, None], points_of(places)[usable]

@@ -4,6 +4,9 @@ import numpy as np
 
 from placeprobe.arrays import Floats
 
+#: How tables head these. Any other metric is headed by its name.
+TITLES = {"median_km": "Median km", "r2": "R²", "proximity": "Proximity error"}
+
 
 def r2(truth: Floats, predicted: Floats) -> float:
     """The share of variance explained, over all the dimensions of [n, k] together."""

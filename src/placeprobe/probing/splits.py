@@ -1,6 +1,7 @@
 """Dividing examples into training and test sets."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,28 @@ from placeprobe.errors import ConfigError
 from placeprobe.probing.chance import stream
 
 #: The training and the test examples, as two masks.
-Split = tuple[Mask, Mask]
+Sides = tuple[Mask, Mask]
 
 TEST_SHARE = 0.2
 FEWEST = 5
+
+
+@dataclass(frozen=True)
+class Split:
+    name: str = "random"
+    together: str = "row"  # what stays on one side: see `groups_of`
+    folds: int | None = None  # None is one 80/20 split
+
+    @property
+    def title(self) -> str:
+        return "random split" if self.name == "random" else "countries held out"
+
+    def lacks(self, places: pd.DataFrame) -> str | None:
+        """Why these places cannot be split so, if they cannot."""
+        countries = places["country"].nunique() if "country" in places else 0
+        if self.together == "country" and countries < (self.folds or FEWEST):
+            return f"its places are not in {self.folds} or more known countries"
+        return None
 
 
 def groups_of(places: pd.DataFrame, together: str) -> Ints:
@@ -23,7 +42,7 @@ def groups_of(places: pd.DataFrame, together: str) -> Ints:
     return pd.factorize(places[together], sort=True)[0]
 
 
-def draw_folds(groups: Ints, folds: int | None, seed: int) -> list[Split]:
+def draw_folds(groups: Ints, folds: int | None, seed: int) -> list[Sides]:
     """Shuffled folds that keep each group on one side, or with None one 80/20 split.
 
     Examples of group -1 are on neither side.

@@ -1,7 +1,6 @@
 """Stored vectors as the probing jobs read them, and stored fits as they write them."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ import pandas as pd
 from placeprobe.arrays import Floats
 from placeprobe.files import PathLike, read_json, write_json, write_parquet
 from placeprobe.probing.fit import Outcome
+from placeprobe.software import versions
 from placeprobe.vectors.average import for_places
 
 
@@ -22,7 +22,7 @@ def place_vectors(stored: Floats, places: pd.DataFrame, common: Sequence[PathLik
 
 
 def save_fits(
-    outcomes: Mapping[str, Outcome], notes: dict[str, Any], scores: PathLike, predictions: PathLike
+    outcomes: Mapping[str, Outcome], device: str, scores: PathLike, predictions: PathLike
 ) -> None:
     """Write the outcome of each layer, or of "mean". Only that keeps its controls' predictions."""
 
@@ -31,6 +31,7 @@ def save_fits(
         return pd.concat(parts, ignore_index=True)
 
     write_parquet(predictions, gathered("predictions").query("layer == 'mean' or permutation == 0"))
+    notes = {"device": device, "versions": versions("numpy", "scikit-learn", "torch")}
     write_json(
         scores, {part: gathered(part).to_dict("list") for part in ("scores", "fits")} | notes
     )

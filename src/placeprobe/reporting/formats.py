@@ -6,9 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 NOTHING = "–"
-TASK_TITLES = {"gps": "GPS", "population": "Population", "borders": "Borders"}
-PROBE_TITLES = {"mlp": "MLP", "lasso": "Lasso", "ridge": "Ridge"}
-SPLIT_TITLES = {"random": "random split", "country": "countries held out"}
 
 
 def digits_for(value: float) -> int:

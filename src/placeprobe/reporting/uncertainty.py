@@ -1,18 +1,15 @@
 """95% intervals by bootstrap. Every model meets the same resamples, so differences are paired."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from placeprobe.arrays import Floats
-from placeprobe.probing import PROTOCOLS
 from placeprobe.probing.chance import stream
-from placeprobe.probing.splits import groups_of
+from placeprobe.probing.splits import Split, groups_of
 from placeprobe.reporting.formats import NOTHING, digits_for, number
-from placeprobe.reporting.gather import gain
 
 
 @dataclass(frozen=True)
@@ -40,22 +37,11 @@ class Estimate:
         return f"{value} ({low} to {high})"
 
 
-def read_examples(entries: Iterable[dict[str, Any]]) -> pd.DataFrame:
-    """From pieces of one setting: each example's `real` and mean `control` score, for each seed.
-
-    The index is `seed, place`, and `other` for pairs.
-    """
-    table = pd.concat(pd.read_parquet(e["predictions"]).assign(seed=e["seed"]) for e in entries)
-    keys = [key for key in ("seed", "place", "other") if key in table]
-    real = table[table["permutation"] == 0].set_index(keys).rename(columns={"value": "real"})
-    return real.assign(control=table[table["permutation"] > 0].groupby(keys)["value"].mean())
-
-
 class Bootstrap:
     """Resamples what a split keeps together: names, or whole countries."""
 
-    def __init__(self, places: pd.DataFrame, split: str, draws: int) -> None:
-        self.groups = groups_of(places, PROTOCOLS["strict"].splits[split])
+    def __init__(self, places: pd.DataFrame, split: Split, draws: int) -> None:
+        self.groups = groups_of(places, split.together)
         count, random = self.groups.max() + 1, stream("bootstrap")
         # How often each group is drawn [1 + draws, groups]. The first row is the data as it is.
         self.weights = np.ones((1 + draws, count), np.uint8)
@@ -63,18 +49,14 @@ class Bootstrap:
             row[:] = np.bincount(random.integers(count, size=count), minlength=count)
 
     def mean(self, values: pd.Series) -> Estimate:
-        return Estimate.of(self._means(values))
-
-    def gain(self, examples: pd.DataFrame) -> Estimate:
-        real, control = (self._means(examples[column]) for column in ("real", "control"))
-        return Estimate.of(gain(real, control, "other" in examples.index.names))
+        return Estimate.of(self.means(values))
 
     def difference(self, first: pd.DataFrame, second: pd.DataFrame) -> Estimate:
         """The first's score minus the second's, over the examples that both have."""
         return self.mean((first["real"] - second["real"]).dropna())
 
-    def _means(self, values: pd.Series) -> Floats:
-        """A pair of places counts as often as the product of their draws."""
+    def means(self, values: pd.Series) -> Floats:
+        """The mean, then that of each resample. A pair counts by the product of its two draws."""
         ends = [self.groups[values.index.get_level_values(key)] for key in values.index.names[1:]]
         totals = values.groupby(ends).agg(["sum", "count"])
         groups = [totals.index.get_level_values(level) for level in range(len(ends))]

@@ -1,6 +1,7 @@
 """From every layer of every context to one vector for each place."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from placeprobe.arrays import Floats
 from placeprobe.errors import ConfigError
 from placeprobe.files import PathLike, read_json
+from placeprobe.vectors.source import Batch
 
 #: The stored files of one model and dataset: for each context, its shards in order.
 Shards = Sequence[Sequence[PathLike]]
@@ -39,16 +41,28 @@ def count_layers(shards: Shards) -> int:
     return len(np.load(shards[0][0], mmap_mode="r"))
 
 
-def average(shards: Shards, layers: Sequence[int]) -> Floats:
-    """The mean over contexts and layers [names, width], reading one layer of a shard at a time."""
-    chosen = resolve_layers(layers, count_layers(shards))
+def mean_of(
+    contexts: Iterable[Iterable[Batch]], count: int, layers: Sequence[int], model: str = "The model"
+) -> Floats:
+    """The mean over contexts and layers [count, width], from each context's batches."""
+    total, terms = None, np.zeros((count, 1))
+    for rows, states in chain.from_iterable(contexts):
+        if total is None:
+            total = np.zeros((count, states.shape[2]))
+        for layer in resolve_layers(layers, len(states), model):
+            total[rows] += states[layer]
+            terms[rows] += 1
+    assert total is not None
+    return (total / terms).astype(np.float32)
+
+
+def average(shards: Shards, layers: Sequence[int], model: str = "The model") -> Floats:
+    """The same of stored vectors, a shard at a time."""
     means = []
-    for contexts in zip(*shards, strict=True):
-        total = np.zeros(np.load(contexts[0], mmap_mode="r").shape[1:])
-        for path in contexts:
-            for layer in chosen:
-                total += np.load(path, mmap_mode="r")[layer]
-        means.append((total / (len(contexts) * len(chosen))).astype(np.float32))
+    for paths in zip(*shards, strict=True):
+        rows = range(np.load(paths[0], mmap_mode="r").shape[1])
+        contexts = ([(rows, np.load(path, mmap_mode="r"))] for path in paths)
+        means.append(mean_of(contexts, len(rows), layers, model))
     return np.concatenate(means)
 
 

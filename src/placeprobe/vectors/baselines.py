@@ -11,41 +11,48 @@ from placeprobe.arrays import Floats
 from placeprobe.places import gazetteer
 from placeprobe.vectors.source import Lookup
 
+NOISE_WIDTH = 768
+COMMON, HASHED = 1536, 512  # columns of n-grams
 
-class Constant(Lookup):
+
+class Baseline(Lookup):
+    has_files = False
+
+
+class Constant(Baseline):
     """The same vector for every name: a probe can only guess the average."""
 
-    def vectors(self, names: Sequence[str]) -> Floats:
+    def vectors(self, path: str, names: Sequence[str]) -> Floats:
         return np.ones((len(names), 1))
 
 
-class RandomVectors(Lookup):
+class RandomVectors(Baseline):
     """Noise that is fixed for each name: a probe can only recognise a name that it has seen."""
 
-    WIDTH = 768
+    kind = "random-vectors"
 
-    def vectors(self, names: Sequence[str]) -> Floats:
+    def vectors(self, path: str, names: Sequence[str]) -> Floats:
         seeds = (int.from_bytes(hashlib.sha256(name.encode()).digest()) for name in names)
-        return np.stack([np.random.default_rng(s).standard_normal(self.WIDTH) for s in seeds])
+        return np.stack([np.random.default_rng(s).standard_normal(NOISE_WIDTH) for s in seeds])
 
 
-class CharNgrams(Lookup):
+class CharNgrams(Baseline):
     """Spelling alone: counts of character 1- to 4-grams, at unit length.
 
     The n-grams most common in the built-in cities get a column each, and all others share the
     rest by hash. If all were hashed, collisions would hide much of what spelling gives away.
     """
 
-    COMMON, HASHED = 1536, 512
+    kind = "char-ngrams"
 
-    def vectors(self, names: Sequence[str]) -> Floats:
+    def vectors(self, path: str, names: Sequence[str]) -> Floats:
         from sklearn.feature_extraction.text import CountVectorizer
 
         ngrams = CountVectorizer(analyzer="char_wb", ngram_range=(1, 4)).build_analyzer()
         counts = Counter(gram for city in gazetteer.cities()["name"] for gram in ngrams(city))
-        own = {gram: column for column, (gram, _) in enumerate(counts.most_common(self.COMMON))}
-        vectors = np.zeros((len(names), self.COMMON + self.HASHED), np.float32)
+        own = {gram: column for column, (gram, _) in enumerate(counts.most_common(COMMON))}
+        vectors = np.zeros((len(names), COMMON + HASHED), np.float32)
         for vector, name in zip(vectors, names, strict=True):
             for gram in ngrams(name):
-                vector[own.get(gram, self.COMMON + zlib.crc32(gram.encode()) % self.HASHED)] += 1
+                vector[own.get(gram, COMMON + zlib.crc32(gram.encode()) % HASHED)] += 1
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)

@@ -19,23 +19,21 @@ LAYOUT = (
 
 
 class Precomputed(Lookup):
-    def __init__(self, path: str) -> None:
+    def vectors(self, path: str, names: Sequence[str]) -> Floats:
         try:
-            names, self.table = _read(Path(path))
+            known, table = _read(Path(path))
         except (ValueError, KeyError, OSError, TypeError, EOFError, BadZipFile) as error:
             raise ModelError(f"{path} cannot be read: {reason(error)}. {LAYOUT}") from None
-        self.rows: dict[str, int] = {}
-        for row, (name, vector) in enumerate(zip(names, self.table, strict=True)):
+        row_of: dict[str, int] = {}
+        for row, (name, vector) in enumerate(zip(known, table, strict=True)):
             where = f"{path}, row {row + 1}: {name!r}"
             if not np.isfinite(vector).all() and not np.isnan(vector).all():
                 raise ModelError(f"{where} has values that are not finite. Mend or remove the row.")
-            earlier = self.table[self.rows.setdefault(tidy(name), row)]
+            earlier = table[row_of.setdefault(tidy(name), row)]
             if not np.allclose(earlier, vector, atol=1e-4, equal_nan=True):
                 raise ModelError(f"{where} already has another vector. Keep one for each name.")
-
-    def vectors(self, names: Sequence[str]) -> Floats:
-        rows = np.array([self.rows.get(name, -1) for name in names])
-        return np.where(rows[:, None] >= 0, self.table[rows], np.nan)
+        rows = np.array([row_of.get(name, -1) for name in names])
+        return np.where(rows[:, None] >= 0, table[rows], np.nan)
 
 
 def _read(path: Path) -> tuple[list[str], Floats]:

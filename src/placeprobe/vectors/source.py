@@ -1,14 +1,14 @@
 """What every source of vectors gives."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 
 from placeprobe.arrays import Floats
+from placeprobe.settings import Part
 
 #: Positions among the names [b], and those names' vectors [layers, b, width].
 Batch = tuple[Sequence[int], Floats]
@@ -19,26 +19,36 @@ class Encoding:
     batches: Iterable[Batch]
     #: For each name: its number of `tokens`, and whether one is `unknown` or `straddles` its edge.
     per_name: dict[str, list[int]] = field(default_factory=dict)
-    notes: dict[str, Any] = field(default_factory=dict)
+    notes: dict[str, str] = field(default_factory=dict)
 
 
-class Source(ABC):
+class Source(Part):
+    """A kind of model. Its fields are the keys of `model_catalog` that apply to it."""
+
+    contextual: ClassVar[bool] = False
+    has_files: ClassVar[bool] = True
+
+    @property
+    def is_untrained(self) -> bool:
+        return False
+
     @abstractmethod
-    def encode(self, names: Sequence[str], context: str, pooling: str) -> Encoding:
-        """Vectors for distinct names. A name that the source lacks gets NaN."""
-
-    @contextmanager
-    def opened(self, device: str) -> Iterator[None]:
-        """Hold what encoding needs, such as a GPU."""
-        yield
+    def encode(
+        self, path: str, names: Sequence[str], contexts: Sequence[str], pooling: str, device: str
+    ) -> Iterator[Encoding]:
+        """The distinct names in each context. A name that the model at `path` lacks gets NaN."""
 
 
 class Lookup(Source):
     """A source with one vector for a name, whatever the context."""
 
     @abstractmethod
-    def vectors(self, names: Sequence[str]) -> Floats:
+    def vectors(self, path: str, names: Sequence[str]) -> Floats:
         """[names, width]"""
 
-    def encode(self, names: Sequence[str], context: str, pooling: str) -> Encoding:
-        return Encoding([(range(len(names)), self.vectors(names).astype(np.float32)[None])])
+    def encode(
+        self, path: str, names: Sequence[str], contexts: Sequence[str], pooling: str, device: str
+    ) -> Iterator[Encoding]:
+        vectors = self.vectors(path, names).astype(np.float32)
+        for _ in contexts:
+            yield Encoding([(range(len(names)), vectors[None])])

@@ -4,14 +4,13 @@ import gzip
 from collections.abc import Sequence
 from io import BufferedIOBase
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from gensim.models import KeyedVectors
-from gensim.utils import SaveLoad
 
 from placeprobe.arrays import Floats
 from placeprobe.errors import ModelError, reason
-from placeprobe.vectors.source import Encoding, Lookup
+from placeprobe.vectors.source import Lookup
 
 SEPARATORS = ("_", " ", "-")
 
@@ -19,42 +18,35 @@ SEPARATORS = ("_", " ", "-")
 class Static(Lookup):
     """A word2vec (binary or text), GloVe or gensim file, gzipped or not."""
 
-    def __init__(self, path: str, lowercase: bool = False, separator: str | None = None) -> None:
-        self.path, self.lowercase, self.separator = path, lowercase, separator
+    lowercase: bool = False
+    separator: str | None = None  # between the words of a phrase; by default what finds the most
+
+    def vectors(self, path: str, names: Sequence[str]) -> Floats:
         try:
-            self.words = _read(Path(path))
+            words = _read(Path(path))
         except Exception as error:  # gensim fails on a damaged file in many ways.
             raise ModelError(
                 f"{path} cannot be read as word vectors: {reason(error)}. "
                 "Give a whole word2vec, GloVe or gensim file."
             ) from error
-
-    def encode(self, names: Sequence[str], context: str, pooling: str) -> Encoding:
-        encoding = super().encode(names, context, pooling)
-        encoding.notes["separator"] = self._separator(names)
-        return encoding
-
-    def vectors(self, names: Sequence[str]) -> Floats:
-        rows = np.array(self._rows(names, self._separator(names)))
-        found = self.words.vectors[rows]
+        phrases = [(name.lower() if self.lowercase else name).split() for name in names]
+        attempts = [
+            [words.key_to_index.get(separator.join(phrase), -1) for phrase in phrases]
+            for separator in (SEPARATORS if self.separator is None else [self.separator])
+        ]
+        rows = np.array(min(attempts, key=lambda attempt: attempt.count(-1)))
+        found = words.vectors[rows]
         if len(broken := np.flatnonzero((rows >= 0) & ~np.isfinite(found).all(axis=1))):
             raise ModelError(
-                f"{self.path}: the vector of {names[broken[0]]!r} is not finite. Mend or remove it."
+                f"{path}: the vector of {names[broken[0]]!r} is not finite. Mend or remove it."
             )
         return np.where(rows[:, None] >= 0, found, np.nan)
 
-    def _separator(self, names: Sequence[str]) -> str:
-        """What the file puts between the words of a phrase: whichever finds the most names."""
-        if self.separator is not None:
-            return self.separator
-        return min(SEPARATORS, key=lambda separator: self._rows(names, separator).count(-1))
 
-    def _rows(self, names: Sequence[str], separator: str) -> list[int]:
-        keys = (separator.join((n.lower() if self.lowercase else n).split()) for n in names)
-        return [self.words.key_to_index.get(key, -1) for key in keys]
+def _read(path: Path) -> Any:
+    from gensim.models import KeyedVectors
+    from gensim.utils import SaveLoad
 
-
-def _read(path: Path) -> KeyedVectors:
     with _open(path) as file:
         first, second = file.readline(1 << 20), file.readline(1 << 20)
     if first.startswith(b"\x80"):

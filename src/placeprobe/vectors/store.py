@@ -5,8 +5,18 @@ from itertools import chain
 
 import numpy as np
 
-from placeprobe.files import PathLike, atomic
-from placeprobe.vectors.source import Batch
+from placeprobe.files import PathLike, atomic, write_json
+from placeprobe.software import versions
+from placeprobe.vectors.progress import with_progress
+from placeprobe.vectors.source import Batch, Encoding
+
+
+def store_encoding(
+    encoding: Encoding, count: int, label: str, vectors: PathLike, facts: PathLike
+) -> None:
+    write_layers(vectors, count, with_progress(encoding.batches, count, label))
+    notes = {**encoding.notes, "versions": versions("torch", "transformers", "gensim")}
+    write_json(facts, {"per_name": encoding.per_name, "notes": notes})
 
 
 def write_layers(path: PathLike, count: int, batches: Iterable[Batch]) -> None:

@@ -1,27 +1,44 @@
 """scikit-learn's Lasso, with one Gram matrix for the task and all its controls."""
 
-import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import lasso_path
+from pydantic import PositiveFloat, PositiveInt, field_validator
 
-from placeprobe.probing.probes.probe import Block, Fitted, Fold
+from placeprobe.probing.probes.probe import Block, Fitted, Fold, Probe, unwarned
+
+#: The key of `alpha` that stands for every task that it does not name.
+OTHERS = "others"
 
 
-@dataclass(frozen=True)
-class Lasso:
-    alpha: float
-    max_iter: int
+class Lasso(Probe):
+    title = "Lasso"
+
+    alpha: dict[str, PositiveFloat] = {"gps": 0.5, OTHERS: 1.0}  # by task, or one number for all
+    max_iter: PositiveInt = 2000
+
+    @field_validator("alpha", mode="before")
+    @classmethod
+    def _by_task(cls, alpha: Any) -> Any:
+        if isinstance(alpha, dict):
+            return cls.model_fields["alpha"].default | alpha
+        return {OTHERS: alpha}
+
+    def for_task(self, name: str) -> Self:
+        alpha = self.alpha.get(name, self.alpha[OTHERS])
+        return self.model_copy(update={"alpha": {OTHERS: alpha}})
+
+    def named_tasks(self) -> list[str]:
+        return [name for name in self.alpha if name != OTHERS]
 
     def fit(self, folds: Iterable[Fold], block: Block) -> list[Fitted]:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)  # `at_limit` reports it.
+        with unwarned():
             return [self._fit(fold) for fold in folds]
 
     def _fit(self, fold: Fold) -> Fitted:
+        from sklearn.linear_model import lasso_path
+
         permutations, rows, outputs = fold.targets.shape
         centre = fold.train.mean(axis=0, dtype=np.float64)
         x = fold.train - centre
@@ -34,7 +51,7 @@ class Lasso:
             _, path, _, (steps,) = lasso_path(
                 x,
                 target,
-                alphas=[self.alpha],
+                alphas=[self.alpha[OTHERS]],
                 precompute=gram,
                 Xy=product,
                 max_iter=self.max_iter,

@@ -1,21 +1,19 @@
 """scikit-learn's logistic regression."""
 
-import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
+from pydantic import PositiveFloat, PositiveInt
 
 from placeprobe.arrays import Floats
-from placeprobe.probing.probes.probe import Block, Fitted, Fold
+from placeprobe.probing.probes.probe import Block, Fitted, Fold, Probe, unwarned
 
 
-@dataclass(frozen=True)
-class Logistic:
-    c: float
-    max_iter: int
+class Logistic(Probe):
+    title = "Logistic"
+
+    c: PositiveFloat = 1.0
+    max_iter: PositiveInt = 1000
 
     def fit(self, folds: Iterable[Fold], block: Block) -> list[Fitted]:
         fitted = []
@@ -28,9 +26,10 @@ class Logistic:
         return fitted
 
     def _fit(self, fold: Fold, labels: Floats) -> tuple[Floats, int]:
+        from sklearn.linear_model import LogisticRegression
+
         if labels.min() == labels.max():  # The limit of the fit, which scikit-learn refuses.
             return np.full(len(fold.test), labels[0]), 0
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)  # `at_limit` reports it.
+        with unwarned():
             model = LogisticRegression(C=self.c, max_iter=self.max_iter).fit(fold.train, labels)
         return model.predict_proba(fold.test)[:, 1], int(model.n_iter_[0])

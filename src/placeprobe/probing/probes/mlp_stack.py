@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.optim.adam import adam
 
-from placeprobe.matmul import has_onednn, linear
+from placeprobe.models.matmul import has_onednn, linear
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 

@@ -1,10 +1,16 @@
 """What every probe takes and gives."""
 
+import warnings
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field, PositiveInt
 
 from placeprobe.arrays import Floats, Ints, Mask
+from placeprobe.settings import Part
 
 
 @dataclass(frozen=True)
@@ -33,7 +39,54 @@ class Fitted:
     iterations: Ints  # [permutations]
     at_limit: Mask  # [permutations]: the fit ran out of iterations
 
+    @classmethod
+    def direct(cls, predictions: Floats) -> Self:
+        """Of a probe that does not iterate."""
+        count = len(predictions)
+        return cls(predictions, np.ones(count, int), np.zeros(count, bool))
 
-class Probe(Protocol):
+
+class Probe(Part):
+    """A probe defines `predict`, or `fit` if it can share work among a block's permutations."""
+
+    title: ClassVar[str] = ""
+    slow: ClassVar[bool] = False
+
+    permutations_per_job: PositiveInt = Field(default=10, exclude=True)
+
+    @property
+    def uses_gpu(self) -> bool:
+        return False
+
+    def titled(self, name: str) -> str:
+        """In tables. An entry that the user named keeps that name."""
+        return self.title if self.title and name == self.kind else name
+
+    def for_task(self, name: str) -> Self:
+        """With the settings of other tasks left out."""
+        return self
+
+    def named_tasks(self) -> list[str]:
+        """The tasks that have settings of their own."""
+        return []
+
+    def predict(self, train: Floats, targets: Floats, test: Floats) -> Floats:
+        """Fit [n, features] to `targets` [n, k], and predict [m, k] for `test` [m, features]."""
+        raise NotImplementedError
+
     def fit(self, folds: Iterable[Fold], block: Block) -> list[Fitted]:
         """Fit every permutation on every fold, and predict that fold's test rows."""
+        fitted = []
+        for fold in folds:
+            predictions = [self.predict(fold.train, y, fold.test) for y in fold.targets]
+            fitted.append(
+                Fitted.direct(np.reshape(predictions, (len(predictions), len(fold.test), -1)))
+            )
+        return fitted
+
+
+def unwarned() -> AbstractContextManager[Any]:
+    """Without scikit-learn's warning of an iteration limit, which `at_limit` reports."""
+    from sklearn.exceptions import ConvergenceWarning
+
+    return warnings.catch_warnings(action="ignore", category=ConvergenceWarning)

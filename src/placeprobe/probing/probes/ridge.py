@@ -1,25 +1,23 @@
 """Ridge on standardised features, tuned by leave-one-out on the training rows."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from pydantic import PositiveFloat
 
 from placeprobe.arrays import Floats
-from placeprobe.probing.probes.probe import Block, Fitted, Fold
+from placeprobe.probing.probes.probe import Block, Fitted, Fold, Probe
 from placeprobe.probing.scaling import standardiser
+from placeprobe.settings import Some
 
 
-@dataclass(frozen=True)
-class Ridge:
-    alphas: Sequence[float]
+class Ridge(Probe):
+    title = "Ridge"
+
+    alphas: Some[PositiveFloat] = [10 ** (half / 2) for half in range(-2, 15)]
 
     def fit(self, folds: Iterable[Fold], block: Block) -> list[Fitted]:
-        once = np.ones(len(block.permutations), int)
-        return [
-            Fitted(ridge(fold.train, fold.targets, fold.test, self.alphas), once, once == 0)
-            for fold in folds
-        ]
+        return [Fitted.direct(ridge(f.train, f.targets, f.test, self.alphas)) for f in folds]
 
 
 def ridge(train: Floats, targets: Floats, test: Floats, alphas: Sequence[float]) -> Floats:

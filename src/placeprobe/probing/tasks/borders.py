@@ -1,23 +1,25 @@
 """Do they share a border? The paper's way: ordered pairs, split at random."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from placeprobe.arrays import Floats, Ints, Mask
-from placeprobe.probing.splits import draw_folds
+from placeprobe.places.dataset import Dataset
+from placeprobe.probing.splits import Split, draw_folds
 from placeprobe.probing.tasks.pairs import PairTask, with_negatives
 from placeprobe.probing.tasks.task import Examples
-
-if TYPE_CHECKING:
-    from placeprobe.places.dataset import Dataset
 
 #: The paper's 500 other pairs, for the 638 ordered pairs of the built-in neighbours.
 NEGATIVES_PER_POSITIVE = 500 / 638
 
 
 class OrderedPairs(PairTask):
-    def examples(self, dataset: "Dataset", seed: int) -> Examples:
+    kind = "borders"
+
+    @property
+    def meaning(self) -> str:
+        return "the share of pairs that the MLP rightly calls neighbours or not."
+
+    def examples(self, dataset: Dataset, split: Split, seed: int) -> Examples:
         assert dataset.borders is not None
         positives = np.concatenate([dataset.borders, dataset.borders[:, ::-1]])
         count = round(len(positives) * NEGATIVES_PER_POSITIVE)

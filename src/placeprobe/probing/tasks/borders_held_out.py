@@ -1,22 +1,20 @@
 """Do they share a border? With no credit for knowing who has many neighbours."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from placeprobe.arrays import Floats, Ints, Mask
+from placeprobe.places.dataset import Dataset
 from placeprobe.probing.chance import stream
 from placeprobe.probing.scaling import standardiser
-from placeprobe.probing.splits import FEWEST, draw_folds, groups_of
+from placeprobe.probing.splits import FEWEST, Split, draw_folds, groups_of
 from placeprobe.probing.tasks.pairs import PairTask, with_negatives
 from placeprobe.probing.tasks.task import Examples
 
-if TYPE_CHECKING:
-    from placeprobe.places.dataset import Dataset
-
 
 class HeldOutPairs(PairTask):
-    def examples(self, dataset: "Dataset", seed: int) -> Examples:
+    kind = "held-out-borders"
+
+    def examples(self, dataset: Dataset, split: Split, seed: int) -> Examples:
         borders, places = dataset.borders, dataset.places
         assert borders is not None
         degrees = np.bincount(borders.ravel(), minlength=len(places)).astype(float)
@@ -24,7 +22,7 @@ class HeldOutPairs(PairTask):
         # A pair across two folds is trained on in neither, and tested in one of them.
         side = stream("tested end", seed).integers(2, size=len(rows))
         tested_end = rows[np.arange(len(rows)), side]
-        folds = draw_folds(groups_of(places, self.together), self.folds or FEWEST, seed)
+        folds = draw_folds(groups_of(places, split.together), split.folds or FEWEST, seed)
         splits = [
             (train[rows[:, 0]] & train[rows[:, 1]], test[tested_end]) for train, test in folds
         ]

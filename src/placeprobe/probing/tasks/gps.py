@@ -8,13 +8,18 @@ from placeprobe.probing.tasks.task import PlaceTask
 
 
 class Degrees(PlaceTask):
+    kind = "gps"
+    title = "GPS"
     metric = "km"
+    unit = "km"
+    columns = ("latitude", "longitude")
+
+    @property
+    def meaning(self) -> str:
+        return "the mean distance from the true position, in km."
 
     def targets(self, places: pd.DataFrame) -> Floats:
         return places[["latitude", "longitude"]].to_numpy(float)
 
-    def columns(self, values: Floats) -> dict[str, Floats]:
-        return {"latitude": values[:, 0], "longitude": values[:, 1]}
-
     def values(self, truth: Floats, predicted: Floats) -> Floats:
-        return distance_km(to_points(**self.columns(truth)), to_points(**self.columns(predicted)))
+        return distance_km(to_points(**self.readable(truth)), to_points(**self.readable(predicted)))

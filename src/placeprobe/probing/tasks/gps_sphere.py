@@ -10,12 +10,21 @@ from placeprobe.probing.tasks.task import PlaceTask
 
 
 class Sphere(PlaceTask):
+    title = "GPS"
     metric = "km"
+    unit = "km"
+    digits = 0
+    locates = True
+    columns = ("latitude", "longitude")
+
+    @property
+    def heading(self) -> str:
+        return "Mean km"
 
     def targets(self, places: pd.DataFrame) -> Floats:
         return points_of(places)
 
-    def columns(self, values: Floats) -> dict[str, Floats]:
+    def readable(self, values: Floats) -> dict[str, Floats]:
         return to_degrees(values)
 
     def values(self, truth: Floats, predicted: Floats) -> Floats:

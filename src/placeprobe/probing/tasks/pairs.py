@@ -1,31 +1,29 @@
 """What the two border tasks share."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from placeprobe.arrays import Floats, Ints
+from placeprobe.places.dataset import Dataset
 from placeprobe.probing.chance import stream
 from placeprobe.probing.tasks.task import Task
 
-if TYPE_CHECKING:
-    from placeprobe.places.dataset import Dataset
-
 
 class PairTask(Task):
+    title = "Borders"
     metric = "accuracy"
+    unit = "accuracy"
+    digits = 3
+    higher_is_better = True
     classifies = True
+    columns = ("border",)
 
-    def lacks(self, dataset: "Dataset") -> str | None:
+    def lacks(self, dataset: Dataset) -> str | None:
         if dataset.borders is None:
             return "it has neither a `borders` file nor one row per country"
         count, bordering = len(dataset.borders), len(np.unique(dataset.borders))
         if min(count, bordering * (bordering - 1) // 2 - count) < 5:
             return "it has fewer than 5 pairs of neighbours, or fewer than 5 other pairs among them"
         return None
-
-    def columns(self, values: Floats) -> dict[str, Floats]:
-        return {"border": values[:, 0]}
 
     def values(self, truth: Floats, predicted: Floats) -> Floats:
         return ((predicted > 0.5) == (truth > 0.5))[:, 0].astype(float)

@@ -1,23 +1,21 @@
 """How many people live there? A population of 0 means that it is not known."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
 from placeprobe.arrays import Floats
+from placeprobe.places.dataset import Dataset
 from placeprobe.probing.metrics import proximity_error, r2
 from placeprobe.probing.splits import FEWEST
 from placeprobe.probing.tasks.task import PlaceTask
 
-if TYPE_CHECKING:
-    from placeprobe.places.dataset import Dataset
 
-
-class Population(PlaceTask):
+class People(PlaceTask):
+    title = "Population"
     metric = "mse"
+    columns = ("population",)
 
-    def lacks(self, dataset: "Dataset") -> str | None:
+    def lacks(self, dataset: Dataset) -> str | None:
         if "population" not in dataset.places:
             return "it has no population column"
         if (dataset.places["population"] > 0).sum() < FEWEST:
@@ -26,21 +24,40 @@ class Population(PlaceTask):
 
     def targets(self, places: pd.DataFrame) -> Floats:
         people = places[["population"]].to_numpy(float, na_value=np.nan)
-        return np.where(people > 0, people / self.population_unit, np.nan)
-
-    def columns(self, values: Floats) -> dict[str, Floats]:
-        return {"population": values[:, 0] * self.population_unit}
+        return np.where(people > 0, people, np.nan)
 
     def values(self, truth: Floats, predicted: Floats) -> Floats:
         return (truth - predicted)[:, 0] ** 2
 
 
-class LogPopulation(Population):
+class Population(People):
+    unit = "MSE"
+
+    per: float = 1.0  # people in a unit of the target
+
+    @property
+    def meaning(self) -> str:
+        names = {1: "people", 1e6: "millions of people"}
+        unit = names.get(self.per, f"units of {self.per:g} people")
+        return f"the mean squared error, with population in {unit}."
+
+    def targets(self, places: pd.DataFrame) -> Floats:
+        return super().targets(places) / self.per
+
+    def readable(self, values: Floats) -> dict[str, Floats]:
+        return super().readable(values * self.per)
+
+
+class LogPopulation(People):
+    kind = "log-population"
+    unit = "MSE of log10"
+    digits = 3
+
     def targets(self, places: pd.DataFrame) -> Floats:
         return np.log10(super().targets(places))
 
-    def columns(self, values: Floats) -> dict[str, Floats]:
-        return super().columns(10**values)
+    def readable(self, values: Floats) -> dict[str, Floats]:
+        return super().readable(10**values)
 
     def further_metrics(self, truth: Floats, predicted: Floats, real: bool) -> dict[str, float]:
         metrics = {"r2": r2(truth, predicted)}

@@ -1,17 +1,16 @@
 """What every task defines."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from placeprobe.arrays import Floats, Ints, Mask
-from placeprobe.probing.splits import Split, draw_folds, groups_of
-
-if TYPE_CHECKING:
-    from placeprobe.places.dataset import Dataset
+from placeprobe.places.dataset import Dataset
+from placeprobe.probing.splits import Sides, Split, draw_folds, groups_of
+from placeprobe.settings import Part
 
 
 @dataclass(frozen=True)
@@ -20,37 +19,59 @@ class Examples:
 
     rows: Ints  # [n, 1] places, or [n, 2] pairs of places
     targets: Floats  # [n, k], NaN where unknown
-    splits: list[Split]
+    splits: list[Sides]
     strata: Ints | None = None  # [n]: a control permutes within each
 
 
-@dataclass(frozen=True)
-class Task(ABC):
-    together: str = "row"
-    folds: int | None = None
-    population_unit: float = 1.0
+class Task(Part):
+    """What a probe is asked. The reports know a task only by what it says of itself here."""
 
-    metric = ""
-    classifies = False
+    title: ClassVar[str]
+    metric: ClassVar[str]  # the main score's name in scores.csv
+    unit: ClassVar[str]  # the same in tables and on axes
+    columns: ClassVar[tuple[str, ...]]  # the targets' names in predictions.parquet
+    digits: ClassVar[int | None] = None  # of a score; by default about three figures
+    higher_is_better: ClassVar[bool] = False
+    classifies: ClassVar[bool] = False  # the targets are 0 or 1, and predictions are chances
+    locates: ClassVar[bool] = False  # the predictions are positions and the scores km: a map
 
-    def lacks(self, dataset: "Dataset") -> str | None:
+    @property
+    def heading(self) -> str:
+        """Of a column of scores."""
+        return self.unit[:1].upper() + self.unit[1:]
+
+    @property
+    def meaning(self) -> str:
+        """What a score is, to end a caption."""
+        return f"{self.unit}, where {'higher' if self.higher_is_better else 'lower'} is better."
+
+    @property
+    def gain_heading(self) -> str:
+        return "Selectivity" if self.higher_is_better else "PER"
+
+    def gain(self, real: Any, control: Any) -> Any:
+        """How far scores are beyond their controls': selectivity, or probe error reduction."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return real - control if self.higher_is_better else 1 - np.divide(real, control)
+
+    def lacks(self, dataset: Dataset) -> str | None:
         """Why the task cannot run on this dataset, if it cannot."""
         return None
 
     @abstractmethod
-    def examples(self, dataset: "Dataset", seed: int) -> Examples: ...
+    def examples(self, dataset: Dataset, split: Split, seed: int) -> Examples: ...
 
     def features(self, vectors: Floats, rows: Ints, train: Mask) -> Floats:
         """What the probe sees [n, features]. Only examples in `train` may set any scale."""
         return vectors[rows[:, 0]]
 
-    @abstractmethod
-    def columns(self, values: Floats) -> dict[str, Floats]:
-        """Targets or predictions [n, k] as columns that people can read."""
+    def readable(self, values: Floats) -> dict[str, Floats]:
+        """Targets or predictions [n, k] as the task's `columns`."""
+        return dict(zip(self.columns, values.T, strict=True))
 
     @abstractmethod
     def values(self, truth: Floats, predicted: Floats) -> Floats:
-        """Each example's score [n]. Their mean is the task's `metric`."""
+        """Each example's score [n], from two arrays [n, k]. Their mean is the task's `metric`."""
 
     def further_metrics(self, truth: Floats, predicted: Floats, real: bool) -> dict[str, float]:
         """Other scores. Those that are costly, and known for a control, only where `real`."""
@@ -61,13 +82,15 @@ class PlaceTask(Task):
     """A task with one example for each place."""
 
     @abstractmethod
-    def targets(self, places: pd.DataFrame) -> Floats: ...
+    def targets(self, places: pd.DataFrame) -> Floats:
+        """[places, k], with NaN where a place's are not known."""
 
-    def examples(self, dataset: "Dataset", seed: int) -> Examples:
+    def examples(self, dataset: Dataset, split: Split, seed: int) -> Examples:
         places = dataset.places
-        splits = draw_folds(groups_of(places, self.together), self.folds, seed)
+        splits = draw_folds(groups_of(places, split.together), split.folds, seed)
         # Held-out countries lie away from the training places. A control must face that too, or a
         # probe that knows nothing would score far below it.
         fold = np.argmax([test for _, test in splits], axis=0)
-        strata = fold if self.together == "country" else None
-        return Examples(np.arange(len(places))[:, None], self.targets(places), splits, strata)
+        strata = fold if split.together == "country" else None
+        targets = np.asarray(self.targets(places), float).reshape(len(places), -1)
+        return Examples(np.arange(len(places))[:, None], targets, splits, strata)

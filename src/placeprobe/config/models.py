@@ -1,0 +1,90 @@
+"""`model_catalog`, and what an entry of `models` means."""
+
+import re
+from dataclasses import replace
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated
+
+from placeprobe.errors import ConfigError, suggest
+from placeprobe.models.fetch import Origin
+from placeprobe.settings import Section, Text, one_of
+from placeprobe.vectors.baselines import CharNgrams, Constant, RandomVectors
+from placeprobe.vectors.model import Model
+from placeprobe.vectors.precomputed import Precomputed
+from placeprobe.vectors.source import Source
+from placeprobe.vectors.static import Static
+from placeprobe.vectors.transformer import Dtype, Transformer
+
+SOURCES: dict[str, type[Source]] = {
+    source.kind: source
+    for source in (Transformer, Static, Precomputed, Constant, RandomVectors, CharNgrams)
+}
+#: The kinds that need no files. Each is a model's name too.
+BASELINES = [kind for kind, source in SOURCES.items() if not source.has_files]
+HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
+PRECOMPUTED_SUFFIXES = (".npz", ".parquet")
+STATIC_SUFFIXES = (".bin", ".txt", ".vec", ".gz", ".kv", ".model", ".w2v")
+
+
+class ModelEntry(Section):
+    source: Text | None = None
+    label: Text | None = None
+    kind: Annotated[str, one_of(SOURCES)] | None = None
+    optional: bool = False
+    revision: Text | None = None
+    dtype: Dtype = "float32"
+    trust_remote_code: bool = False
+    lowercase: bool = False
+    separator: str | None = None
+
+
+def resolve_model(name: str, catalog: dict[str, ModelEntry]) -> Model:
+    if name not in catalog and name.startswith("untrained:"):
+        trained = resolve_model(name.removeprefix("untrained:"), catalog)
+        if not isinstance(trained.source, Transformer):
+            raise ConfigError(f"models: {name!r}: only a transformer can be untrained.")
+        untrained = trained.source.model_copy(update={"untrained": True})
+        return replace(trained, name=name, label=f"{trained.label}, untrained", source=untrained)
+
+    entry = catalog.get(name, ModelEntry())
+    source, label = entry.source or name, entry.label or name
+    if (baseline := entry.kind or source) in BASELINES:
+        return Model(name, label, SOURCES[baseline]())
+    path = Path(source).expanduser()
+    is_file = path.is_file() or path.suffix.lower() in PRECOMPUTED_SUFFIXES + STATIC_SUFFIXES
+    local = path.exists() or is_file or not HUB_ID.fullmatch(source)
+    kind = entry.kind or "transformer"
+    if not entry.kind and is_file and not path.is_dir():
+        kind = "precomputed" if path.suffix.lower() in PRECOMPUTED_SUFFIXES else "static"
+    if not local and name not in catalog:
+        _refuse_typo(name, [*catalog, *BASELINES])
+
+    options = entry.model_dump(
+        exclude_defaults=True, exclude={"source", "label", "kind", "optional"}
+    )
+    if kind == "transformer" and not local:
+        options.pop("revision", None)
+    if misplaced := sorted(set(options) - set(SOURCES[kind].model_fields)):
+        raise ConfigError(
+            f"model_catalog.{name}.{misplaced[0]} does not apply to the "
+            f"{'local ' if local else ''}{kind} model {source!r}. Remove it."
+        )
+    origin = Origin(
+        kind=kind,
+        source=str(path) if local else source,
+        local=local or kind == "precomputed",
+        revision=entry.revision,
+        trust_remote_code=entry.trust_remote_code,
+    )
+    return Model(name, label, SOURCES[kind](**options), origin, entry.optional)
+
+
+def _refuse_typo(name: str, known: list[str]) -> None:
+    """Any word may be a hub id, but not one that is a slip of the finger from a known name."""
+    plain = name.lower()
+    if get_close_matches(plain, known, cutoff=0.85) or sorted(plain) in map(sorted, known):
+        raise ConfigError(
+            f"models: {name!r} is unknown. {suggest(name, known)} "
+            "For a hub model of this name, write OWNER/NAME."
+        )

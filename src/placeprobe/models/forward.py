@@ -1,0 +1,130 @@
+"""Running a transformer over many sentences with no wasted token."""
+
+import copy
+import inspect
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby, takewhile
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers.pytorch_utils import Conv1D
+
+from placeprobe.arrays import Floats
+from placeprobe.errors import ModelError
+from placeprobe.models.devices import leased
+from placeprobe.models.matmul import has_onednn, speed_up
+from placeprobe.models.spans import Span
+
+log = logging.getLogger(__name__)
+
+BATCH_TOKENS = {"cpu": 1024, "cuda": 16384}
+
+#: From each layer's states and each name's positions to [layers, sentences, width].
+Pool = Callable[[Sequence[Tensor], Sequence[Sequence[int]]], Tensor]
+
+
+@contextmanager
+def on_device(model: Any, device: str) -> Iterator[None]:
+    """Lease a device for inference. The model's weights are dropped afterwards."""
+    with leased(device) as target:
+        try:
+            for layer in model.to(target).modules():
+                if type(layer) in (torch.nn.Linear, Conv1D) and has_onednn(layer.weight):
+                    weight = layer.weight.T if isinstance(layer, Conv1D) else layer.weight
+                    speed_up(layer, weight, layer.bias)
+            yield
+        except torch.OutOfMemoryError:
+            raise ModelError(
+                f"{model.name_or_path} does not fit in the GPU's memory. "
+                "Set its `dtype: bfloat16`, or `device: cpu`."
+            ) from None
+        finally:
+            model.to("meta")
+
+
+def run_batches(
+    model: Any, spans: Sequence[Span], pool: Pool
+) -> Iterator[tuple[list[int], Floats]]:
+    """Pool every layer for every span. A batch holds sentences of one length, so none is padded.
+
+    In a causal model nothing after the name can change it, and what comes before it is the same
+    in every sentence. So the end is dropped, and the start is computed once.
+    """
+    sentences = [span.ids for span in spans]
+    skipped, cache = 0, None
+    if is_causal(model, max(sentences, key=len)):
+        sentences = [span.ids[: span.positions[-1] + 1] for span in spans]
+        prefixes = zip(*(span.ids[: span.positions[0]] for span in spans), strict=False)
+        shared = list(takewhile(lambda tokens: len(set(tokens)) == 1, prefixes))
+        cache = _prefix_cache(model, sentences[0], len(shared))
+        skipped = 0 if cache is None else len(shared)
+
+    budget = BATCH_TOKENS[model.device.type]
+    by_length = sorted(range(len(spans)), key=lambda row: len(sentences[row]))
+    for length, group in groupby(by_length, key=lambda row: len(sentences[row]) - skipped):
+        waiting = list(group)
+        while waiting:
+            rows = waiting[: max(1, budget // length)]
+            positions = [[p - skipped for p in spans[row].positions] for row in rows]
+            try:
+                ids = [sentences[row][skipped:] for row in rows]
+                vectors = pool(hidden_states(model, ids, cache), positions).cpu()
+            except torch.OutOfMemoryError:
+                if len(rows) == 1:
+                    raise ModelError(
+                        "One sentence does not fit in the GPU's memory. "
+                        "Set the model's `dtype: bfloat16`, or `device: cpu`."
+                    ) from None
+                budget = len(rows) // 2 * length
+                log.warning("Out of GPU memory: going on with batches of %d tokens.", budget)
+                continue
+            del waiting[: len(rows)]
+            yield rows, vectors.numpy()
+
+
+@torch.no_grad()
+def hidden_states(model: Any, ids: list[list[int]], cache: Any = None) -> tuple[Tensor, ...]:
+    """Each layer's states [sentences, tokens, width], after the prefix in `cache` if given."""
+    options = {}
+    if cache is not None:
+        cache = copy.deepcopy(cache)
+        cache.batch_repeat_interleave(len(ids))
+        options = {_cache_name(model): cache, "use_cache": True}
+    tokens = torch.tensor(ids, device=model.device)
+    return model(input_ids=tokens, output_hidden_states=True, **options).hidden_states
+
+
+def is_causal(model: Any, sentence: list[int]) -> bool:
+    """Whether other later tokens leave a state exactly as it is. Configs do not reliably say."""
+    if len(sentence) < 2:
+        return False
+    other = [sentence[0]] + [abs(token - 1) for token in sentence[1:]]
+    first, second = (hidden_states(model, [ids])[-1][0, 0] for ids in (sentence, other))
+    return torch.equal(first, second)
+
+
+@torch.no_grad()
+def _prefix_cache(model: Any, sentence: list[int], length: int) -> Any:
+    """The keys and values of the first tokens, if going on from them equals a whole pass."""
+    if length == 0:
+        return None
+    try:
+        prefix = torch.tensor([sentence[:length]], device=model.device)
+        cache = getattr(model(input_ids=prefix, use_cache=True), _cache_name(model))
+        resumed = hidden_states(model, [sentence[length:]] * 2, cache)[-1][1].float()
+        whole = hidden_states(model, [sentence])[-1][0, length:].float()
+        tolerance = max(1e-4, 4 * torch.finfo(model.dtype).eps)
+        if (resumed - whole).norm() <= tolerance * whole.norm():
+            return cache
+    except (AttributeError, TypeError, RuntimeError):
+        pass
+    log.info("This model cannot go on from a stored prefix, so each sentence runs whole.")
+    return None
+
+
+def _cache_name(model: Any) -> str:
+    """It differs between releases of transformers, and in models that bring their own code."""
+    return "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"

@@ -1,0 +1,104 @@
+"""Recipes for what is measured on vectors."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from placeprobe.arrays import Floats
+from placeprobe.files import write_json
+from placeprobe.pieces.inputs import Places
+from placeprobe.pieces.recipe import Needs, Recipe
+from placeprobe.pieces.vectors import VECTOR_CODE, Average, Layers
+from placeprobe.probing.fit import fit_block
+from placeprobe.probing.geometry import anchor_curve, distance_correlation
+from placeprobe.probing.probes.probe import Block, Probe
+from placeprobe.probing.similarity import similarity
+from placeprobe.probing.splits import Split
+from placeprobe.probing.stored import place_vectors, save_fits
+from placeprobe.probing.tasks.task import Task
+from placeprobe.text import slug
+
+
+@dataclass(frozen=True)
+class Analysis(Recipe):
+    packages = (*VECTOR_CODE, "places", "probing")
+
+    vectors: Average | Layers
+    places: Places
+    common: list[Average]  # A place counts only if each of these has a vector for it.
+
+    @property
+    def name(self) -> str:
+        return self.vectors.subject
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(1000 + self.places.count // 10, 10 + self.places.count // 2000)
+
+    def by_place(self) -> Iterator[tuple[str, Floats]]:
+        """The mean vectors, or each layer's."""
+        places, common = self.places.table(), [peer.path() for peer in self.common]
+        for layer, stored in self.vectors.arrays():
+            yield layer, place_vectors(stored, places, common)
+
+
+class Similarity(Analysis):
+    folder = "similarity"
+
+    def make(self) -> None:
+        write_json(self.path(), similarity(dict(self.by_place())["mean"], self.places.table()))
+
+
+@dataclass(frozen=True)
+class Geometry(Analysis):
+    folder = "geometry"
+
+    alphas: list[float]
+    folds: int
+    seed: int
+
+    def make(self) -> None:
+        vectors, places = dict(self.by_place())["mean"], self.places.table()
+        curve = anchor_curve(vectors, places, self.alphas, self.folds, self.seed)
+        write_json(self.path(), distance_correlation(vectors, places, self.seed) | {"curve": curve})
+
+
+@dataclass(frozen=True)
+class Fit(Analysis):
+    """A probe on a block of permutations. Permutation 0 is the real task."""
+
+    folder, suffixes = "probes", (".parquet", ".json")
+
+    task: Task
+    split: Split
+    probe: Probe
+    seed: int
+    permutations: list[int]
+    device: str = field(compare=False)
+
+    @property
+    def name(self) -> str:
+        probe = slug(self.probe.kind) + ("-layers" if isinstance(self.vectors, Layers) else "")
+        draw = f"{self.split.name}-seed{self.seed}-p{self.permutations[0]}"
+        return f"{self.vectors.subject}/{slug(self.task.kind)}/{probe}-{draw}"
+
+    @property
+    def needs(self) -> Needs:
+        count, gpu, fits = self.places.count, self.device == "cuda", len(self.permutations)
+        sweeps = isinstance(self.vectors, Layers)
+        slow = self.probe.slow or sweeps
+        return Needs(
+            mem_mb=(2500 if gpu else 1000) + count // 10,
+            runtime=10 + (fits * (2 + count // 1000) if slow else count // 1000),
+            gpu=int(gpu),
+            small=not gpu and (count < 1000 or not slow),
+            disk=20 * count * (20 if sweeps else fits),
+        )
+
+    def make(self) -> None:
+        dataset = self.places.dataset()
+        block = Block(self.seed, self.permutations, self.task.classifies, self.device)
+        outcomes = {
+            layer: fit_block(vectors, dataset, self.task, self.split, self.probe, block)
+            for layer, vectors in self.by_place()
+        }
+        save_fits(outcomes, self.device, self.path(), self.path(".parquet"))

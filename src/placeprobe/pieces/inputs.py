@@ -1,0 +1,127 @@
+"""Recipes for what comes from outside: tables of places, and models."""
+
+from abc import abstractmethod
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+
+from placeprobe.checksums import files_digest
+from placeprobe.errors import ModelError, say
+from placeprobe.files import write_json
+from placeprobe.models.fetch import Origin, fetch, model_files
+from placeprobe.pieces.recipe import Needs, Recipe, require_unchanged
+from placeprobe.places.dataset import Dataset, DatasetEntry
+from placeprobe.text import slug
+from placeprobe.vectors.average import resolve_layers
+
+
+@dataclass(frozen=True)
+class Places(Recipe):
+    """A dataset as it was read and checked. Its content stands for the code that read it."""
+
+    folder, suffixes = "places", (".parquet", ".json")
+    needs = Needs(mem_mb=1500)
+
+    fingerprint: str
+    entry: DatasetEntry = field(compare=False)
+    count: int = field(compare=False)
+
+    @property
+    def name(self) -> str:
+        return slug(Path(str(self.entry.source)).stem)
+
+    def make(self) -> None:
+        dataset = self.entry.read()
+        require_unchanged(self.entry.source, self.fingerprint, dataset.fingerprint())
+        dataset.save(self.path(".parquet"), self.path())
+
+    def dataset(self) -> Dataset:
+        return Dataset.load(self.path(".parquet"), self.path())
+
+    def table(self) -> pd.DataFrame:
+        return pd.read_parquet(self.path(".parquet"))
+
+
+class Weights(Recipe):
+    """A piece that says where a model is."""
+
+    @abstractmethod
+    def location(self, step: int | None) -> str:
+        """Of the model itself, or of a training's checkpoint."""
+
+    def megabytes(self) -> int:
+        """The model's size in memory, or 0 while that is not known."""
+        return int(self.record()["megabytes"]) if self.is_whole() else 0
+
+
+@dataclass(frozen=True)
+class Fetch(Weights):
+    """A model's files, checked. A local model is known by its content, wherever it lies."""
+
+    folder, needs = "models", Needs(mem_mb=500)
+
+    remote: Origin | None
+    content: str | None
+    origin: Origin = field(compare=False)
+    layers: list[int] = field(compare=False)  # that it must have
+
+    @classmethod
+    def of(cls, origin: Origin, layers: list[int]) -> Self:
+        path = Path(origin.source)
+        if origin.local and path.exists() and (files := model_files(path)):
+            return cls(None, files_digest(files), origin, layers)
+        return cls(origin, None, origin, layers)
+
+    @property
+    def name(self) -> str:
+        return slug(Path(self.origin.source).name)
+
+    def make(self) -> None:
+        files = fetch(self.origin)
+        self._require_layers(files.layers)
+        write_json(self.path(), asdict(files))
+
+    def check_offline(self) -> None:
+        if self.origin.local:
+            self._require_layers(fetch(self.origin).layers)
+        elif self.is_whole():
+            self._require_layers(self.record()["layers"])
+
+    def availability(self) -> "Availability":
+        return Availability(self.remote, self.content, self.origin, self.layers)
+
+    def location(self, step: int | None) -> str:
+        """A model that has left its cache is fetched again, at the same revision."""
+        if self.origin.local:
+            now = Fetch.of(self.origin, self.layers)
+            require_unchanged(self.origin.source, self.content, now.content)
+            return self.origin.source
+        record = self.record()
+        if Path(record["path"]).exists():
+            return str(record["path"])
+        return fetch(replace(self.origin, revision=record["revision"])).path
+
+    def _require_layers(self, count: int | None) -> None:
+        if count:
+            resolve_layers(self.layers, count, self.origin.source)
+
+
+@dataclass(frozen=True)
+class Availability(Fetch):
+    """Whether an optional model can be fetched."""
+
+    folder = "availability"
+
+    def make(self) -> None:
+        why = None
+        try:
+            fetch(self.origin)
+        except ModelError as error:
+            why = str(error)
+            say(f"going on without an optional model: {why}")
+        write_json(self.path(), {"error": why})
+
+    def error(self) -> str | None:
+        return self.record()["error"] if self.is_whole() else None

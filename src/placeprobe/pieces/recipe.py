@@ -1,0 +1,152 @@
+"""What all recipes share: a digest, the paths that follow from it, and checksums."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, is_dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+from pydantic import BaseModel
+
+from placeprobe.checksums import changed, checksums, digest
+from placeprobe.errors import PlaceprobeError
+from placeprobe.files import read_json, write_text
+from placeprobe.pieces.code import edits, own_code
+from placeprobe.settings import Part
+
+PIECES = "results/pieces"
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a job asks of the scheduler."""
+
+    mem_mb: int = 1000
+    runtime: int = 10  # minutes
+    gpu: int = 0
+    small: bool = True  # short enough to share a cluster job
+    disk: int = 0  # roughly, in bytes, apart from what depends on a model's size
+
+
+@dataclass(frozen=True)
+class Recipe(ABC):
+    """The fields are a piece's settings and the recipes that it reads.
+
+    One that is not compared cannot change the result. Neither it nor a None is digested.
+    """
+
+    folder: ClassVar[str]
+    suffixes: ClassVar[tuple[str, ...]] = (".json",)
+    #: Raised whenever the same settings come to give other numbers.
+    version: ClassVar[int] = 1
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """The values of its rule's wildcards, as they stand in its path."""
+
+    @property
+    def packages(self) -> tuple[str, ...]:
+        """The code that can change the piece."""
+        return ()
+
+    @property
+    def needs(self) -> Needs:
+        return Needs()
+
+    @abstractmethod
+    def make(self) -> None:
+        """Write a file for each suffix."""
+
+    @cached_property
+    def digest(self) -> str:
+        code = edits(self.packages)
+        return digest([self.folder, self.name, self.version, code, plain(_compared(self))])[:12]
+
+    @property
+    def reads(self) -> list["Recipe"]:
+        return list(recipes_in(_compared(self)))
+
+    def path(self, suffix: str = ".json") -> str:
+        return f"{PIECES}/{self.folder}/{self.name}.{self.digest}{suffix}"
+
+    @property
+    def files(self) -> list[str]:
+        return [self.path(suffix) for suffix in (*self.suffixes, ".sha256")]
+
+    def record(self) -> Any:
+        return read_json(self.path())
+
+    def seal(self) -> None:
+        """Finish the piece with its files' checksums, as `sha256sum` writes them."""
+        known = checksums(map(self.path, self.suffixes))
+        write_text(self.path(".sha256"), "".join(f"{v}  {path}\n" for path, v in known.items()))
+
+    def damaged(self, again: bool = False) -> list[str]:
+        """The files of a finished piece that are not as its job wrote them."""
+        if not all(Path(file).exists() for file in self.files):
+            return []
+        lines = Path(self.path(".sha256")).read_text("utf-8", "replace").splitlines()
+        known = {line[66:]: line[:64] for line in lines}
+        if self.path() not in known or not all(re.match(r"\w{64}  results/", s) for s in lines):
+            return [self.path(".sha256")]
+        return changed(known, again)
+
+    def is_whole(self) -> bool:
+        return all(Path(file).exists() for file in self.files) and not self.damaged()
+
+
+def plain(value: Any) -> Any:
+    """What JSON can hold of a value. A recipe inside it stands as its digest."""
+    match value:
+        case str():
+            return value
+        case Recipe():
+            return value.digest
+        case Part():
+            return [
+                value.kind,
+                value.version,
+                own_code(type(value)),
+                plain(value.model_dump(mode="json")),
+            ]
+        case BaseModel():
+            return plain(value.model_dump())
+        case dict():
+            return {key: plain(inner) for key, inner in value.items() if inner is not None}
+        case list() | tuple():
+            return [plain(inner) for inner in value]
+    return plain(_compared(value)) if is_dataclass(value) else value
+
+
+def recipes_in(value: Any) -> Iterator[Recipe]:
+    """The recipes that a value holds, without those that they read."""
+    if isinstance(value, Recipe):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for inner in value.values() if isinstance(value, dict) else value:
+            if not isinstance(inner, str):
+                yield from recipes_in(inner)
+    elif is_dataclass(value):
+        yield from recipes_in(_compared(value))
+
+
+def all_recipes(value: Any) -> dict[str, Recipe]:
+    """The recipes that a value holds and all that they read, by digest."""
+    found, waiting = {}, list(recipes_in(value))
+    while waiting:
+        if (recipe := waiting.pop()).digest not in found:
+            found[recipe.digest] = recipe
+            waiting += recipe.reads
+    return found
+
+
+def require_unchanged(source: object, planned: object, found: object) -> None:
+    if planned != found:
+        raise PlaceprobeError(f"{source} changed during the run. Run again to use it as it is now.")
+
+
+def _compared(value: Any) -> dict[str, Any]:
+    return {field.name: getattr(value, field.name) for field in fields(value) if field.compare}

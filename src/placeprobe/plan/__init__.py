@@ -1,1 +1,0 @@
-"""From a config to the pieces to compute and their paths."""

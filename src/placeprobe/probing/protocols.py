@@ -1,0 +1,38 @@
+"""The two protocols: which class stands for each task, and how its places are split."""
+
+from dataclasses import dataclass
+
+from placeprobe.probing.splits import Split
+from placeprobe.probing.tasks.borders import OrderedPairs
+from placeprobe.probing.tasks.borders_held_out import HeldOutPairs
+from placeprobe.probing.tasks.gps import Degrees
+from placeprobe.probing.tasks.gps_sphere import Sphere
+from placeprobe.probing.tasks.population import LogPopulation, Population
+from placeprobe.probing.tasks.task import Task
+
+STRICT_TASKS: dict[str, Task] = {
+    "gps": Sphere(),
+    "population": LogPopulation(),
+    "borders": HeldOutPairs(),
+}
+#: Each split of the strict protocol, and what it keeps on one side.
+STRICT_SPLITS = {"random": "name", "country": "country"}
+#: The probe of the paper's tasks that classify.
+PAPER_CLASSIFIER = "mlp"
+
+
+@dataclass(frozen=True)
+class Design:
+    """A task with one split: what all models and probes meet alike."""
+
+    name: str  # the task's, in the config
+    task: Task
+    split: Split
+
+
+def paper_tasks(population_unit: float = 1.0) -> dict[str, Task]:
+    return {
+        "gps": Degrees(),
+        "population": Population(per=population_unit),
+        "borders": OrderedPairs(),
+    }

@@ -1,0 +1,1 @@
+"""One folder for each study. Studies use the stages, never the reverse."""

@@ -1,0 +1,70 @@
+"""The atlas study's figures."""
+
+from itertools import product
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from placeprobe.reporting import maps
+from placeprobe.reporting.figures import COLOURS, panels, shared_legend
+from placeprobe.studies.atlas.grid import CORPORA, Move, Run
+from placeprobe.studies.atlas.results import GROUPS, Curve
+
+
+def _look(corpus: str, group: str = GROUPS[0]) -> dict[str, Any]:
+    return {"color": COLOURS[CORPORA.index(corpus)], "linestyle": ["-", "--"][GROUPS.index(group)]}
+
+
+def scores(curves: list[Curve]) -> Figure:
+    figure, grid = panels(len(curves), columns=2, size=(4.6, 3))
+    for axes, curve in zip(grid, curves, strict=True):
+        for shift, (corpus, group) in enumerate(product(CORPORA, curve.groups)):
+            found = [curve.setting.score((corpus, step, group)) for step in curve.steps]
+            steps = [step + (shift - 1.5) * curve.steps[-1] / 100 for step in curve.steps]
+            look, label = _look(corpus, group), f"{corpus}, {group}"
+            axes.plot(
+                steps, [e.value for e in found], marker="o", markersize=3, label=label, **look
+            )
+            axes.vlines(
+                steps, [e.low for e in found], [e.high for e in found], look["color"], alpha=0.4
+            )
+        axes.set(title=curve.setting.title, xlabel="step", ylabel=curve.setting.task.unit)
+    shared_legend(figure, columns=4)
+    return figure
+
+
+def losses(runs: list[Run], labels: dict[str, str]) -> Figure:
+    figure, grid = panels(len(labels), size=(4.6, 3))
+    for axes, (model, label) in zip(grid, labels.items(), strict=True):
+        for run in (run for run in runs if run.model.name == model):
+            record, corpus = run.piece.record(), run.piece.variant
+            axes.plot(record["steps"], record["loss"], label=corpus, **_look(corpus))
+        axes.set(title=label, xlabel="step", ylabel="training loss")
+    shared_legend(figure)
+    return figure
+
+
+def drift(moves: list[Move]) -> Figure:
+    datasets = list(dict.fromkeys(move.dataset for move in moves))
+    figure, grid = panels(len(datasets), size=(4.6, 3))
+    for move in moves:
+        axes, corpus = grid[datasets.index(move.dataset)], move.run.piece.variant
+        for group, lengths in move.drift.record().items():
+            label = f"{corpus}, {group}"
+            axes.plot(lengths, marker="o", markersize=3, label=label, **_look(corpus, group))
+        axes.set(title=move.dataset, xlabel="layer", ylabel="distance moved / length")
+        axes.locator_params(axis="x", integer=True)
+    shared_legend(figure, columns=4)
+    return figure
+
+
+def before_and_after(curves: list[Curve]) -> Figure:
+    figure, grid = panels(2 * len(curves), columns=2, size=(5.5, 3))
+    for axes, (curve, end) in zip(grid, product(curves, (0, -1)), strict=True):
+        step = curve.steps[end]
+        placed = pd.concat(curve.setting.placed(("real", step, group)) for group in curve.groups)
+        title = f"{curve.setting.dataset}, step {step:,}: {placed['real'].mean():,.0f} km"
+        maps.draw_predictions(axes, placed, title)
+    shared_legend(figure)
+    return figure

@@ -1,0 +1,122 @@
+"""The axes of the atlas study."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from placeprobe.checksums import digest
+from placeprobe.errors import ConfigError
+from placeprobe.pieces.vectors import Average
+from placeprobe.probing.protocols import STRICT_TASKS, Design
+from placeprobe.studies.atlas.steps.recipes import Corpus, Drift, Finetuned, Toy, Trained
+from placeprobe.studies.common.grid import Grid
+from placeprobe.studies.common.study import LeftOut, PlaceSet, Trial
+from placeprobe.studies.nplm.steps.corpus import read_text
+from placeprobe.vectors.model import Model
+from placeprobe.vectors.static import Static
+from placeprobe.vectors.transformer import Transformer
+
+CORPORA = ("real", "shuffled")
+TOY = Model("nplm", "Toy model", Static(separator="_"))
+
+
+@dataclass(frozen=True)
+class Run:
+    """One model, trained with one seed on one corpus."""
+
+    model: Model
+    seed: int
+    piece: Trained
+    steps: list[int]
+    probe_seeds: list[int]
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    corpus: str
+    step: int
+    trial: Trial
+
+
+@dataclass(frozen=True)
+class Move:
+    run: Run
+    dataset: str
+    before: Average
+    after: Average
+    drift: Drift
+
+
+@dataclass(frozen=True)
+class Atlas:
+    corpus: Corpus
+    datasets: list[PlaceSet]
+    runs: list[Run]
+    checkpoints: list[Checkpoint]
+    moves: list[Move]
+    left_out: list[LeftOut]
+    watch: list[str]
+    bootstrap: int
+
+
+class AtlasGrid(Grid):
+    name = "atlas"
+    public = ["atlas.md", "atlas/scores.csv", "atlas/figures"]
+
+    @property
+    def datasets(self) -> list[str]:
+        return self.config.atlas.datasets
+
+    def candidates(self, dataset: str) -> list[Design]:
+        tasks = {name: STRICT_TASKS[name] for name in self.config.atlas.tasks}
+        return self.config.strict.designs(tasks, self.stages.dataset(dataset).places)
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        atlas, places = self.config.atlas, [self.stages.places(d).piece for d in self.datasets]
+        content = atlas.text and digest(read_text(atlas.text))
+        return Corpus(places, atlas.writing, content, atlas.text)
+
+    def seeds(self, model: str) -> list[int]:
+        return self.config.atlas.toy.seeds if model == TOY.name else [self.config.atlas.seed]
+
+    def runs(self, name: str, seed: int) -> list[Run]:
+        config, corpus = self.config, self.corpus
+        if name == TOY.name:
+            toy = config.atlas.toy.model_copy(update={"seeds": [seed]})
+            return [Run(TOY, seed, Toy(corpus, c, toy), toy.checkpoints, [seed]) for c in CORPORA]
+        model, tuning = config.model(name), config.atlas.tuning
+        base, source = self.stages.fetch(model), model.source
+        if not base or not isinstance(source, Transformer) or source.untrained:
+            raise ConfigError(
+                f"atlas.models: {name!r} cannot be fine-tuned. Give a transformer, or nplm."
+            )
+        trust, device = source.trust_remote_code, config.device
+        pieces = (Finetuned(corpus, c, base, tuning, trust, device) for c in CORPORA)
+        return [Run(model, seed, piece, tuning.checkpoints, config.seeds) for piece in pieces]
+
+    def vectors(self, run: Run, step: int, dataset: str) -> Average:
+        # Both corpora start from the same weights.
+        trained = run.piece if step else replace(run.piece, variant="real")
+        return self.stages.embedded(run.model.source, trained, step, dataset, "mean")
+
+    def checkpoint(
+        self, run: Run, step: int, dataset: str, design: Design, seed: int
+    ) -> Checkpoint:
+        probe = self.config.strict.probe(design.task)
+        fits = self.stages.fits(self.vectors(run, step, dataset), dataset, [], design, probe, seed)
+        trial = Trial(run.model.name, dataset, "mean", design, probe.kind, seed, fits)
+        return Checkpoint(run.piece.variant, step, trial)
+
+    def move(self, run: Run, dataset: str) -> Move:
+        before, after = self.vectors(run, 0, dataset), self.vectors(run, run.steps[-1], dataset)
+        drift = Drift(before.states, after.states, self.stages.places(dataset).piece, self.corpus)
+        return Move(run, dataset, before, after, drift)
+
+    def study(self, checkpoints: list[Checkpoint], moves: list[Move]) -> Atlas:
+        atlas, tables = self.config.atlas, (self.stages.dataset(d).places for d in self.datasets)
+        atlas.require_watched({name for table in tables for name in table["name"]})
+        datasets = [self.stages.places(name) for name in self.datasets]
+        left_out = [entry for dataset in self.datasets for entry in self.left_out(dataset)]
+        runs = [run for m in atlas.models for seed in self.seeds(m) for run in self.runs(m, seed)]
+        watch, bootstrap = atlas.watch, self.config.strict.bootstrap
+        return Atlas(self.corpus, datasets, runs, checkpoints, moves, left_out, watch, bootstrap)

@@ -1,0 +1,84 @@
+"""The keys under `atlas`."""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
+
+from placeprobe.errors import ConfigError, suggest
+from placeprobe.settings import Choices, Section, Seed, Some, Text, one_of
+from placeprobe.studies.nplm.settings import ToyModel
+
+
+def _from_zero(steps: list[int]) -> list[int]:
+    if not max(steps):
+        raise ValueError("there is only step 0. Add a later one.")
+    return sorted({0, *steps})
+
+
+Steps = Annotated[Some[NonNegativeInt], AfterValidator(_from_zero)]
+
+
+@dataclass(frozen=True)
+class Writing:
+    unmentioned: float
+    sentences: int
+    seed: int
+
+
+@dataclass(frozen=True)
+class Tuning:
+    checkpoints: list[int]
+    batch_size: int
+    learning_rate: float
+    seed: int
+
+
+class AtlasToy(ToyModel):
+    embedding_size: PositiveInt = 32
+    hidden_units: PositiveInt = 64
+    context_length: PositiveInt = 6
+    weight_decay: NonNegativeFloat = 1e-5
+    rate: PositiveFloat = 3e-3
+    batch_size: PositiveInt = 256
+    optimizer: Annotated[str, one_of(["sgd", "adam"])] = "adam"
+    initial_scale: PositiveFloat = 0.1
+    checkpoints: Steps = [0, 500, 2000, 8000]
+    seeds: Some[Seed] = [0, 1, 2]
+
+
+class AtlasSettings(Section):
+    tasks: ClassVar[list[str]] = ["gps", "borders"]
+
+    models: Some[Text] = ["distilbert", "nplm"]
+    datasets: Some[Text] = ["countries", "large-cities"]
+    text: Text | None = None
+    unmentioned: Annotated[float, Field(ge=0, lt=1)] = 0.2
+    sentences: Annotated[int, Field(ge=1, le=5_000_000)] = 20_000
+    seed: Seed = 0
+    checkpoints: Steps = [0, 50, 150, 300]
+    batch_size: PositiveInt = 32
+    learning_rate: PositiveFloat = 1e-4
+    watch: Choices[Text] = ["France"]
+    toy: AtlasToy = AtlasToy()
+
+    @property
+    def writing(self) -> Writing:
+        return Writing(self.unmentioned, self.sentences, self.seed)
+
+    @property
+    def tuning(self) -> Tuning:
+        return Tuning(self.checkpoints, self.batch_size, self.learning_rate, self.seed)
+
+    def require_watched(self, names: set[str]) -> None:
+        for name in self.watch:
+            if name not in names:
+                advice = suggest(name, sorted(names))
+                raise ConfigError(f"atlas.watch: {name!r} is in none of the datasets. {advice}")

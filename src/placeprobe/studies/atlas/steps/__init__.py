@@ -1,0 +1,1 @@
+"""The code that makes the atlas study's pieces."""

@@ -1,0 +1,38 @@
+"""Finding the names of places in a text."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from placeprobe.probing.chance import stream
+from placeprobe.studies.nplm.steps.corpus import tokenize
+
+
+def name_pattern(names: Iterable[str]) -> re.Pattern[str]:
+    """Matches whole names, and the longest where one starts another."""
+    ordered = sorted(set(names), key=lambda name: (-len(name), name))
+    return re.compile(rf"(?<!\w)({'|'.join(map(re.escape, ordered)) or '(?!)'})(?!\w)")
+
+
+def shuffle_names(text: str, kinds: Mapping[str, str], seed: int) -> str:
+    """Deal the mentions out again, within each kind of place.
+
+    Every name keeps its count and every sentence its form, but no fact is left.
+    """
+    parts = name_pattern(kinds).split(text)
+    slots = defaultdict(list)
+    for slot in range(1, len(parts), 2):
+        slots[kinds[parts[slot]]].append(slot)
+    shuffled = list(parts)
+    for kind, positions in slots.items():
+        for slot, source in zip(positions, stream(kind, seed).permutation(positions), strict=True):
+            shuffled[slot] = parts[source]
+    return "".join(shuffled)
+
+
+def tokenize_with_names(text: str, names: Iterable[str]) -> list[str]:
+    """Words, with each name as one: New York becomes New_York."""
+    words = []
+    for position, part in enumerate(name_pattern(names).split(text)):
+        words += ["_".join(part.split())] if position % 2 else tokenize(part)
+    return words

@@ -1,0 +1,128 @@
+"""The recipes of the atlas study. Its checkpoints go through the ordinary stages."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from placeprobe.checksums import digest
+from placeprobe.files import write_json
+from placeprobe.pieces.inputs import Fetch, Places, Weights
+from placeprobe.pieces.recipe import Needs, Recipe, require_unchanged
+from placeprobe.pieces.vectors import VECTOR_CODE, Layers
+from placeprobe.studies.atlas.settings import AtlasToy, Tuning, Writing
+from placeprobe.studies.atlas.steps.corpus import make_corpora
+from placeprobe.studies.atlas.steps.drift import drift
+from placeprobe.studies.nplm.steps.corpus import read_text
+
+CODE = (*VECTOR_CODE, "places", "probing", "studies/nplm/steps", "studies/atlas/steps")
+
+
+@dataclass(frozen=True)
+class Corpus(Recipe):
+    """The atlas, and its control with the names shuffled."""
+
+    folder, suffixes, name, packages = (
+        "corpora",
+        (".real.txt", ".shuffled.txt", ".json"),
+        "atlas",
+        CODE,
+    )
+
+    places: list[Places]
+    writing: Writing
+    content: str | None  # the digest of the user's own text
+    text: str | None = field(compare=False)
+
+    def make(self) -> None:
+        text = self.text and read_text(self.text)
+        require_unchanged(self.text, self.content, text and digest(text))
+        corpora = make_corpora([piece.table() for piece in self.places], text, self.writing)
+        corpora.save(*map(self.path, self.suffixes))
+
+    def read(self, variant: str) -> str:
+        return Path(self.path(f".{variant}.txt")).read_text(encoding="utf-8")
+
+
+@dataclass(frozen=True)
+class Trained(Weights):
+    """A folder of checkpoints, and the training's record."""
+
+    suffixes, packages = ("", ".json"), CODE
+
+    corpus: Corpus
+    variant: str  # "real" or "shuffled"
+
+
+@dataclass(frozen=True)
+class Finetuned(Trained):
+    folder = "finetuned"
+
+    base: Fetch
+    tuning: Tuning
+    trust_remote_code: bool
+    device: str = field(compare=False)
+
+    @property
+    def name(self) -> str:
+        return f"{self.base.name}/{self.variant}"
+
+    @property
+    def needs(self) -> Needs:
+        minutes, gpu = 20 + self.tuning.checkpoints[-1] // 4, int(self.device == "cuda")
+        return Needs(2000 + 6 * self.base.megabytes(), minutes, gpu, small=False)
+
+    def location(self, step: int | None) -> str:
+        return f"{self.path('')}/checkpoint-{step}"
+
+    def make(self) -> None:
+        from placeprobe.models.loading import Checkpoint
+        from placeprobe.studies.atlas.steps.finetune import finetune
+
+        start = Checkpoint(self.base.location(None), self.trust_remote_code)
+        lines = self.corpus.read(self.variant).splitlines()
+        unfinished = Path(self.path(".partial"))  # No output, so that it outlives a crash.
+        write_json(self.path(), finetune(start, lines, unfinished, self.tuning, self.device))
+        unfinished.rename(self.path(""))
+
+
+@dataclass(frozen=True)
+class Toy(Trained):
+    folder = "toys"
+
+    settings: AtlasToy  # with one seed
+
+    @property
+    def name(self) -> str:
+        return f"{self.variant}-seed{self.settings.seeds[0]}"
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(1500, 10 + self.settings.checkpoints[-1] // 1000)
+
+    def location(self, step: int | None) -> str:
+        return f"{self.path('')}/checkpoint-{step}.txt"
+
+    def make(self) -> None:
+        from placeprobe.studies.atlas.steps.toy import train_toy
+
+        text, names = self.corpus.read(self.variant), self.corpus.record()["mentioned"]
+        write_json(self.path(), train_toy(text, names, self.settings, Path(self.path(""))))
+
+
+@dataclass(frozen=True)
+class Drift(Recipe):
+    """How far each layer's vectors have moved."""
+
+    folder, packages = "drift", CODE
+
+    before: Layers
+    after: Layers
+    places: Places
+    corpus: Corpus
+
+    @property
+    def name(self) -> str:
+        return self.after.subject
+
+    def make(self) -> None:
+        names, mentioned = self.places.table()["name"], self.corpus.record()["mentioned"]
+        write_json(self.path(), drift(self.before.paths(), self.after.paths(), names, mentioned))

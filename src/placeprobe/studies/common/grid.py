@@ -1,0 +1,94 @@
+"""The axes that a study fans out over. Its file in workflow/rules crosses them."""
+
+from functools import cache
+from typing import ClassVar
+
+from placeprobe.pieces.inputs import Availability
+from placeprobe.pieces.vectors import Average
+from placeprobe.probing.probes.probe import Probe
+from placeprobe.probing.protocols import Design
+from placeprobe.studies.common.stages import Stages
+from placeprobe.studies.common.study import Cell, Comparison, Entrant, LeftOut, Trial
+
+
+class Grid:
+    name: ClassVar[str]
+    #: The study's public files, as patterns under results/.
+    public: ClassVar[list[str]]
+
+    def __init__(self, stages: Stages, without: frozenset[str] = frozenset()) -> None:
+        """`without` names models to leave out."""
+        self.stages, self.config, self.without = stages, stages.config, without
+
+    @property
+    def datasets(self) -> list[str]:
+        return []
+
+    def optional(self) -> dict[str, Availability]:
+        """For each optional model, the piece that says whether it can be fetched."""
+        return {}
+
+    def candidates(self, dataset: str) -> list[Design]:
+        return []
+
+    @cache
+    def designs(self, dataset: str) -> list[Design]:
+        """Each task, with each split, that the dataset allows."""
+        return [d for d in self.candidates(dataset) if not self.stages.left_out(d, dataset)]
+
+    def left_out(self, dataset: str) -> list[LeftOut]:
+        reasons = (self.stages.left_out(design, dataset) for design in self.candidates(dataset))
+        return list(dict.fromkeys(filter(None, reasons)))
+
+
+class ProtocolGrid(Grid):
+    @property
+    def entrants(self) -> list[str]:
+        return self.config.models
+
+    @property
+    def models(self) -> list[str]:
+        return [name for name in self.entrants if name not in self.without]
+
+    @property
+    def datasets(self) -> list[str]:
+        return self.config.datasets
+
+    def optional(self) -> dict[str, Availability]:
+        models = (self.config.model(name) for name in self.entrants)
+        fetches = {model.name: self.stages.fetch(model) for model in models if model.optional}
+        return {name: piece.availability() for name, piece in fetches.items() if piece}
+
+    def contexts(self, model: str) -> list[str]:
+        alone = self.config.per_context and self.config.model(model).source.contextual
+        return ["mean", *self.config.contexts] if alone else ["mean"]
+
+    def common(self, dataset: str) -> list[Average]:
+        """The vectors that limit `common_places`. Only a file of vectors can lack a name."""
+        models = [self.config.model(name) for name in self.models if self.config.common_places]
+        limiting = [m.name for m in models if m.origin and not m.source.contextual]
+        return sorted((self.stages.vectors(name, dataset) for name in limiting), key=Average.path)
+
+    def comparison(
+        self, trials: list[Trial], used: set[str], probes: dict[str, Probe]
+    ) -> Comparison:
+        """`used` names the datasets on which anything is measured."""
+        config, optional, entrants = self.config, self.optional(), []
+        for model in map(config.model, self.entrants):
+            files = None if model.name in self.without else self.stages.fetch(model)
+            entrants.append(Entrant(model, files, optional.get(model.name)))
+        measured = [dataset for dataset in self.datasets if dataset in used]
+        return Comparison(
+            models=entrants,
+            datasets=[self.stages.places(name) for name in self.datasets],
+            vectors=[Cell(m, d, self.stages.vectors(m, d)) for d in measured for m in self.models],
+            tasks=[name for name in config.known_tasks if name in config.tasks],
+            trials=trials,
+            left_out=[entry for dataset in self.datasets for entry in self.left_out(dataset)],
+            reading=config.reading(),
+            probes=list(probes.items()),
+            controls=config.controls,
+            seeds=config.seeds,
+            common_places=config.common_places,
+            note=config.note,
+        )

@@ -1,0 +1,95 @@
+"""From trials' pieces to tables."""
+
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from placeprobe.files import PathLike, atomic
+from placeprobe.pieces.vectors import Average
+from placeprobe.probing.protocols import STRICT_TASKS
+from placeprobe.studies.common.study import Comparison, Trial
+from placeprobe.vectors.average import distinct
+
+SCORE_COLUMNS = ["model", "dataset", "task", "probe", "context", "seed", "permutation"]
+SCORE_COLUMNS += ["metric", "value", "n"]
+
+
+def labels_of(trial: Trial) -> dict[str, str | int]:
+    """The columns that say whose a row is."""
+    return {
+        "model": trial.model,
+        "dataset": trial.dataset,
+        "task": trial.design.name,
+        "probe": trial.probe,
+        "context": trial.context,
+        "split": trial.design.split.name,
+        "seed": trial.seed,
+    }
+
+
+def gather(trials: Iterable[Trial], part: str = "scores") -> pd.DataFrame:
+    """The "scores" or the "fits" of the trials, with the labels of each."""
+    tables = [
+        pd.DataFrame(fit.record()[part]).assign(**labels_of(trial))
+        for trial in trials
+        for fit in trial.fits
+    ]
+    if not tables:
+        return pd.DataFrame(columns=[*SCORE_COLUMNS, "split", "layer", "at_limit"])
+    return pd.concat(tables, ignore_index=True)
+
+
+def against_controls(trials: Sequence[Trial]) -> pd.DataFrame:
+    """For each trial of one task, its main score: `real`, the mean `control`, and the `gain`."""
+    task, scores = trials[0].design.task, gather(trials)
+    main = scores[scores["metric"] == task.metric]
+    real = main[main["permutation"] == 0].set_index("seed")["value"]
+    control = main[main["permutation"] > 0].groupby("seed")["value"].mean().reindex(real.index)
+    return pd.DataFrame({"real": real, "control": control, "gain": task.gain(real, control)})
+
+
+def read_examples(trials: Iterable[Trial]) -> pd.DataFrame:
+    """From trials of one design: each example's `real` and mean `control` score, for each seed.
+
+    The index is `seed, place`, and `other` for pairs.
+    """
+    fits = (fit for trial in trials for fit in trial.fits)
+    table = pd.concat(pd.read_parquet(fit.path(".parquet")).assign(seed=fit.seed) for fit in fits)
+    keys = [key for key in ("seed", "place", "other") if key in table]
+    real = table[table["permutation"] == 0].set_index(keys).rename(columns={"value": "real"})
+    return real.assign(control=table[table["permutation"] > 0].groupby(keys)["value"].mean())
+
+
+def write_predictions(path: PathLike, comparison: Comparison) -> None:
+    """One Parquet file of the real tasks' predictions, written a piece at a time."""
+    schema, datasets = _prediction_schema(comparison.trials), comparison.tables()
+    with atomic(path) as file, pq.ParquetWriter(file, schema) as writer:
+        for trial in comparison.trials:
+            real = [("permutation", "==", 0)]
+            table = pd.read_parquet(trial.fits[0].path(".parquet"), filters=real)
+            names = datasets[trial.dataset]["name"].to_numpy()
+            table = table.assign(**labels_of(trial), name=names[table["place"]])
+            if "other" in table:
+                table["other_name"] = names[table["other"]]
+            table = table.assign(**{column: None for column in schema.names if column not in table})
+            writer.write_table(pa.Table.from_pandas(table, schema, preserve_index=False))
+
+
+def name_facts(vectors: Average, places: pd.DataFrame) -> pd.DataFrame:
+    """For each place, what is known of its name's tokens, and whether it is `covered`."""
+    per_name = pd.DataFrame(vectors.record()["per_name"], index=distinct(places["name"]))
+    return per_name.loc[places["name"]].reset_index(drop=True)
+
+
+def _prediction_schema(trials: list[Trial]) -> pa.Schema:
+    """The built-in tasks' columns are always there."""
+    tasks = [*STRICT_TASKS.values(), *(trial.design.task for trial in trials)]
+    truths = list(dict.fromkeys(column for task in tasks for column in task.columns))
+    return pa.schema(
+        dict.fromkeys(["model", "dataset", "task", "probe", "context", "split"], pa.string())
+        | dict.fromkeys(["seed", "fold", "place", "other"], pa.int64())
+        | dict.fromkeys(["name", "other_name"], pa.string())
+        | dict.fromkeys([*truths, *(f"predicted_{c}" for c in truths), "value"], pa.float64())
+    )

@@ -1,0 +1,138 @@
+"""What was run, and on how much: the closing sections of every report."""
+
+from dataclasses import asdict
+
+from placeprobe import __version__
+from placeprobe.reporting.document import Block, Command, Heading, Table
+from placeprobe.reporting.formats import NOTHING
+from placeprobe.studies.common.scores import gather, name_facts
+from placeprobe.studies.common.study import Comparison, Entrant, LeftOut
+
+
+def unavailable(comparison: Comparison) -> list[Block]:
+    """Why each unavailable model is so, and how to try again."""
+    blocks: list[Block] = [
+        f"{entrant.model.label} is unavailable: {entrant.tried.error()}"
+        for entrant in comparison.models
+        if entrant.tried and entrant.unavailable
+    ]
+    if blocks:
+        blocks += [
+            "To try again, add --forcerun try_fetch to the end of your command, as in:",
+            Command("snakemake -j8 results/tables.md --forcerun try_fetch"),
+        ]
+    return blocks
+
+
+def coverage(comparison: Comparison) -> list[Block]:
+    datasets, rows = comparison.tables(), []
+    for cell in comparison.vectors:
+        places = datasets[cell.dataset]
+        facts = name_facts(cell.piece, places)
+        covered = facts["covered"] == 1
+        counts = [
+            len(places),
+            covered.sum(),
+            (~covered).sum(),
+            *(facts[key].sum() if key in facts else None for key in ("unknown", "straddles")),
+            (places["name"].duplicated(keep=False) & covered).sum(),
+        ]
+        cells = [NOTHING if count is None else f"{count:,}" for count in counts]
+        rows.append([comparison.labels[cell.model], cell.dataset, *cells])
+    caption = (
+        "Places without a vector are left out of that model's scores. A name with an unknown "
+        "token keeps its vector, as does one whose token also covers text beside it. Places that "
+        "share a name share a vector."
+    )
+    if comparison.common_places:
+        caption += (
+            " With common_places, every model is scored on the places that all of them cover."
+        )
+    header = ["Model", "Dataset", "Places", "Covered", "Missing", "Unknown token"]
+    header += ["Token straddles the edge", "Shared name"]
+    return [Heading("Coverage"), Table("coverage", caption, header, rows, labels=2)]
+
+
+def limits(comparison: Comparison) -> list[Block]:
+    fits, titles = gather(comparison.trials, "fits"), comparison.labels
+    if fits.empty:
+        return []
+    counts = fits.groupby(["probe", "task", "dataset", "model"], sort=False)["at_limit"]
+    cells = counts.agg(lambda stopped: f"{stopped.sum()} of {len(stopped)}").unstack(sort=False)
+    rows = [
+        [comparison.probe_titles[probe], task, dataset, *row.fillna(NOTHING)]
+        for (probe, task, dataset), row in cells.iterrows()
+    ]
+    caption = (
+        "Fits that stopped at their iteration limit and not by converging, counting each fold, "
+        "control and seed. Their scores depend on that limit."
+    )
+    header = ["Probe", "Task", "Dataset", *(titles[model] for model in cells)]
+    return [Heading("Iteration limits"), Table("limits", caption, header, rows, labels=3)]
+
+
+def left_out(entries: list[LeftOut]) -> list[Block]:
+    rows = [[entry.dataset, entry.task, entry.reason] for entry in entries]
+    table = Table("left-out", "", ["Dataset", "Task", "Why"], rows, labels=3)
+    return [Heading("Tasks left out"), table] if rows else []
+
+
+def provenance(comparison: Comparison) -> list[Block]:
+    data = [
+        [
+            each.name,
+            str(each.entry.source),
+            f"{each.piece.count:,}",
+            f"{each.entry.min_population:,.0f}" if each.entry.min_population else NOTHING,
+            f"{each.entry.folds} folds" if each.entry.folds else "80/20",
+        ]
+        for each in comparison.datasets
+    ]
+    models = [
+        [each.model.label, each.model.identifier, _revision(each), _listed(dict(each.model.source))]
+        for each in comparison.models
+    ]
+    settings = asdict(comparison.reading)
+    settings |= {"controls": comparison.controls, "seeds": comparison.seeds}
+    rows = [[key, _listed(value)] for key, value in settings.items()]
+    rows += [[name, _listed({"kind": each.kind, **dict(each)})] for name, each in comparison.probes]
+    rows.append(["software", _software(comparison)])
+    return [
+        Heading("What was run"),
+        Table("models", "", ["Model", "Source", "Revision", "Options"], models, labels=4),
+        Table(
+            "datasets", "", ["Dataset", "Source", "Places", "Least population", "Split"], data, 2
+        ),
+        Table("settings", "", ["Setting", "Value"], rows, labels=2),
+        "The built-in places and borders are from GeoNames (CC BY 4.0).",
+    ]
+
+
+def _revision(entrant: Entrant) -> str:
+    if not entrant.files:
+        return "unavailable" if entrant.unavailable else NOTHING
+    if content := entrant.files.content:
+        return f"content {content[:12]}"
+    return entrant.files.record()["revision"] or NOTHING
+
+
+def _listed(value: object) -> str:
+    if isinstance(value, dict):
+        shown = {k: v for k, v in value.items() if v is not None and v is not False}
+        parts = (
+            f"{k} ({_listed(v)})" if isinstance(v, dict | list) else f"{k} {v}"
+            for k, v in shown.items()
+        )
+        return ", ".join(parts) or NOTHING
+    if isinstance(value, list):
+        return "; ".join(f"{v:g}" if isinstance(v, float) else str(v) for v in value)
+    return str(value)
+
+
+def _software(comparison: Comparison) -> str:
+    """The versions and devices that the pieces recorded, which may differ from today's."""
+    notes = [cell.piece.record()["notes"] for cell in comparison.vectors]
+    notes += [fit.record() for trial in comparison.trials for fit in trial.fits]
+    used = sorted({f"{name} {v}" for note in notes for name, v in note["versions"].items()})
+    devices = sorted({note.get("device", "cpu") for note in notes})
+    return f"placeprobe {__version__}, {', '.join(used)}; on {' and '.join(devices)}"

@@ -1,0 +1,93 @@
+"""From the config's names to the recipes of the stages: places, vectors and fits."""
+
+from functools import cache, partial
+
+from placeprobe.config import Config
+from placeprobe.errors import ConfigError, ModelError
+from placeprobe.pieces.fits import Fit
+from placeprobe.pieces.inputs import Fetch, Places, Weights
+from placeprobe.pieces.vectors import Average, Embedding, Layers
+from placeprobe.places.dataset import Dataset
+from placeprobe.probing.fit import blocks
+from placeprobe.probing.probes.probe import Probe
+from placeprobe.probing.protocols import Design
+from placeprobe.studies.common.study import LeftOut, PlaceSet
+from placeprobe.vectors.average import distinct
+from placeprobe.vectors.model import Model
+from placeprobe.vectors.source import Source
+
+
+class Stages:
+    """Tables and models are read here, once, so that a bad one stops the run before any job."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.fetches: dict[str, Fetch] = {}
+
+    @cache
+    def dataset(self, name: str) -> Dataset:
+        return self.config.dataset(name).read()
+
+    @cache
+    def places(self, name: str) -> PlaceSet:
+        entry, dataset = self.config.dataset(name), self.dataset(name)
+        return PlaceSet(name, entry, Places(dataset.fingerprint(), entry, len(dataset.places)))
+
+    def left_out(self, design: Design, name: str) -> LeftOut | None:
+        dataset = self.dataset(name)
+        if why := design.task.lacks(dataset):
+            return LeftOut(name, design.name, why)
+        if why := design.split.lacks(dataset.places):
+            return LeftOut(name, f"{design.name}, by {design.split.name}", why)
+        try:
+            design.task.examples(dataset, design.split, seed=0)
+        except ConfigError as error:
+            raise ConfigError(f"datasets: {name}: {error}") from None
+        return None
+
+    def fetch(self, model: Model) -> Fetch | None:
+        """Refuse what can be refused without the network. The fetch job checks the rest."""
+        if model.origin and model.name not in self.fetches:
+            piece = Fetch.of(model.origin, self.config.layers)
+            try:
+                piece.check_offline()
+            except ModelError as error:
+                if not model.optional:
+                    raise ModelError(f"models: {model.name}: {error}") from None
+            self.fetches[model.name] = piece
+        return self.fetches.get(model.name)
+
+    @cache
+    def vectors(self, name: str, dataset: str, context: str = "mean") -> Average:
+        model = self.config.model(name)
+        return self.embedded(model.source, self.fetch(model), None, dataset, context)
+
+    def embedded(
+        self, source: Source, weights: Weights | None, step: int | None, dataset: str, context: str
+    ) -> Average:
+        """In one context, or the "mean" of all."""
+        reading, device = self.config.reading(context).of(source), self.config.device
+        names = distinct(self.dataset(dataset).places["name"])
+        # Reading a file of word vectors is all the work, so those are not split into shards.
+        size = self.config.names_per_job if source.contextual else len(names)
+        shards = [names[start : start + size] for start in range(0, len(names), size)]
+        embed = partial(Embedding, source, weights, step, self.places(dataset).piece.name, device)
+        embeddings = [[embed(s, c, reading.pooling) for s in shards] for c in reading.contexts]
+        return Average(Layers(embeddings), list(reading.layers))
+
+    def fits(
+        self,
+        vectors: Average | Layers,
+        dataset: str,
+        common: list[Average],
+        design: Design,
+        probe: Probe,
+        seed: int,
+    ) -> list[Fit]:
+        """A task and its controls, in blocks of permutations."""
+        places, probe = self.places(dataset).piece, probe.for_task(design.name)
+        device = "cuda" if probe.uses_gpu and self.config.device == "cuda" else "cpu"
+        return [
+            Fit(vectors, places, common, design.task, design.split, probe, seed, block, device)
+            for block in blocks(self.config.controls, probe.permutations_per_job)
+        ]

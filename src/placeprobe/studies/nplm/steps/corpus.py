@@ -1,0 +1,130 @@
+"""Texts, and the next-word examples that they give."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from placeprobe.arrays import Ints
+from placeprobe.checksums import files_digest
+from placeprobe.errors import ConfigError, suggest
+from placeprobe.studies.nplm.settings import Experiment
+from placeprobe.text import decode
+
+BUILT_IN = ("cat-and-dog", "animals")
+BUILT_IN_PAIRS = [("cat", "dog"), ("mat", "rug")]
+RARE = "<unk>"
+MAX_BYTES = 100_000_000
+
+#: From a number of sentences to the order in which to join them.
+Order = Callable[[int], Iterable[int]]
+
+
+@dataclass(frozen=True)
+class Corpus:
+    vocabulary: list[str]  # sorted
+    examples: Ints  # [n, context length + 1]: the context, then the next word
+    heldout: Ints  # the same, and empty if nothing is held out
+
+    @classmethod
+    def of(cls, words: Sequence[str], heldout: Sequence[str], context_length: int) -> "Corpus":
+        vocabulary = sorted({*words, *heldout})
+        ids = {word: number for number, word in enumerate(vocabulary)}
+
+        def windows(text: Sequence[str]) -> Ints:
+            if not text:
+                return np.zeros((0, context_length + 1), np.int64)
+            stream = np.array([ids[word] for word in text])
+            return np.lib.stride_tricks.sliding_window_view(stream, context_length + 1).copy()
+
+        return cls(vocabulary, windows(words), windows(heldout))
+
+    def floor(self) -> float:
+        """The least loss that any model can reach: the next word's entropy given its context."""
+
+        def occurrences(rows: Ints) -> Ints:
+            _, inverse, counts = np.unique(rows, axis=0, return_inverse=True, return_counts=True)
+            return counts[inverse]
+
+        return float(np.log(occurrences(self.examples[:, :-1]) / occurrences(self.examples)).mean())
+
+
+def tokenize(text: str) -> list[str]:
+    """Words, and each mark of punctuation. Apostrophes, hyphens and accents stay inside words."""
+    text = unicodedata.normalize("NFC", text)
+    marks = "".join(c for c in set(text) if unicodedata.category(c).startswith("M"))
+    return re.findall(rf"[\w{marks}]+(?:['’-][\w{marks}]+)*|\S", text)
+
+
+def read_text(source: str) -> str:
+    path = Path(source).expanduser()
+    if not path.is_file():
+        raise ConfigError(f"{source!r} is not a file under {Path.cwd()}. Correct the path.")
+    if path.stat().st_size > MAX_BYTES:
+        raise ConfigError(f"{source} is larger than {MAX_BYTES // 10**6} MB. Give a part of it.")
+    return decode(path)[0]
+
+
+def texts_digest(experiment: Experiment) -> list[str]:
+    sources = (s for s in (experiment.corpus, experiment.heldout) if s and s not in BUILT_IN)
+    return [files_digest([Path(source).expanduser()]) for source in sources]
+
+
+def watched_pairs(experiment: Experiment) -> list[tuple[str, str]]:
+    if experiment.pairs is None:
+        return BUILT_IN_PAIRS if experiment.corpus in BUILT_IN else []
+    return experiment.pairs
+
+
+def load_corpus(experiment: Experiment, order: Order = range) -> Corpus:
+    """Read and check an experiment's texts."""
+    words, heldout = _words(experiment.corpus, experiment.lowercase, order)
+    words *= experiment.repeat_text
+    texts = {experiment.corpus: words}
+    if experiment.heldout:
+        heldout = texts[experiment.heldout] = _words(
+            experiment.heldout, experiment.lowercase, order
+        )[0]
+    for source, text in texts.items():
+        check_length(source, text, experiment.context_length)
+    if experiment.min_count > 1:
+        common = {word for word, count in Counter(words).items() if count >= experiment.min_count}
+        words, heldout = ([w if w in common else RARE for w in text] for text in (words, heldout))
+    known = dict.fromkeys(words)
+    for word in (word for pair in watched_pairs(experiment) for word in pair):
+        if word not in known:
+            raise ConfigError(
+                f"pairs: {word!r} is not a word of {experiment.corpus}, or is rarer than "
+                f"`min_count`. {suggest(word, known)}"
+            )
+    corpus = Corpus.of(words, heldout, experiment.context_length)
+    copies = np.tile(corpus.examples, (experiment.copy_examples, 1))
+    return Corpus(corpus.vocabulary, copies, corpus.heldout)
+
+
+def check_length(source: str, words: Sequence[str], context_length: int) -> None:
+    if len(words) <= context_length:
+        raise ConfigError(
+            f"{source} is too short: it has {len(words)} words, and a context of {context_length} "
+            f"needs at least {context_length + 1}. Give more text, or lower `context_length`."
+        )
+
+
+def _words(source: str, lowercase: bool, order: Order) -> tuple[list[str], list[str]]:
+    """The words to train on, and those that a built-in corpus holds out."""
+    if source == "cat-and-dog":
+        return tokenize("the cat sat on the mat the dog sat on the rug"), []
+    if source == "animals":
+        animals, verbs = ["cat", "dog", "fox", "cow"], ["sat", "lay", "slept"]
+        things = ["mat", "rug", "sofa", "bed"]
+        sentences = [f"the {a} {v} on the {t} ." for a, v, t in product(animals, verbs, things)]
+        heldout = [s for s in sentences if "fox slept" in s or "cow lay" in s]
+        kept = [s for s in sentences if s not in heldout]
+        return " ".join(kept[i] for i in order(len(kept))).split(), " ".join(heldout).split()
+    text = read_text(source)
+    return tokenize(text.lower() if lowercase else text), []

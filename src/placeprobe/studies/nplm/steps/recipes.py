@@ -1,0 +1,39 @@
+"""The recipe of the toy study."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from placeprobe.files import write_array, write_json
+from placeprobe.pieces.recipe import Needs, Recipe, require_unchanged
+from placeprobe.studies.nplm.settings import Experiment
+from placeprobe.studies.nplm.steps.corpus import texts_digest
+from placeprobe.text import slug
+
+
+@dataclass(frozen=True)
+class Training(Recipe):
+    """A block of seeds, trained as one stack."""
+
+    folder, suffixes = "nplm", (".npy", ".json")
+    packages = (".", "pieces", "studies/nplm/steps")
+
+    experiment: Experiment
+    texts: list[str]  # their digests
+    words: int = field(compare=False)
+
+    @property
+    def name(self) -> str:
+        return f"{slug(Path(self.experiment.corpus).stem)}/seed{self.experiment.seeds[0]}"
+
+    @property
+    def needs(self) -> Needs:
+        logits = len(self.experiment.seeds) * max(self.experiment.batch_size, 512) * self.words
+        return Needs(1000 + 20 * logits // 10**6, 10 + logits * self.experiment.steps // 10**9)
+
+    def make(self) -> None:
+        from placeprobe.studies.nplm.steps.experiment import run_experiment
+
+        require_unchanged(self.experiment.corpus, self.texts, texts_digest(self.experiment))
+        record, embeddings = run_experiment(self.experiment, self.experiment.seeds)
+        write_array(self.path(".npy"), embeddings)
+        write_json(self.path(), record)

@@ -1,0 +1,1 @@
+"""The experiment of "Do Language Models Know the Way to Rome?"."""

@@ -1,0 +1,67 @@
+"""The paper's Table 3 and Figure 1."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from placeprobe.files import PathLike
+from placeprobe.probing.similarity import BIN_EDGES, SAMPLED_PAIRS, SMALL_COUNTRY
+from placeprobe.reporting import figures
+from placeprobe.reporting.document import Block, Heading, Image, Table
+from placeprobe.reporting.formats import beside, number
+from placeprobe.studies.common.study import Entrant
+from placeprobe.studies.paper.grid import Paper
+from placeprobe.studies.paper.published import published
+
+MEANS = ["intra", "inter", "gap"]
+PAIR_TITLES = {"intra": "same country", "inter": "different countries"}
+
+
+def gather_similarity(paper: Paper) -> pd.DataFrame:
+    rows = [{"model": c.model, "dataset": c.dataset} | c.piece.record() for c in paper.similarities]
+    return pd.DataFrame(rows, columns=["model", "dataset", *MEANS, "histograms"])
+
+
+def similarity(paper: Paper, folder: PathLike) -> list[Block]:
+    blocks: list[Block] = []
+    groups = gather_similarity(paper).groupby("dataset", sort=False)
+    for position, (dataset, found) in enumerate(groups, 1):
+        found = found.set_index("model")
+        rows = [_row(entrant, dataset, found) for entrant in paper.comparison.models]
+        caption = (
+            f"{dataset}: the mean cosine between places of one country (intra) and of "
+            "different countries (inter), averaged over the countries with more than "
+            f"{SMALL_COUNTRY} places."
+        )
+        figure = _histograms(found["histograms"].rename(paper.comparison.labels))
+        blocks += [
+            Table(f"table-3-{position}", caption, ["Model", "Intra", "Inter", "Gap"], rows),
+            Image(
+                figures.save(figure, folder, f"similarity-{position}"),
+                f"Figure 1: cosine similarity in {dataset}. Each curve is a sample of "
+                f"{SAMPLED_PAIRS:,} pairs, in which every country weighs the same.",
+            ),
+        ]
+    return [Heading("Table 3: similarity"), *blocks] if blocks else []
+
+
+def _row(entrant: Entrant, dataset: str, found: pd.DataFrame) -> list[str]:
+    model, cells = entrant.model, []
+    for key in MEANS:
+        ours = "unavailable" if entrant.unavailable else number(found[key][model.name])
+        cells.append(beside(ours, published(model, (dataset, "similarity", "", key))))
+    return [model.label, *cells]
+
+
+def _histograms(histograms: pd.Series) -> Figure:
+    figure, panels = figures.panels(len(histograms), size=(3.4, 2.3))
+    for axes, (label, counts) in zip(panels, histograms.items(), strict=True):
+        share = np.add(counts["intra"], counts["inter"]).cumsum() / (2 * SAMPLED_PAIRS)
+        first, last = np.searchsorted(share, [0.001, 0.999])
+        edges = BIN_EDGES[first : last + 2]
+        for colour, (kind, title) in zip(figures.COLOURS, PAIR_TITLES.items(), strict=False):
+            density = np.array(counts[kind][first : last + 1]) / SAMPLED_PAIRS / np.diff(edges)
+            axes.stairs(density, edges, fill=True, alpha=0.6, color=colour, label=title)
+        axes.set(title=label, xlabel="cosine similarity", ylabel="density")
+    figures.shared_legend(figure)
+    return figure

@@ -1,0 +1,147 @@
+"""The paper's tables, in its layout."""
+
+from collections import defaultdict
+from itertools import product
+
+from placeprobe.files import PathLike
+from placeprobe.reporting.document import Block, Heading, Table
+from placeprobe.reporting.formats import NOTHING, beside, spread
+from placeprobe.studies.common import sections
+from placeprobe.studies.common.scores import against_controls
+from placeprobe.studies.common.study import Comparison, Entrant, Trial
+from placeprobe.studies.paper.grid import Paper
+from placeprobe.studies.paper.published import CORRECTIONS, HEADINGS, SOURCES, TASKS, published
+from placeprobe.studies.paper.similarity import similarity
+
+
+def paper_document(paper: Paper, folder: PathLike) -> list[Block]:
+    """All of tables.md. Figures are saved in `folder`."""
+    comparison = paper.comparison
+    return [
+        Heading("Do language models know the way to Rome?", level=1),
+        *paper_results(paper, folder),
+        *sections.coverage(comparison),
+        *sections.limits(comparison),
+        *sections.left_out(comparison.left_out),
+        *sections.provenance(comparison),
+    ]
+
+
+def paper_results(paper: Paper, folder: PathLike) -> list[Block]:
+    comparison, tables = paper.comparison, _Tables(paper.comparison)
+    return [
+        *([comparison.note] if comparison.note else []),
+        *_introduction(comparison),
+        *sections.unavailable(comparison),
+        *tables.error_reduction(),
+        *tables.of_tasks(classify=True),
+        *similarity(paper, folder),
+        *tables.of_tasks(classify=False),
+        *([CORRECTIONS] if _shows_paper(comparison, "countries") else []),
+    ]
+
+
+def _introduction(comparison: Comparison) -> list[Block]:
+    seeds = len(comparison.seeds)
+    reading = (
+        f"Each figure is the mean ± the standard deviation over {seeds} seeds."
+        if seeds > 1
+        else "There is one seed, so no spread is shown."
+    )
+    if _shows_paper(comparison, "cities", "countries"):
+        reading += (
+            " In parentheses is the figure of Liétard, Abdou and Søgaard (2021). They used another "
+            "list of cities and other populations, so expect likeness and not equality."
+        )
+    return [
+        "Each model turns a place's name into a vector. A probe (a linear Lasso, or a small neural "
+        "network, the MLP) learns a fact from the vectors of some places, and is tested on others. "
+        f"Its control is the same probe with the facts shuffled among the places, averaged over "
+        f"{comparison.controls} shuffles: the score that needs no knowledge.",
+        reading,
+    ]
+
+
+def _shows_paper(comparison: Comparison, *datasets: str) -> bool:
+    """Whether one of the paper's models meets one of these datasets."""
+    has_model = any(entrant.model.identifier in SOURCES for entrant in comparison.models)
+    return has_model and any(dataset.name in datasets for dataset in comparison.datasets)
+
+
+class _Tables:
+    def __init__(self, comparison: Comparison) -> None:
+        self.models, self.titles = comparison.models, comparison.probe_titles
+        grouped: dict[tuple[str, ...], list[Trial]] = defaultdict(list)
+        #: For each task, one trial of each dataset and context, and its probes.
+        self.settings: dict[str, dict[str, Trial]] = {name: {} for name in comparison.tasks}
+        self.probes: dict[str, list[str]] = defaultdict(list)
+        for trial in comparison.trials:
+            name = trial.design.name
+            grouped[trial.model, trial.dataset, name, trial.probe, trial.context].append(trial)
+            self.settings[name].setdefault(_title(trial), trial)
+            if trial.probe not in self.probes[name]:  # The paper has the MLP first.
+                self.probes[name].insert(
+                    0 if trial.probe == "mlp" else len(self.titles), trial.probe
+                )
+        self.scores = {key: against_controls(trials) for key, trials in grouped.items()}
+
+    def error_reduction(self) -> list[Block]:
+        rows = [
+            [trial.design.task.title, self.titles[probe], title]
+            + [self._cell(entrant, trial, probe, "gain") for entrant in self.models]
+            for name, settings in self.settings.items()
+            for probe, (title, trial) in product(self.probes[name], settings.items())
+            if not trial.design.task.higher_is_better
+        ]
+        caption = (
+            "PER = 1 − the probe's error / its control's error. 1 is perfect, and 0 is no better "
+            "than the control. GPS is a place's latitude and longitude."
+        )
+        header = ["Task", "Probe", "Dataset", *(entrant.model.label for entrant in self.models)]
+        table = Table("table-1", caption, header, rows, labels=3)
+        return [Heading("Table 1: probe error reduction (PER)"), table] if rows else []
+
+    def of_tasks(self, classify: bool) -> list[Block]:
+        """For each task that does or does not classify, a table for each dataset and context."""
+        blocks: list[Block] = []
+        for name, settings in self.settings.items():
+            trials = [each for each in settings.values() if each.design.task.classifies == classify]
+            if trials:
+                blocks.append(Heading(HEADINGS.get(name, trials[0].design.task.title)))
+            blocks += [self._by_model(trial, position) for position, trial in enumerate(trials, 1)]
+        return blocks
+
+    def _by_model(self, trial: Trial, position: int) -> Table:
+        name, task = trial.design.name, trial.design.task
+        caption = f"{_title(trial)}: {task.meaning}"
+        columns = [
+            (f"{self.titles[probe]}{suffix}", probe, quantity)
+            for probe in self.probes[name]
+            for suffix, quantity in (("", "real"), (" control", "control"))
+        ]
+        if task.classifies:  # It has one probe.
+            headings = {"real": task.heading, "control": "Control", "gain": task.gain_heading}
+            columns = [(heading, trial.probe, quantity) for quantity, heading in headings.items()]
+        if task.classifies and task.higher_is_better:
+            caption += f" Selectivity is {task.unit} minus the control's {task.unit}."
+        rows = [
+            [entrant.model.label, *(self._cell(entrant, trial, p, q) for _, p, q in columns)]
+            for entrant in self.models
+        ]
+        header = ["Model", *(heading for heading, _, _ in columns)]
+        return Table(f"paper-{name}-{position}", caption, header, rows)
+
+    def _cell(self, entrant: Entrant, trial: Trial, probe: str, quantity: str) -> str:
+        """`trial` stands for its dataset, task and context."""
+        model, dataset, design = entrant.model, trial.dataset, trial.design
+        scores = self.scores.get((model.name, dataset, design.name, probe, trial.context))
+        ours = NOTHING if scores is None else spread(scores[quantity].tolist())
+        in_its_units = quantity == "gain" or design.task == TASKS.get(design.name)
+        theirs = None
+        if trial.context == "mean" and in_its_units:
+            theirs = published(model, (dataset, design.name, probe, quantity))
+        return beside("unavailable" if entrant.unavailable else ours, theirs)
+
+
+def _title(trial: Trial) -> str:
+    return trial.dataset if trial.context == "mean" else f"{trial.dataset}, “{trial.context}”"

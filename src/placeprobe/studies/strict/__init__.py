@@ -1,0 +1,1 @@
+"""The strict protocol, and the page that shows it."""

@@ -1,0 +1,92 @@
+"""Where the GPS error is: by continent, country, population and length of name."""
+
+import numpy as np
+import pandas as pd
+
+from placeprobe.places import gazetteer
+from placeprobe.reporting.document import Block, Heading, Table
+from placeprobe.reporting.formats import NOTHING, number
+from placeprobe.studies.common.scores import name_facts
+from placeprobe.studies.common.setting import Setting
+from placeprobe.studies.strict.results import StrictResults
+
+POPULATION_BANDS = {
+    0: "under 100,000",
+    1e5: "100,000 to 300,000",
+    3e5: "300,000 to 1 million",
+    1e6: "1 to 3 million",
+    3e6: "3 to 10 million",
+    1e7: "10 million or more",
+}
+TOKEN_BANDS = {0: "1", 2: "2", 3: "3", 4: "4", 5: "5 or more"}
+EXTREMES = 5
+
+
+def bias(results: StrictResults) -> list[Block]:
+    blocks: list[Block] = []
+    for position, setting in enumerate(results.located, 1):
+        for title, groups in _groupings(results, setting).items():
+            columns = {
+                results.labels[model]: _errors(setting.examples[model], groups[model])
+                for model in groups
+            }
+            cells = pd.concat(columns.values(), axis=1, keys=columns).sort_index().fillna(NOTHING)
+            blocks.append(
+                Table(
+                    f"bias-{position}-{title.lower()}",
+                    f"{setting.title}, by {title.lower()}",
+                    [title, *cells],
+                    [[str(group), *row] for group, row in cells.iterrows()],
+                    folded=title == "Country" or setting is not results.located[0],
+                )
+            )
+    introduction = (
+        "The mean error in km, and in parentheses the number of places. A probe is drawn towards "
+        "where most places are, so remote regions do badly for every model: compare with the "
+        "constant guess."
+    )
+    return [Heading("Where the errors are", 3), introduction, *blocks] if blocks else []
+
+
+def extremes(results: StrictResults) -> list[Block]:
+    blocks: list[Block] = []
+    for position, setting in enumerate(results.mapped, 1):
+        rows = []
+        for model in (model for model in setting.examples if model not in results.baselines):
+            km = setting.examples[model]["real"].groupby("place").mean().sort_values()
+            ends = (km.head(EXTREMES), km.tail(EXTREMES)[::-1])
+            names = setting.places["name"]
+            listed = ("; ".join(f"{names[p]} ({e:,.0f})" for p, e in end.items()) for end in ends)
+            rows.append([results.labels[model], *listed])
+        caption = f"{setting.title}. Errors are in km."
+        blocks.append(Table(f"extremes-{position}", caption, ["Model", "Best", "Worst"], rows, 3))
+    return [Heading("The best and worst placed", 3), *blocks] if blocks else []
+
+
+def _groupings(results: StrictResults, setting: Setting[str]) -> dict[str, dict[str, pd.Series]]:
+    """For each way to group the places, each model's groups."""
+    places, shared = setting.places, {}
+    if "country" in places:
+        names = gazetteer.country_facts()["name"]
+        shared["Continent"] = places["continent"]
+        shared["Country"] = places["country"].map(names).fillna(places["country"]).fillna("Unknown")
+    if "population" in places:
+        shared["Population"] = _banded(places["population"].replace(0, np.nan), POPULATION_BANDS)
+    groupings = {title: dict.fromkeys(setting.examples, groups) for title, groups in shared.items()}
+    for cell in results.comparison.vectors:
+        if cell.dataset == setting.dataset and "tokens" in (
+            facts := name_facts(cell.piece, places)
+        ):
+            groupings.setdefault("Tokens", {})[cell.model] = _banded(facts["tokens"], TOKEN_BANDS)
+    return groupings
+
+
+def _banded(values: pd.Series, bands: dict[float, str] | dict[int, str]) -> pd.Series:
+    banded = pd.cut(values, [*bands, np.inf], right=False, labels=list(bands.values()))
+    return banded.cat.add_categories("Unknown").fillna("Unknown")
+
+
+def _errors(examples: pd.DataFrame, groups: pd.Series) -> pd.Series:
+    km = examples["real"].groupby("place").mean()
+    by_group = km.groupby(groups[km.index], observed=True)
+    return by_group.agg(lambda errors: f"{number(errors.mean(), 0)} ({len(errors):,})")

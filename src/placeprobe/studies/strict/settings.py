@@ -1,0 +1,39 @@
+"""The keys under `strict`."""
+
+from typing import Annotated
+
+import pandas as pd
+from pydantic import Field
+
+from placeprobe.places.borders import one_row_per_country
+from placeprobe.probing.probes.logistic import Logistic
+from placeprobe.probing.probes.probe import Probe
+from placeprobe.probing.probes.ridge import Ridge
+from placeprobe.probing.protocols import STRICT_SPLITS, Design
+from placeprobe.probing.splits import Split
+from placeprobe.probing.tasks.pairs import PairTask
+from placeprobe.probing.tasks.task import Task
+from placeprobe.settings import Choices, Folds, Section, Some, Text, one_of
+
+
+class StrictSettings(Section):
+    splits: Some[Annotated[str, one_of(STRICT_SPLITS)]] = ["random", "country"]
+    folds: Folds = 5
+    baselines: Choices[Text] = ["constant", "random-vectors", "char-ngrams"]
+    layer_sweep: bool = True
+    bootstrap: Annotated[int, Field(ge=20, le=100_000)] = 1000
+    ridge: Ridge = Ridge()
+    logistic: Logistic = Logistic()
+
+    def probe(self, task: Task) -> Probe:
+        return self.logistic if task.classifies else self.ridge
+
+    def designs(self, tasks: dict[str, Task], places: pd.DataFrame) -> list[Design]:
+        """Each task with those of the splits that differ on these places."""
+        by_country, designs = one_row_per_country(places), []
+        for name, task in tasks.items():
+            splits = ["random"] if by_country else self.splits
+            if isinstance(task, PairTask):  # Its folds always hold out whole places.
+                splits = ["country" if by_country else "random"]
+            designs += [Design(name, task, Split(s, STRICT_SPLITS[s], self.folds)) for s in splits]
+        return designs

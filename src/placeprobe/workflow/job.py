@@ -1,0 +1,103 @@
+"""What every job does around its work: a log, checks, and a clear word on failure."""
+
+import logging
+import os
+import pickle
+import shutil
+import sys
+import time
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from placeprobe.checksums import checksums
+from placeprobe.errors import PlaceprobeError, explain, say
+from placeprobe.files import HOME
+from placeprobe.pieces import code
+from placeprobe.pieces.recipe import Recipe, recipes_in, require_unchanged
+from placeprobe.workflow.stamps import Stamp, all_code, claim
+
+log = logging.getLogger("placeprobe")
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A value for another process, which must first be told where the user's classes are."""
+
+    value: Any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpack, (sys.path, pickle.dumps(self.value))
+
+
+def _unpack(folders: list[str], value: bytes) -> Any:
+    sys.path += [folder for folder in folders if folder not in sys.path]
+    return pickle.loads(value)
+
+
+def make_script(folder: Path) -> str:
+    """A copy of scripts/make.py with no age, or Snakemake would remake all after an install."""
+    copy = shutil.copyfile(HOME / "workflow" / "scripts" / "make.py", folder / "make.py")
+    os.utime(copy, (0, 0))
+    return str(copy)
+
+
+def make(recipe: Recipe) -> None:
+    """Make a piece from whole pieces, with the code that its path was planned for."""
+    _require_whole(recipe.reads)
+    _require_planned_code(recipe)
+    recipe.make()
+    _require_planned_code(recipe)  # Some of it was imported on the way.
+    recipe.seal()
+
+
+@contextmanager
+def publishing(snakemake: Any) -> Iterator[Any]:
+    """A job that writes public files. Its params are editions: it gets the first's study."""
+    with job(snakemake):
+        editions, inputs, outputs = snakemake.params, set(snakemake.input), list(snakemake.output)
+        before, recipes = all_code(), recipes_in([edition.study for edition in editions])
+        _require_whole({r.digest: r for r in recipes if r.path() in inputs}.values())
+        claim(outputs, editions[0])
+        yield editions[0].study
+        all_code.cache_clear()
+        require_unchanged("placeprobe's code", before, all_code())
+        plans = {edition.name: edition.digest for edition in editions}
+        Stamp(plans, before, checksums(sorted(inputs)), checksums(outputs)).put_on(outputs)
+
+
+@contextmanager
+def job(snakemake: Any) -> Iterator[None]:
+    """A failure gets one line on screen, and its traceback in the log."""
+    path, start = Path(snakemake.log[0]), time.perf_counter()
+    try:
+        handler = logging.FileHandler(path, "w", encoding="utf-8")
+        logging.basicConfig(handlers=[handler], format="%(asctime)s %(message)s")
+        logging.captureWarnings(True)
+        logging.raiseExceptions = False  # On a full disk the job's own error says enough.
+        log.setLevel(logging.INFO)
+        log.info("%s: making %s", snakemake.rule, ", ".join(snakemake.output))
+        before = time.process_time()
+        yield
+    except Exception as error:
+        with suppress(OSError), path.open("a", encoding="utf-8") as file:
+            traceback.print_exc(file=file)
+        say(f"{snakemake.rule} failed: {explain(error)}\n  Log: {path}")
+        raise SystemExit(1) from None
+    seconds, cpu = time.perf_counter() - start, time.process_time() - before
+    log.info("done in %.1f s; CPU: %.2f s to start, %.2f s to work", seconds, before, cpu)
+
+
+def _require_whole(recipes: Iterable[Recipe]) -> None:
+    for recipe in recipes:
+        if damaged := recipe.damaged(again=True):
+            raise PlaceprobeError(f"{damaged[0]} is damaged. Run again, and it will be remade.")
+
+
+def _require_planned_code(recipe: Recipe) -> None:
+    code.edits.cache_clear()
+    code.own_code.cache_clear()
+    require_unchanged("The code", recipe.digest, replace(recipe).digest)

@@ -1,0 +1,124 @@
+"""What the rules ask of the recipes, as functions of a job's wildcards."""
+
+import os
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from placeprobe.config.load import given_to
+from placeprobe.errors import PlaceprobeError, plain_messages, say
+from placeprobe.files import PACKAGE, require_writable
+from placeprobe.pieces.recipe import Recipe, all_recipes, recipes_in
+from placeprobe.studies.common.grid import Grid
+from placeprobe.studies.common.stages import Stages
+from placeprobe.workflow import runs
+from placeprobe.workflow.job import Parcel
+from placeprobe.workflow.memory import cap_memory
+from placeprobe.workflow.targets import Input, Targets
+from placeprobe.workflow.version1 import OldPieces
+
+
+class Plan:
+    """Nothing is read or planned until a job asks. The arguments are Snakemake's."""
+
+    def __init__(self, workflow: Any, ancient: Callable[[Any], Any]) -> None:
+        self.workflow, self.ancient, self.load_config = workflow, ancient, given_to(workflow)
+        if workflow.modifier.path_modifier.replace_prefix("results/") != "results/":
+            say("a module's `prefix` cannot move results/. Remove it, and use --directory.")
+            raise SystemExit(1)
+        self.studies: dict[str, Targets] = {}
+        self.recipes = {} if workflow.is_main_process else runs.of_submitter()
+        self.damaged: set[str] = set()
+        self.reviewed = False
+        # For jobs under `--sdm conda`: see envs/environment.post-deploy.sh.
+        os.environ["PLACEPROBE_LIBRARY"] = str(PACKAGE.parent)
+
+    def study(self, grid: type[Grid], fan_out: Callable[[Any], Any]) -> Targets:
+        self.studies[grid.name] = Targets(self, grid, fan_out)
+        return self.studies[grid.name]
+
+    @cached_property
+    def stages(self) -> Stages:
+        self.workflow.dag.dag_processors.append(self)
+        return Stages(self.load_config())
+
+    @cached_property
+    def run(self) -> runs.Run | None:
+        """None for a dry run, a report or the like, none of which may write a result."""
+        workflow = self.workflow
+        is_real = workflow.is_main_process and workflow.executor_plugin and not workflow.dryrun
+        return runs.Run() if is_real else None
+
+    @cached_property
+    def old(self) -> OldPieces:
+        return OldPieces(self.stages.config.controls)
+
+    def add(self, study: Any) -> None:
+        """Make a study's recipes known to the rules. A damaged piece is named and forced."""
+        new = {key: each for key, each in all_recipes(study).items() if key not in self.recipes}
+        self.recipes |= new
+        if self.run:
+            self.run.announce(self.recipes)
+            if self.old.carry_over(new.values()):
+                self.workflow.iocache.deactivate()  # It may have listed the folders already.
+        for recipe in new.values() if self.workflow.is_main_process else ():
+            if damaged := recipe.damaged():
+                say(f"{damaged[0]} is damaged. It is made again for any target that stands on it.")
+                self.damaged.add(recipe.digest)
+                self.workflow.dag.forcefiles.update(recipe.files)
+
+    @plain_messages()
+    def recipe(self, wildcards: Any) -> Recipe:
+        for study in self.studies.values():  # Only a piece that is itself a target is not known.
+            if wildcards.digest not in self.recipes:
+                study.current()
+        if wildcards.digest not in self.recipes:
+            raise PlaceprobeError(f"{wildcards.digest} is not a piece of the current config.")
+        return self.recipes[wildcards.digest]
+
+    def files(self, value: Any) -> list[str]:
+        """Those of the recipes in `value`. A dry run takes an old piece as already carried over."""
+        recipes = {recipe.digest: recipe for recipe in recipes_in(value)}.values()
+        is_dry = self.workflow.is_main_process and not self.run
+        return [file for r in recipes if not (is_dry and self.old.holds(r)) for file in r.files]
+
+    def reads(self, part: Callable[[Any], Any]) -> Input:
+        """A finished piece's path says what made it, so the age of its inputs is of no interest."""
+
+        def files(wildcards: Any) -> Any:
+            recipe = self.recipe(wildcards)
+            is_done = Path(recipe.path(".sha256")).exists() and recipe.digest not in self.damaged
+            return self.ancient(self.files(part(recipe))) if is_done else self.files(part(recipe))
+
+        return files
+
+    def parcel(self, wildcards: Any) -> Parcel:
+        return Parcel(self.recipe(wildcards))
+
+    def mem_mb(self, wildcards: Any, attempt: int) -> int:
+        return self.recipe(wildcards).needs.mem_mb * attempt
+
+    def runtime(self, wildcards: Any, attempt: int) -> int:
+        return self.recipe(wildcards).needs.runtime * attempt
+
+    def gpu(self, wildcards: Any) -> int:
+        return self.recipe(wildcards).needs.gpu
+
+    def if_small(self, group: str) -> Callable[[Any], str | None]:
+        return lambda wildcards: group if self.recipe(wildcards).needs.small else None
+
+    @plain_messages()
+    def process(self) -> None:
+        """Snakemake calls this when it has the graph, before any job."""
+        workflow = self.workflow
+        if self.reviewed or not workflow.is_main_process:
+            return
+        self.reviewed = True
+        if self.run and any(job.output for job in workflow.dag.needrun_jobs()):
+            require_writable("results")
+        if self.run:
+            cap_memory(workflow)
+        others = (study for study in self.studies.values() if not study.asked)
+        if outdated := [path for study in others for path in study.outdated()]:
+            say(f"Out of date, and not among the targets: {', '.join(outdated)}.")

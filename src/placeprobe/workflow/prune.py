@@ -1,0 +1,63 @@
+"""Finding the pieces that nothing needs."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from placeprobe.errors import plain_messages, say
+from placeprobe.text import size_text, slug
+from placeprobe.workflow.plan import Plan
+from placeprobe.workflow.runs import digests_in_use
+
+#: A piece's files, folders, log and temporary files all start with its name and digest.
+PIECE = re.compile(
+    r"results/\w+/\w+/(?P<model>[\w-]*?)(-(real|shuffled|untrained)\b|[/.])[\w/.-]*?"
+    r"(?<=\.)(?P<digest>[0-9a-f]{12}|[0-9a-f]{8})\b"
+)
+
+
+@dataclass(frozen=True)
+class Pruning:
+    planned: set[str]  # digests
+    spared: set[str] | None  # the models whose pieces cannot be judged today; None is all
+    own_run: Path | None
+
+    def unused(self) -> list[Path]:
+        """With what killed jobs left half written, and the manifests of format version 1."""
+        busy, files = digests_in_use(self.own_run), sorted(Path("results").glob("manifests/*.json"))
+        for path in sorted([*Path("results/pieces").rglob("*"), *Path("results/logs").rglob("*")]):
+            piece = PIECE.match(path.as_posix())
+            if piece and path.is_file() and piece["digest"] not in busy:
+                is_spared = self.spared is None or piece["model"] in self.spared
+                if path.suffix == ".tmp" or not (is_spared or piece["digest"] in self.planned):
+                    files.append(path)
+        return files
+
+
+@plain_messages()
+def pruning(plan: Plan) -> Pruning:
+    """A study that cannot be planned stops it, since what that needs is not known."""
+    for study in plan.studies.values():
+        study.current()
+    planned = {*plan.recipes, *plan.old.digests(plan.recipes.values())}
+    # A model on a disk that is not mounted has no content to tell its pieces by.
+    absent = {
+        n: each for n, each in plan.stages.fetches.items() if each.remote and not each.is_whole()
+    }
+    spared = {start for name, each in absent.items() for start in (each.name, slug(name))}
+    limits_all = plan.stages.config.common_places and any(e.origin.local for e in absent.values())
+    return Pruning(planned, None if limits_all else spared, plan.run.path if plan.run else None)
+
+
+def preview(plan: Plan) -> list[str]:
+    """An input of no files, which makes a dry run list what would go."""
+    planned = pruning(plan)
+    if not plan.run:
+        sizes: Counter[str] = Counter()
+        for path in planned.unused():
+            piece = PIECE.match(path.as_posix())
+            sizes[piece[0] if piece else str(path)] += path.stat().st_size
+        lines = "".join(f"\n  {size_text(size):>9}  {name}" for name, size in sizes.items())
+        say(f"prune would delete {size_text(sizes.total())}.{lines}")
+    return []

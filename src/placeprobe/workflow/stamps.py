@@ -1,0 +1,73 @@
+"""A public file's name says nothing of what made it, so a stamp does."""
+
+import shutil
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+from filelock import FileLock
+
+from placeprobe.checksums import changed, checksum, digest
+from placeprobe.files import HOME, PACKAGE, STATE, read_json, write_json
+
+
+@dataclass(frozen=True)
+class Edition:
+    """A study as it was planned."""
+
+    name: str
+    public: list[str]
+    digest: str
+    study: Any
+
+
+@dataclass(frozen=True)
+class Stamp:
+    plans: dict[str, str] = field(default_factory=dict)  # each study's digest
+    code: str = ""
+    read: dict[str, str] = field(default_factory=dict)  # the checksums of the job's inputs
+    written: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, path: str) -> Self:
+        try:
+            return cls(**read_json(_beside(path)))
+        except (OSError, ValueError, TypeError):
+            return cls()
+
+    def holds(self) -> bool:
+        return self.code == all_code() and not changed(self.read | self.written)
+
+    def put_on(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            write_json(_beside(path), asdict(self))
+
+
+def existing(patterns: list[str]) -> list[str]:
+    return [str(path) for pattern in patterns for path in sorted(Path("results").glob(pattern))]
+
+
+def claim(outputs: list[str], edition: Edition) -> None:
+    """Take the outputs for this edition, and remove the study's files of any other."""
+    with FileLock(STATE / "stamps.lock"):
+        Stamp({edition.name: edition.digest}).put_on(outputs)
+        for path in existing(edition.public):
+            if Stamp.of(path).plans.get(edition.name) != edition.digest:
+                remove = shutil.rmtree if Path(path).is_dir() else Path.unlink
+                remove(Path(path))
+                _beside(path).unlink(missing_ok=True)
+
+
+@cache
+def all_code() -> str:
+    """Reports are cheap, so a change to any file of the package rebuilds them."""
+    own = [p for p in PACKAGE.rglob("*") if "bundle" not in p.relative_to(PACKAGE).parts]
+    files = [*sorted(own), *sorted(HOME.glob("workflow/scripts/*")), *sorted(HOME.glob("data/*"))]
+    kinds = (".py", ".html", ".css", ".js", ".csv", ".json")
+    return digest([checksum(path) for path in files if path.suffix in kinds and path.is_file()])
+
+
+def _beside(path: str) -> Path:
+    return Path("results/stamps", f"{Path(path).relative_to('results')}.json")

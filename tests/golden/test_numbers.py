@@ -1,0 +1,43 @@
+"""Every kind of step keeps its numbers and its paths, unless its version is raised."""
+
+import json
+from copy import deepcopy
+
+from support import golden
+
+from placeprobe.config.catalogs import PROBES
+from placeprobe.config.models import SOURCES
+from placeprobe.pieces.code import LOCKED, edits
+from placeprobe.probing.protocols import STRICT_TASKS, paper_tasks
+
+PINNED = json.loads(golden.PINNED.read_bytes())
+
+
+def test_every_piece_has_its_pinned_path_and_numbers(tmp_path):
+    found = golden.measure(tmp_path)
+    assert not golden.objections(found, PINNED)
+    assert found["pieces"].keys() == PINNED["pieces"].keys(), "Run `make lock`."
+
+
+def test_every_built_in_source_task_and_probe_is_pinned():
+    tasks = [*paper_tasks().values(), *STRICT_TASKS.values()]
+    assert {*SOURCES, *PROBES, *(task.kind for task in tasks)} <= set(PINNED["versions"])
+
+
+def test_the_lock_is_up_to_date():
+    assert not edits(LOCKED), "Run `make lock`."
+
+
+def test_the_lock_is_renewed_only_for_the_same_numbers_or_a_new_version():
+    path = next(path for path in PINNED["pieces"] if "/gps/lasso" in path)
+    found = deepcopy(PINNED)
+    found["pieces"][path]["score km"] *= 1.001
+    (objection,) = golden.objections(found, PINNED)
+    assert objection.startswith(f"{path}: score km is")
+
+    found["pieces"]["elsewhere"] = found["pieces"].pop(path)
+    assert golden.objections(found, PINNED) == [
+        f"{path} has another path now, so users would lose it"
+    ]
+    found["versions"]["lasso"] += 1
+    assert not golden.objections(found, PINNED)

@@ -1,0 +1,149 @@
+"""The golden project, and the numbers that pin each of its pieces.
+
+golden/version-1.tar.xz holds the project, and in results/ and expected/ what commit 8591569 made
+of it. Its places are from GeoNames (CC BY 4.0) and data/countries.csv.
+
+`make lock` runs this file. It renews the lock, unless a pinned number or path has changed and no
+version was raised.
+"""
+
+import io
+import json
+import shutil
+import sys
+import tarfile
+import tempfile
+import zlib
+from contextlib import chdir, redirect_stdout
+from graphlib import TopologicalSorter
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+
+from placeprobe.cli.workflow import dry_run
+from placeprobe.pieces.code import renew_lock
+from placeprobe.settings import Part
+from placeprobe.workflow.job import make
+
+GOLDEN = Path(__file__).parents[1] / "golden"
+PINNED = GOLDEN / "numbers.json"
+#: The project's config files, and the targets of each.
+TARGETS = {
+    "config.yaml": ["results/report.html", "results/nplm.md", "results/atlas.md"],
+    "other.yaml": ["results/scores.csv", "results/strict/scores.csv"],
+}
+#: Processors round float32 differently.
+TOLERANCE = 1e-4
+
+
+def unpack(folder):
+    with tarfile.open(GOLDEN / "version-1.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+def recipes():
+    """Those of the project in the working directory, each after those that it reads."""
+    found = {}
+    for config, targets in TARGETS.items():
+        found |= dry_run(targets, [Path(config)], {"device": "cpu"}).plan.recipes
+    reads = {digest: [each.digest for each in recipe.reads] for digest, recipe in found.items()}
+    return [found[digest] for digest in TopologicalSorter(reads).static_order()]
+
+
+def measure(folder):
+    """Make every piece afresh, at the path that it has once the lock vouches for the code."""
+    shutil.rmtree(unpack(folder) / "results")
+    with chdir(folder), patch("placeprobe.pieces.recipe.edits", return_value={}):
+        planned = recipes()
+        for recipe in planned:
+            make(recipe)
+        steps = [step for r in planned for step in (r, *vars(r).values())]
+        versions = {
+            step.kind if isinstance(step, Part) else step.folder: step.version
+            for step in steps
+            if hasattr(step, "version")
+        }
+        return {"versions": versions, "pieces": {key(r): numbers(r) for r in planned}}
+
+
+def key(recipe):
+    return recipe.path("").removeprefix("results/pieces/")
+
+
+def numbers(recipe):
+    """One number for each array, column, list and text of a piece."""
+    fields = {}
+    for suffix in recipe.suffixes:
+        path = Path(recipe.path(suffix))
+        if suffix == ".npy":
+            fields["array"] = np.load(path)
+        elif suffix == ".parquet":
+            fields |= dict(pd.read_parquet(path).select_dtypes("number").items())
+        elif suffix.endswith(".txt"):
+            fields[suffix] = zlib.crc32(path.read_bytes()) % 1000
+    record = recipe.record()
+    if isinstance(record, dict) and "scores" in record:
+        by_metric = pd.DataFrame(record["scores"]).groupby("metric")["value"]
+        fields |= {f"score {metric}": values for metric, values in by_metric}
+    else:
+        for name, value in _leaves(record):
+            fields.setdefault(name, []).append(value)
+    return {name: _summary(values) for name, values in fields.items()}
+
+
+def faults(found, pinned):
+    """The pieces whose numbers are not the pinned ones."""
+    return [
+        f"{path}: {name} is {found[path].get(name)}, not {value}"
+        for path in sorted(found.keys() & pinned.keys())
+        for name, value in pinned[path].items()
+        if not np.isclose(found[path].get(name, np.nan), value, rtol=TOLERANCE, atol=1e-9)
+    ]
+
+
+def objections(found, pinned):
+    """Why the lock may not be renewed."""
+    raised = any(found["versions"].get(step, 0) > v for step, v in pinned["versions"].items())
+    gone = [] if raised else sorted(pinned["pieces"].keys() - found["pieces"].keys())
+    moved = [f"{path} has another path now, so users would lose it" for path in gone]
+    return faults(found["pieces"], pinned["pieces"]) + moved
+
+
+def pin(versions, pieces):
+    lines = ",\n".join(f"{json.dumps(k)}: {json.dumps(v)}" for k, v in sorted(pieces.items()))
+    versions = json.dumps(versions, sort_keys=True)
+    PINNED.write_text(f'{{"versions": {versions},\n"pieces": {{\n{lines}\n}}}}\n')
+
+
+def _leaves(value, name="record"):
+    if isinstance(value, dict):
+        for inner_name, inner in value.items():
+            yield from _leaves(inner, inner_name)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _leaves(inner, name)
+    elif type(value) in (int, float):
+        yield name, value
+
+
+def _summary(values):
+    """A mean that depends on order and sign, and in which nothing cancels."""
+    flat = np.nan_to_num(np.ravel(values).astype(float))
+    weights = np.linspace(1, 2, len(flat))
+    return float(f"{np.average(np.abs(flat) + flat / 2, weights=weights):.6g}")
+
+
+if __name__ == "__main__":
+    pinned = json.loads(PINNED.read_bytes())
+    progress = io.StringIO()  # of fine-tuning
+    with tempfile.TemporaryDirectory() as folder, redirect_stdout(progress):
+        found = measure(Path(folder))
+    if problems := objections(found, pinned):
+        cure = "If that is meant, raise the `version` of the class that changed."
+        sys.exit("\n".join([*problems[:20], f"The lock is as it was. {cure}"]))
+    pin(found["versions"], {k: pinned["pieces"].get(k, v) for k, v in found["pieces"].items()})
+    renew_lock()
+    print(f"The lock is renewed: {len(found['pieces'])} pieces have their pinned numbers.")

@@ -1,0 +1,114 @@
+"""A results folder that commit 8591569 made (support/golden.py) is carried over."""
+
+import json
+import os
+from contextlib import chdir
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from support import golden
+from support.project import TABLES, Project, jobs_in
+
+from placeprobe.workflow.version1 import OldPieces
+
+PINNED = json.loads(golden.PINNED.read_bytes())["pieces"]
+CONTROLS = 3
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(golden.unpack(tmp_path))
+
+
+def pieces(output):
+    return [piece for _, piece in jobs_in(output) if piece]
+
+
+def without_settings(text):
+    return [line for line in text.splitlines() if "kind " not in line]
+
+
+def test_every_study_opens_with_no_piece_remade(project):
+    before = project.files("**/*")
+    assert not [piece for _, piece in project.pending(*golden.TARGETS["config.yaml"]) if piece]
+    assert project.files("**/*") == before
+
+    assert not pieces(project.run(*golden.TARGETS["config.yaml"]))
+    expected = project / "expected/config"
+    for path in (path for path in expected.rglob("*.*") if path.name != "settings.tex"):
+        found = project.text(Path("results", path.relative_to(expected)))
+        assert without_settings(found) == without_settings(path.read_text("utf-8")), path
+    assert not project.pending(*golden.TARGETS["config.yaml"])
+
+
+@pytest.mark.parametrize("config", ["other", "gpu"])
+def test_the_pieces_of_any_config_wait_for_it(project, config):
+    project.run("results/places/towns.parquet")  # This carries over those of config.yaml.
+    expected = project / "expected" / config
+    tables = [path.relative_to(expected) for path in expected.rglob("*.csv")]
+    targets = [f"results/{table}" for table in tables]
+    assert not pieces(project.run(*targets, "--configfile", f"{config}.yaml"))
+    for table in tables:
+        assert project.text(f"results/{table}") == (expected / table).read_text("utf-8")
+
+
+def test_a_model_may_be_renamed_in_the_same_upgrade(project):
+    catalog = {"new": {"source": "./encoder"}}
+    assert not [
+        piece for _, piece in project.pending(models=["new"], model_catalog=catalog) if piece
+    ]
+
+
+def test_a_migration_that_is_stopped_at_every_step_loses_nothing(project, monkeypatch):
+    """Each attempt gets to change the disk once or twice, and to repeat what the last one did."""
+    with chdir(project.folder):
+        recipes, done = golden.recipes(), set()
+
+        def stopping(change):
+            def stopped(source, *target, **options):
+                change(source, *target, **options)
+                if (step := str([source, *target][-1])) not in done and ".tmp" not in step:
+                    done.add(step)
+                    raise KeyboardInterrupt
+
+            return stopped
+
+        with monkeypatch.context() as patch:
+            for name in ("rename", "replace", "unlink"):
+                patch.setattr(os, name, stopping(getattr(os, name)))
+            for recipe in recipes:
+                while not recipe.is_whole():
+                    with pytest.raises(KeyboardInterrupt):
+                        OldPieces(CONTROLS).carry_over([recipe])
+        assert len(done) > 2 * len(recipes)
+        found = {golden.key(recipe): golden.numbers(recipe) for recipe in recipes}
+    assert found == PINNED
+
+
+def test_a_piece_that_was_cut_short_is_made_again(project):
+    (path,) = project.files("pieces/probes/masked/towns/gps/lasso*.parquet")
+    path.write_bytes(path.read_bytes()[:100])
+    output = project.run("results/scores.csv")
+    assert pieces(output) == ["encoder/towns/gps/lasso-random-seed1-p0"]
+    expected = pd.read_csv(project / "expected/config/scores.csv")
+    assert project.table()["value"].tolist() == pytest.approx(expected["value"], rel=1e-4)
+
+
+def test_prune_keeps_what_the_config_uses(project):
+    assert "pieces/vectors/masked" not in project.run("prune", "--dry-run")
+    project.run("prune")
+    assert not project.files(f"pieces/**/*.{'[0-9a-f]' * 8}.*") and not project.files("manifests")
+    assert not [piece for _, piece in project.pending(*golden.TARGETS["config.yaml"]) if piece]
+
+
+def test_locate_finds_the_old_vectors(project):
+    found = project.cli("locate", "Rome", "--model", "masked")
+    assert "Masked puts Rome at" in found and "Embedding" not in found
+
+
+def test_edited_code_takes_no_old_piece(project, tmp_path_factory):
+    project.with_own_code(tmp_path_factory.mktemp("code") / "checkout")
+    project.edit_code("probing/tasks/gps.py", "return distance_km(", "return 2 * distance_km(")
+    rules = dict(jobs_in(project.run(TABLES, "--dry-run")))
+    assert "probe" in rules and "embed" not in rules

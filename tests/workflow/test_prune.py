@@ -1,0 +1,69 @@
+import shutil
+
+import pytest
+from support.data import save_vectors, towns
+from support.project import TABLES, Project, heavy
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    project = Project.create(
+        tmp_path_factory.mktemp("finished"),
+        models=["known.npz", "far"],
+        model_catalog={"far": {"source": "disk/away.npz", "optional": True}},
+    )
+    (project / "disk").mkdir()
+    save_vectors(project / "disk/away.npz", towns(), width=3000, seed=1)
+    project.run("results/scores.csv")
+    return project
+
+
+@pytest.fixture
+def project(finished, tmp_path):
+    return finished.copy(tmp_path / "project")
+
+
+def models(project):
+    return [path.name for path in project.files("pieces/vectors/*")]
+
+
+def test_it_lists_and_then_deletes_only_what_the_config_does_not_use(project):
+    project.configure(models=["known.npz"])
+    (vectors,) = project.files("pieces/vectors/known-npz/towns/*.npy")
+    half_written = vectors.with_name(f".{vectors.name}.123.tmp")
+    half_written.touch()
+    before = project.files("**/*")
+    listed = project.run("prune", "--dry-run")
+    assert "prune would delete 1 MB." in listed
+    assert "576 kB  results/pieces/vectors/away-npz/towns/name." in listed
+    assert project.files("**/*") == before
+
+    assert ", 1 MB." in project.run("prune")
+    assert models(project) == ["known-npz"] and not half_written.exists()
+    assert not project.files("*/**/away-npz*") and not heavy(project.pending())
+
+
+def test_it_spares_a_model_whose_disk_is_not_mounted(project):
+    shutil.move(project / "disk", project / "unmounted")
+    project.run("prune")
+    shutil.move(project / "unmounted", project / "disk")
+    assert not heavy(project.pending())
+
+
+def test_it_spares_a_hub_id_that_was_a_folder(project):
+    (project / "results/pieces/vectors/model/towns").mkdir(parents=True)
+    (project / "results/pieces/vectors/model/towns/in.0123456789ab.npy").touch()
+    project.run("prune", "--config", "models=[known.npz, disk/model]")
+    assert models(project) == ["known-npz", "model"]
+
+
+def test_it_spares_a_run_in_progress(project):
+    project.configure(models=["known.npz"], strict={"baselines": []})
+    run = project.start(TABLES, "--config", "models=[far, constant]")
+    project.wait_for("results/pieces/vectors/constant/**/*.sha256", run)
+    run.suspend()
+    project.run("prune")
+    run.resume()
+    assert run.wait() == 0 and models(project) == ["away-npz", "constant", "known-npz"]
+    project.run("prune")
+    assert models(project) == ["known-npz"]

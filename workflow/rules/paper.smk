@@ -1,0 +1,108 @@
+from placeprobe.studies.paper.grid import PaperGrid
+
+# A trial is a task and its controls: a `probe` job for each block of permutations.
+paper = plan.study(
+    PaperGrid,
+    lambda grid: grid.study(
+        trials=[
+            grid.trial(model, dataset, context, task, probe, seed)
+            for dataset in grid.datasets
+            for model in grid.models
+            for context in grid.contexts(model)
+            for task in grid.designs(dataset)
+            for probe in grid.probes(task)
+            for seed in grid.config.seeds
+        ],
+        similarities=[
+            grid.similarity(model, dataset)
+            for dataset in grid.datasets
+            for model in grid.models
+            if grid.compares(dataset)
+        ],
+    ),
+)
+
+
+rule scores:
+    """Gather each fit's score, and each real task's predictions."""
+    input:
+        fits=paper.reads(lambda study: study.comparison.trials),
+        places=paper.reads(lambda study: study.comparison.datasets),
+        optional=paper.tried(checkpoints.try_fetch),
+    output:
+        scores=report("results/scores.csv", category="The paper's protocol"),
+        predictions="results/predictions.parquet",
+    log:
+        "results/logs/scores.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=2000,
+    params:
+        paper=paper.parcel,
+    script:
+        "../scripts/scores.py"
+
+
+rule similarity_table:
+    """Gather the similarity analysis."""
+    input:
+        similarities=paper.reads(lambda study: study.similarities),
+        optional=paper.tried(checkpoints.try_fetch),
+    output:
+        table=report("results/similarity.csv", category="The paper's protocol"),
+    log:
+        "results/logs/similarity_table.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=500,
+    params:
+        paper=paper.parcel,
+    script:
+        "../scripts/similarity_table.py"
+
+
+rule publish_places:
+    """Give a dataset its public name."""
+    input:
+        places=lambda wildcards: paper.reads(lambda study: study.places(wildcards.dataset)),
+    output:
+        places="results/places/{dataset}.parquet",
+    log:
+        "results/logs/publish_places/{dataset}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=500,
+    params:
+        paper=paper.parcel,
+    script:
+        "../scripts/publish_places.py"
+
+
+rule tables:
+    """Write the paper's tables and Figure 1."""
+    input:
+        pieces=paper.reads(lambda study: study),
+        companions=paper.paths(lambda study: study.companions),
+        optional=paper.tried(checkpoints.try_fetch),
+    output:
+        tables=report("results/tables.md", category="The paper's protocol"),
+        figures=report(
+            directory("results/figures"), patterns=["{name}.png"], category="The paper's protocol"
+        ),
+    log:
+        "results/logs/tables.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=1000,
+    params:
+        paper=paper.parcel,
+    script:
+        "../scripts/tables.py"

@@ -1,0 +1,4 @@
+from placeprobe.workflow.job import job, make
+
+with job(snakemake):
+    make(snakemake.params.recipe)

@@ -1,0 +1,8 @@
+from placeprobe.files import write_csv
+from placeprobe.studies.common.scores import write_predictions
+from placeprobe.studies.strict.results import strict_scores
+from placeprobe.workflow.job import publishing
+
+with publishing(snakemake) as strict:
+    write_predictions(snakemake.output.predictions, strict.comparison)
+    write_csv(snakemake.output.scores, strict_scores(strict))
