@@ -54,15 +54,8 @@ dataset_catalog: # without `folds`, one 80/20 split
   large-cities: {source: geonames-cities, min_population: 1000000}
 
 probe_catalog:
-  lasso:
-    alpha: {gps: 0.5, population: 1.0} # or one number for both
-    max_iter: 2000
-    permutations_per_job: 10
-  mlp:
-    backend: torch # or sklearn, the slower reference
-    hidden_units: 100
-    max_epochs: 2000
-    permutations_per_job: 5
+  lasso: {} # for example: {alpha: 0.1}
+  mlp: {} # for example: {hidden_units: 400, max_epochs: 500}
 
 # results/report.html: tuned ridge, held-out countries, baselines, intervals and layers.
 strict:

@@ -124,8 +124,11 @@ def probe(
         )
         problem = paper_tasks(asked.population_unit)[task]
         fitter = PROBES[PAPER_CLASSIFIER if problem.classifies else probe](**entry)
-    for name in set(fitter.named_tasks()) - set(paper_tasks()):
-        raise ConfigError(f"{probe}: the task {name!r} is unknown. {suggest(name, paper_tasks())}")
+    for name in fitter.named_tasks():
+        if name not in paper_tasks():
+            raise ConfigError(
+                f"{probe}: the task {name!r} is unknown. {suggest(name, paper_tasks())}"
+            )
     dataset = Dataset.of(check_places(places), borders)
     if why := problem.lacks(dataset):
         raise TableError(f"The {task} task cannot run on this table: {why}.")

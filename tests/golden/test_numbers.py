@@ -29,15 +29,14 @@ def test_the_lock_is_up_to_date():
 
 
 def test_the_lock_is_renewed_only_for_the_same_numbers_or_a_new_version():
-    path = next(path for path in PINNED["pieces"] if "/gps/lasso" in path)
-    found = deepcopy(PINNED)
-    found["pieces"][path]["score km"] *= 1.001
+    fit, vectors = (next(p for p in PINNED["pieces"] if w in p) for w in ("/lasso", "vectors/"))
+    found = deepcopy(PINNED) | {"steps": {fit: ["lasso"], vectors: ["char-ngrams"]}}
+    found["pieces"][fit]["score km"] *= 1.001
     (objection,) = golden.objections(found, PINNED)
-    assert objection.startswith(f"{path}: score km is")
+    assert objection.startswith(f"{fit}: score km is")
 
-    found["pieces"]["elsewhere"] = found["pieces"].pop(path)
-    assert golden.objections(found, PINNED) == [
-        f"{path} has another path now, so users would lose it"
-    ]
+    del found["pieces"][fit], found["pieces"][vectors]
+    lost = [f"{path} has another path now, so users would lose it" for path in (fit, vectors)]
+    assert golden.objections(found, PINNED) == lost
     found["versions"]["lasso"] += 1
-    assert not golden.objections(found, PINNED)
+    assert golden.objections(found, PINNED) == lost[1:]

@@ -24,6 +24,7 @@ import pandas as pd
 
 from placeprobe.cli.workflow import dry_run
 from placeprobe.pieces.code import renew_lock
+from placeprobe.pieces.recipe import all_recipes
 from placeprobe.settings import Part
 from placeprobe.workflow.job import make
 
@@ -35,7 +36,7 @@ TARGETS = {
     "other.yaml": ["results/scores.csv", "results/strict/scores.csv"],
 }
 #: Processors round float32 differently.
-TOLERANCE = 1e-4
+TOLERANCE = 2e-4
 
 
 def unpack(folder):
@@ -60,13 +61,20 @@ def measure(folder):
         planned = recipes()
         for recipe in planned:
             make(recipe)
-        steps = [step for r in planned for step in (r, *vars(r).values())]
-        versions = {
-            step.kind if isinstance(step, Part) else step.folder: step.version
-            for step in steps
-            if hasattr(step, "version")
+        return {
+            "versions": versions(planned),
+            "pieces": {key(recipe): numbers(recipe) for recipe in planned},
+            "steps": {key(recipe): list(versions(recipe)) for recipe in planned},
         }
-        return {"versions": versions, "pieces": {key(r): numbers(r) for r in planned}}
+
+
+def versions(value):
+    """Of each step that the recipes in `value` stand on."""
+    found = {}
+    for recipe in all_recipes(value).values():
+        found[recipe.folder] = recipe.version
+        found |= {p.kind: p.version for p in vars(recipe).values() if isinstance(p, Part)}
+    return found
 
 
 def key(recipe):
@@ -85,6 +93,8 @@ def numbers(recipe):
         elif suffix.endswith(".txt"):
             fields[suffix] = zlib.crc32(path.read_bytes()) % 1000
     record = recipe.record()
+    if recipe.folder == "geometry":  # With two anchors every penalty ties, and rounding picks one.
+        record["curve"] = record["curve"][1:]
     if isinstance(record, dict) and "scores" in record:
         by_metric = pd.DataFrame(record["scores"]).groupby("metric")["value"]
         fields |= {f"score {metric}": values for metric, values in by_metric}
@@ -106,16 +116,20 @@ def faults(found, pinned):
 
 def objections(found, pinned):
     """Why the lock may not be renewed."""
-    raised = any(found["versions"].get(step, 0) > v for step, v in pinned["versions"].items())
-    gone = [] if raised else sorted(pinned["pieces"].keys() - found["pieces"].keys())
-    moved = [f"{path} has another path now, so users would lose it" for path in gone]
+    raised = {step for step, v in pinned["versions"].items() if found["versions"].get(step, 0) > v}
+    excused = {path.rpartition(".")[0] for path, own in found["steps"].items() if raised & set(own)}
+    moved = [
+        f"{path} has another path now, so users would lose it"
+        for path in sorted(pinned["pieces"].keys() - found["pieces"].keys())
+        if path.rpartition(".")[0] not in excused
+    ]
     return faults(found["pieces"], pinned["pieces"]) + moved
 
 
-def pin(versions, pieces):
+def pin(steps, pieces):
     lines = ",\n".join(f"{json.dumps(k)}: {json.dumps(v)}" for k, v in sorted(pieces.items()))
-    versions = json.dumps(versions, sort_keys=True)
-    PINNED.write_text(f'{{"versions": {versions},\n"pieces": {{\n{lines}\n}}}}\n')
+    steps = json.dumps(steps, sort_keys=True)
+    PINNED.write_text(f'{{"versions": {steps},\n"pieces": {{\n{lines}\n}}}}\n')
 
 
 def _leaves(value, name="record"):

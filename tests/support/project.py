@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from contextlib import chdir
+from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
@@ -117,16 +117,24 @@ class Project:
     def files(self, pattern):
         return sorted((self / "results").glob(pattern))
 
-    def start(self, *arguments):
-        """A run in the background."""
+    @contextmanager
+    def paused(self, pattern, *arguments):
+        """A run in the background, suspended as soon as a file matches. It ends with the block."""
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        command = self.command("-j1", "--quiet=rules", *arguments)
-        return psutil.Popen(command, cwd=self.folder, env=self.environment(), **options)
-
-    def wait_for(self, pattern, run):
-        while not any(self.folder.glob(pattern)):
-            assert run.poll() is None, run.stdout.read()[-3000:]
-            time.sleep(0.005)
+        command, deadline = self.command("-j1", "--quiet=rules", *arguments), time.time() + 600
+        with psutil.Popen(command, cwd=self.folder, env=self.environment(), **options) as run:
+            try:
+                while not any(self.folder.glob(pattern)):
+                    assert run.poll() is None, run.stdout.read()[-3000:]
+                    assert time.time() < deadline
+                    time.sleep(0.005)
+                run.suspend()
+                yield run
+            finally:
+                with suppress(psutil.NoSuchProcess):
+                    for process in [*run.children(recursive=True), run]:
+                        with suppress(psutil.NoSuchProcess):
+                            process.kill()
 
     def table(self, path="results/scores.csv"):
         return pd.read_csv(self / path)
@@ -138,6 +146,12 @@ class Project:
 
     def text(self, path=TABLES):
         return (self / path).read_text(encoding="utf-8")
+
+
+def resumed(run):
+    """What a paused run prints until it ends."""
+    run.resume()
+    return run.communicate()[0]
 
 
 def jobs_in(output):

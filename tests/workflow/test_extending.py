@@ -128,3 +128,18 @@ def test_an_including_snakefile_shares_its_config(tmp_path):
     assert "left to your own rules: ['colour']" in output
     output = snakemake(project, "--dry-run", "--config", "seed=7", ok=False)
     assert "the Snakefile's config: seed: unknown key. Did you mean 'seeds'?" in output
+
+
+def test_the_gpu_profile_wins_over_a_snakefiles_config(here, monkeypatch):
+    monkeypatch.setenv("PLACEPROBE_DEVICE", "cuda")
+    assert load_config(given={"device": "auto"}).device == "cuda"
+    assert load_config(overrides={"device": "cpu"}, given={"device": "auto"}).device == "cpu"
+
+
+def test_a_class_that_is_edited_while_it_runs_stores_nothing(tmp_path):
+    project = Project.create(tmp_path, probes=["own"])
+    project.configure(probe_catalog={"own": {"kind": "restless:Neighbours"}})
+    edit = "        print('x = 1', file=open(__file__, 'a'), flush=True)\n        return"
+    (project / "restless.py").write_text(PROBE.replace("        return", edit))
+    assert "probe failed: The code changed during the run" in project.run(TABLES, ok=False)
+    assert not project.files("pieces/probes/**/*.*")

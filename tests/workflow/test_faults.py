@@ -2,11 +2,8 @@
 
 import os
 import shutil
-import signal
 import subprocess
-from contextlib import suppress
 
-import psutil
 import pytest
 from support import require
 from support.data import save_vectors, towns
@@ -28,24 +25,13 @@ def expected(tmp_path_factory):
     return project.text(SCORES)
 
 
-def kill_once(project, pattern, target=TABLES):
-    """Start a run, and `kill -9` it and its jobs as soon as a file matches."""
-    run = project.start(target)
-    project.wait_for(pattern, run)
-    run.suspend()
-    for process in [*run.children(recursive=True), run]:
-        with suppress(psutil.NoSuchProcess):
-            process.send_signal(signal.SIGKILL)
-    run.wait()
-
-
 @pytest.mark.parametrize("forget", [False, True], ids=["unlock", "delete .snakemake"])
 def test_kill_9(tmp_path, expected, forget):
     project = create(tmp_path)
     # While a job runs, and just as one has written half of its files.
     for moment in ("results/logs/vectors/**/*.log", "results/pieces/probes/**/*.parquet"):
-        kill_once(project, moment)
-        assert not (project / SCORES).exists()
+        with project.paused(moment, TABLES):  # and then killed, with its jobs
+            assert not (project / SCORES).exists()
         shutil.rmtree(project / ".snakemake") if forget else project.run("--unlock")
     assert {rule for rule, _ in jobs_in(project.run())}.isdisjoint({"embed", "average"})
     assert project.text(SCORES) == expected

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from contextlib import chdir
 from pathlib import Path
 
@@ -96,8 +97,10 @@ def test_a_piece_that_was_cut_short_is_made_again(project):
 
 
 def test_prune_keeps_what_the_config_uses(project):
-    assert "pieces/vectors/masked" not in project.run("prune", "--dry-run")
-    project.run("prune")
+    listed = project.run("prune", "--dry-run")
+    assert "pieces/vectors/masked" not in listed and "pieces/vectors/decoder/towns" in listed
+    deleted = re.search(r"Deleted \d+ files, (.*)\n", project.run("prune"))[1]
+    assert f"prune would delete {deleted}" in listed
     assert not project.files(f"pieces/**/*.{'[0-9a-f]' * 8}.*") and not project.files("manifests")
     assert not [piece for _, piece in project.pending(*golden.TARGETS["config.yaml"]) if piece]
 

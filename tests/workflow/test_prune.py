@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 from support.data import save_vectors, towns
-from support.project import TABLES, Project, heavy
+from support.project import TABLES, Project, heavy, resumed
 
 
 @pytest.fixture(scope="module")
@@ -10,10 +10,10 @@ def finished(tmp_path_factory):
     project = Project.create(
         tmp_path_factory.mktemp("finished"),
         models=["known.npz", "far"],
-        model_catalog={"far": {"source": "disk/away.npz", "optional": True}},
+        model_catalog={"far": {"source": "disk/away-real.npz", "optional": True}},
     )
     (project / "disk").mkdir()
-    save_vectors(project / "disk/away.npz", towns(), width=3000, seed=1)
+    save_vectors(project / "disk/away-real.npz", towns(), width=3000, seed=1)
     project.run("results/scores.csv")
     return project
 
@@ -35,12 +35,12 @@ def test_it_lists_and_then_deletes_only_what_the_config_does_not_use(project):
     before = project.files("**/*")
     listed = project.run("prune", "--dry-run")
     assert "prune would delete 1 MB." in listed
-    assert "576 kB  results/pieces/vectors/away-npz/towns/name." in listed
+    assert "576 kB  results/pieces/vectors/away-real-npz/towns/name." in listed
     assert project.files("**/*") == before
 
     assert ", 1 MB." in project.run("prune")
     assert models(project) == ["known-npz"] and not half_written.exists()
-    assert not project.files("*/**/away-npz*") and not heavy(project.pending())
+    assert not project.files("*/**/away-real-npz*") and not heavy(project.pending())
 
 
 def test_it_spares_a_model_whose_disk_is_not_mounted(project):
@@ -59,11 +59,10 @@ def test_it_spares_a_hub_id_that_was_a_folder(project):
 
 def test_it_spares_a_run_in_progress(project):
     project.configure(models=["known.npz"], strict={"baselines": []})
-    run = project.start(TABLES, "--config", "models=[far, constant]")
-    project.wait_for("results/pieces/vectors/constant/**/*.sha256", run)
-    run.suspend()
-    project.run("prune")
-    run.resume()
-    assert run.wait() == 0 and models(project) == ["away-npz", "constant", "known-npz"]
+    moment = "results/pieces/vectors/constant/**/*.sha256"
+    with project.paused(moment, TABLES, "--config", "models=[far, constant]") as run:
+        project.run("prune")
+        assert "(100%) done" in resumed(run)
+    assert models(project) == ["away-real-npz", "constant", "known-npz"]
     project.run("prune")
     assert models(project) == ["known-npz"]

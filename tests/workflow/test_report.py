@@ -100,4 +100,5 @@ def test_locate(finished):
     assert "no vector for 'Oz'" in finished.cli("locate", "Oz", "--model", "known.npz", ok=False)
 
     found = finished.cli("locate", "Xanadoo", "--model", "char-ngrams")
+    assert "Out of date" not in found
     assert "fitted to 48 other places" in found and "true position is not known" in found

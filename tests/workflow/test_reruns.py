@@ -1,12 +1,13 @@
 """Nothing stale passes for fresh. Each test changes a copy of one finished project."""
 
+import base64
 import os
 import shutil
 import subprocess
 
 import pytest
 from support.data import save_vectors, towns
-from support.project import TABLES, Project, heavy, jobs_in
+from support.project import TABLES, Project, heavy, jobs_in, resumed
 
 SCORES = "results/scores.csv"
 METRIC = ("probing/tasks/gps.py", "return distance_km(", "return 2 * distance_km(")
@@ -47,12 +48,11 @@ def test_a_new_name_and_undoing_it_only_rebuild_the_tables(project, finished):
 
 
 def test_a_dry_run_beside_a_run_of_another_config(project, finished):
-    run = project.start(TABLES, "--config", "models=[other.npz]")
-    project.wait_for("results/logs/vectors/other-npz/**/*.log", run)
-    run.suspend()
-    project.run(TABLES, "--dry-run")
-    run.resume()
-    assert run.wait() == 0 and set(project.table()["model"]) == {"other.npz"}
+    moment = "results/logs/vectors/other-npz/**/*.log"
+    with project.paused(moment, TABLES, "--config", "models=[other.npz]") as run:
+        project.run(TABLES, "--dry-run")
+        resumed(run)
+    assert set(project.table()["model"]) == {"other.npz"}
     project.run()
     assert project.text(SCORES) == finished.text(SCORES)
 
@@ -109,12 +109,9 @@ def test_a_renamed_variable_reruns_no_piece_and_a_changed_metric_its_fits(
 def test_an_edit_during_a_run_leaves_no_wrong_score(project, finished, tmp_path):
     project.with_own_code(tmp_path / "checkout")
     shutil.rmtree(project / "results")
-    run = project.start(SCORES)
-    project.wait_for("results/logs/places/*.log", run)
-    run.suspend()
-    project.edit_code(*METRIC)
-    run.resume()
-    assert "probe failed: The code changed during the run" in run.communicate()[0]
+    with project.paused("results/logs/places/*.log", SCORES) as run:
+        project.edit_code(*METRIC)
+        assert "probe failed: The code changed during the run" in resumed(run)
     project.edit_code(METRIC[0], METRIC[2], METRIC[1])
     project.run(SCORES)
     assert project.text(SCORES) == finished.text(SCORES)
@@ -147,6 +144,25 @@ def test_a_damaged_piece_is_named_and_remade_alone(project, finished, pattern, s
     assert scores.query("seed == 1")["value"].iloc[0] < 0.5 * scores["value"].iloc[-1]
 
 
+def test_two_damaged_pieces_on_one_chain_are_remade_in_one_run(project, finished):
+    for path in [
+        *project.files("pieces/vectors/**/*.npy"),
+        *project.files("pieces/probes/**/*.json"),
+    ]:
+        path.write_bytes(path.read_bytes()[:30])
+    assert heavy(jobs_in(project.run())) == {"embed": 1, "probe": 1}
+    assert project.text() == finished.text()
+
+
+def test_a_job_left_incomplete_hides_no_other(project):
+    """As after a kill between a job's end and Snakemake's note of it."""
+    (path,) = project.files("pieces/vectors/**/*.npy")
+    marker = base64.urlsafe_b64encode(str(path.relative_to(project.folder)).encode()).decode()
+    (project / ".snakemake/incomplete" / marker).write_text('{"external_jobid": null}')
+    project.configure(seeds=[1])
+    assert {"embed", "probe", "scores", "tables"} <= set(dict(project.pending()))
+
+
 def test_a_piece_that_is_damaged_during_a_run_is_not_read(project):
     (path,) = project.files("pieces/averages/**/*.npy")
     (project / "Snakefile").write_text(
@@ -160,6 +176,11 @@ def test_a_piece_that_is_damaged_during_a_run_is_not_read(project):
 def test_deleting_the_pieces_recomputes_them(project, finished):
     shutil.rmtree(project / "results/pieces/vectors")
     assert not project.pending()  # No table reads those.
+    shutil.rmtree(project / ".snakemake")
+    for path in project.files("pieces/models/*"):
+        os.utime(path, (4e9, 4e9))
+    pending = project.pending(controls=2, note="Other tables.")
+    assert not heavy(pending) and {"scores", "tables"} <= set(dict(pending))
     shutil.rmtree(project / "results/pieces")
     expected = {"embed": 1, "average": 1, "probe": 1, "similarity": 1}
     assert heavy(jobs_in(project.run())) == expected

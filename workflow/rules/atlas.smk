@@ -4,8 +4,8 @@ from placeprobe.studies.atlas.grid import AtlasGrid
 atlas = plan.study(
     AtlasGrid,
     lambda grid: grid.study(
-        checkpoints=[
-            grid.checkpoint(run, step, dataset, design, seed)
+        moments=[
+            grid.moment(run, step, dataset, design, seed)
             for dataset in grid.datasets
             for model in grid.config.atlas.models
             for training_seed in grid.seeds(model)
@@ -122,7 +122,10 @@ rule atlas_drift:
 rule atlas_report:
     """Tell the atlas study in tables and figures."""
     input:
-        pieces=atlas.reads(lambda study: study),
+        **atlas.inputs(
+            "results/atlas.md",
+            pieces=lambda study: study,
+        ),
     output:
         report=report("results/atlas.md", category="The atlas study"),
         scores=report("results/atlas/scores.csv", category="The atlas study"),

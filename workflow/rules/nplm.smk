@@ -32,7 +32,10 @@ rule nplm_train:
 rule nplm_report:
     """Tell the toy study in tables and figures, and export the trained embeddings."""
     input:
-        trainings=nplm.reads(lambda stacks: stacks),
+        **nplm.inputs(
+            "results/nplm.md",
+            trainings=lambda study: study,
+        ),
     output:
         report=report("results/nplm.md", category="The toy language model"),
         runs=report("results/nplm/runs.csv", category="The toy language model"),

@@ -26,8 +26,11 @@ paper = plan.study(
 rule scores:
     """Gather each fit's score, and each real task's predictions."""
     input:
-        fits=paper.reads(lambda study: study.comparison.trials),
-        places=paper.reads(lambda study: study.comparison.datasets),
+        **paper.inputs(
+            "results/scores.csv",
+            fits=lambda study: study.comparison.trials,
+            places=lambda study: study.comparison.datasets,
+        ),
         optional=paper.tried(checkpoints.try_fetch),
     output:
         scores=report("results/scores.csv", category="The paper's protocol"),
@@ -48,7 +51,10 @@ rule scores:
 rule similarity_table:
     """Gather the similarity analysis."""
     input:
-        similarities=paper.reads(lambda study: study.similarities),
+        **paper.inputs(
+            "results/similarity.csv",
+            similarities=lambda study: study.similarities,
+        ),
         optional=paper.tried(checkpoints.try_fetch),
     output:
         table=report("results/similarity.csv", category="The paper's protocol"),
@@ -68,7 +74,10 @@ rule similarity_table:
 rule publish_places:
     """Give a dataset its public name."""
     input:
-        places=lambda wildcards: paper.reads(lambda study: study.places(wildcards.dataset)),
+        **paper.inputs(
+            "results/places/{dataset}.parquet",
+            places=lambda study: study.comparison.datasets,
+        ),
     output:
         places="results/places/{dataset}.parquet",
     log:
@@ -87,8 +96,11 @@ rule publish_places:
 rule tables:
     """Write the paper's tables and Figure 1."""
     input:
-        pieces=paper.reads(lambda study: study),
-        companions=paper.paths(lambda study: study.companions),
+        **paper.inputs(
+            "results/tables.md",
+            pieces=lambda study: study,
+            companions=lambda study: study.companions,
+        ),
         optional=paper.tried(checkpoints.try_fetch),
     output:
         tables=report("results/tables.md", category="The paper's protocol"),

@@ -32,9 +32,12 @@ strict = plan.study(
 rule strict_scores:
     """Gather the strict protocol, as `scores` does."""
     input:
-        fits=strict.reads(lambda study: study.comparison.trials),
-        sweeps=strict.reads(lambda study: study.sweeps),
-        places=strict.reads(lambda study: study.comparison.datasets),
+        **strict.inputs(
+            "results/strict/scores.csv",
+            fits=lambda study: study.comparison.trials,
+            sweeps=lambda study: study.sweeps,
+            places=lambda study: study.comparison.datasets,
+        ),
         optional=strict.tried(checkpoints.try_fetch),
     output:
         scores=report("results/strict/scores.csv", category="The strict protocol"),
@@ -55,9 +58,15 @@ rule strict_scores:
 rule report:
     """Write both protocols as one page, with its figures and LaTeX tables beside it."""
     input:
-        strict=strict.reads(lambda study: study),
-        paper=paper.reads(lambda study: study),
-        companions=strict.paths(lambda study: ["results/tables.md", "results/strict/scores.csv"]),
+        **strict.inputs(
+            "results/report.html",
+            strict=lambda study: study,
+            companions=lambda study: ["results/tables.md", "results/strict/scores.csv"],
+        ),
+        **paper.inputs(
+            "results/report.html",
+            paper=lambda study: study,
+        ),
         optional=strict.tried(checkpoints.try_fetch),
     output:
         report=report("results/report.html", category="The strict protocol"),

@@ -3,6 +3,6 @@ from pathlib import Path
 from placeprobe.files import atomic
 from placeprobe.workflow.job import publishing
 
-with publishing(snakemake), atomic(snakemake.output.places) as file:
-    table, *_ = snakemake.input.places
-    file.write(Path(table).read_bytes())
+with publishing(snakemake) as paper, atomic(snakemake.output.places) as file:
+    piece = paper.places(snakemake.wildcards.dataset).piece
+    file.write(Path(piece.path(".parquet")).read_bytes())

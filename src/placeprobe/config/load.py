@@ -36,12 +36,13 @@ def load_config(
     files: Iterable[PathLike] = (),
     overrides: Mapping[str, Any] | None = None,
     local: bool = True,
-    origin: str = "--config",
+    given: Mapping[str, Any] | None = None,
     shared: bool = False,
 ) -> Config:
-    """The bundled config.yaml, then the working directory's if `local`, `files` and `overrides`.
+    """The bundled config.yaml, then the working directory's if `local`, `files`, what a Snakefile
+    was `given`, the environment's device, and `overrides`.
 
-    `origin` names the overrides in messages. A `shared` config holds other rules' keys too.
+    A `shared` config holds the keys of other rules too.
     """
     paths = [HOME / "config.yaml"]
     if local and (own := Path("config.yaml")).exists() and not own.samefile(paths[0]):
@@ -50,12 +51,16 @@ def load_config(
     origins: Origins = {}
     for path in [*paths, *map(Path, files)]:
         merged = _overlay(merged, _read(path, origins))
-    if device := os.environ.get("PLACEPROBE_DEVICE"):
-        merged["device"], origins[("device",)] = device, "PLACEPROBE_DEVICE"
-    for key in overrides or {}:
-        origins = {path: where for path, where in origins.items() if path[0] != key}
-        origins[(key,)] = origin
-    merged = _overlay(merged, _with_nulls(overrides or {}))
+    device = os.environ.get("PLACEPROBE_DEVICE")
+    layers = {
+        "the Snakefile's config": given or {},
+        "PLACEPROBE_DEVICE": {"device": device} if device else {},
+        "--config": overrides or {},
+    }
+    for origin, layer in layers.items():
+        origins = {path: where for path, where in origins.items() if path[0] not in layer}
+        origins |= {(key,): origin for key in layer}
+        merged = _overlay(merged, _with_nulls(layer))
     with explained(origins):
         return Config.model_validate(_own_keys(merged) if shared else merged)
 
@@ -70,7 +75,8 @@ def given_to(workflow: Any) -> Callable[[], Config]:
         # Snakemake's own reading of the files guesses types, and keeps no line numbers.
         if not config or config == command_line.overwrite_config:
             return load_config(command_line.configfiles, command_line.config, local, shared=shared)
-        return load_config((), config, local, "the Snakefile's config", shared)
+        device = {key: value for key, value in command_line.config.items() if key == "device"}
+        return load_config((), device, local, config, shared)
 
     return load
 

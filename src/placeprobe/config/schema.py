@@ -74,8 +74,11 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _names_are_defined(self) -> Self:
-        for name in set(self.task_catalog) & set(TASKS):
-            raise KeyProblem("a built-in task has this name. Choose another.", "task_catalog", name)
+        for name in self.task_catalog:
+            if name in TASKS:
+                raise KeyProblem(
+                    "a built-in task has this name. Choose another.", "task_catalog", name
+                )
         tasks, probes = self.known_tasks, list(self.probe_catalog | PROBES)
         require_known(self.tasks, tasks, "tasks")
         require_known(self.probes, probes, "probes")

@@ -60,13 +60,17 @@ def publishing(snakemake: Any) -> Iterator[Any]:
     with job(snakemake):
         editions, inputs, outputs = snakemake.params, set(snakemake.input), list(snakemake.output)
         before, recipes = all_code(), recipes_in([edition.study for edition in editions])
-        _require_whole({r.digest: r for r in recipes if r.path() in inputs}.values())
+        # Its other inputs are pieces that those were made from.
+        read = {recipe.path(): recipe for recipe in recipes if inputs.issuperset(recipe.files)}
+        _require_whole(read.values())
         claim(outputs, editions[0])
         yield editions[0].study
         all_code.cache_clear()
         require_unchanged("placeprobe's code", before, all_code())
         plans = {edition.name: edition.digest for edition in editions}
-        Stamp(plans, before, checksums(sorted(inputs)), checksums(outputs)).put_on(outputs)
+        files = [file for recipe in read.values() for file in recipe.files]
+        companions = list(snakemake.input.get("companions", []))
+        Stamp(plans, before, checksums([*files, *companions, *outputs]), companions).put_on(outputs)
 
 
 @contextmanager

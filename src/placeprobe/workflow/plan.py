@@ -58,11 +58,13 @@ class Plan:
         """Make a study's recipes known to the rules. A damaged piece is named and forced."""
         new = {key: each for key, each in all_recipes(study).items() if key not in self.recipes}
         self.recipes |= new
+        if not self.workflow.is_main_process:
+            return
         if self.run:
             self.run.announce(self.recipes)
             if self.old.carry_over(new.values()):
                 self.workflow.iocache.deactivate()  # It may have listed the folders already.
-        for recipe in new.values() if self.workflow.is_main_process else ():
+        for recipe in new.values():
             if damaged := recipe.damaged():
                 say(f"{damaged[0]} is damaged. It is made again for any target that stands on it.")
                 self.damaged.add(recipe.digest)
@@ -77,21 +79,37 @@ class Plan:
             raise PlaceprobeError(f"{wildcards.digest} is not a piece of the current config.")
         return self.recipes[wildcards.digest]
 
-    def files(self, value: Any) -> list[str]:
-        """Those of the recipes in `value`. A dry run takes an old piece as already carried over."""
-        recipes = {recipe.digest: recipe for recipe in recipes_in(value)}.values()
-        is_dry = self.workflow.is_main_process and not self.run
-        return [file for r in recipes if not (is_dry and self.old.holds(r)) for file in r.files]
+    def is_old(self, recipe: Recipe) -> bool:
+        """Whether a real run would have carried the piece over by now. A dry run omits it."""
+        return self.workflow.is_main_process and not self.run and self.old.holds(recipe)
 
     def reads(self, part: Callable[[Any], Any]) -> Input:
-        """A finished piece's path says what made it, so the age of its inputs is of no interest."""
+        """A piece's path says what made it, so its inputs are ancient unless it is forced."""
 
         def files(wildcards: Any) -> Any:
             recipe = self.recipe(wildcards)
-            is_done = Path(recipe.path(".sha256")).exists() and recipe.digest not in self.damaged
-            return self.ancient(self.files(part(recipe))) if is_done else self.files(part(recipe))
+            if recipe.digest in self.damaged:
+                return self.standing_on(part(recipe))
+            others = (other for other in recipes_in(part(recipe)) if not self.is_old(other))
+            return self.ancient([path for other in others for path in other.files])
 
         return files
+
+    def standing_on(self, value: Any) -> list[str]:
+        """The files of the pieces in `value`, and of all beneath them that are there or needed.
+
+        Snakemake passes over every job beyond one that must run, even a forced one, unless inputs
+        that are not ancient lead from the one to the other. These are such inputs.
+        """
+        files, seen, waiting = [], set(), [(recipe, True) for recipe in recipes_in(value)]
+        for recipe, needed in waiting:
+            if (recipe.digest, needed) not in seen and not self.is_old(recipe):
+                seen.add((recipe.digest, needed))
+                there = [path for path in recipe.files if Path(path).exists()]
+                files += recipe.files if needed else there
+                will_run = needed and there != recipe.files
+                waiting += [(other, will_run) for other in recipe.reads]
+        return list(dict.fromkeys(files))
 
     def parcel(self, wildcards: Any) -> Parcel:
         return Parcel(self.recipe(wildcards))
@@ -119,6 +137,8 @@ class Plan:
             require_writable("results")
         if self.run:
             cap_memory(workflow)
-        others = (study for study in self.studies.values() if not study.asked)
+        others = [study for study in self.studies.values() if not study.asked]
+        if len(others) == len(self.studies):  # The targets are pieces, or `prune`.
+            return
         if outdated := [path for study in others for path in study.outdated()]:
             say(f"Out of date, and not among the targets: {', '.join(outdated)}.")

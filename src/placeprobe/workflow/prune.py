@@ -11,16 +11,13 @@ from placeprobe.workflow.plan import Plan
 from placeprobe.workflow.runs import digests_in_use
 
 #: A piece's files, folders, log and temporary files all start with its name and digest.
-PIECE = re.compile(
-    r"results/\w+/\w+/(?P<model>[\w-]*?)(-(real|shuffled|untrained)\b|[/.])[\w/.-]*?"
-    r"(?<=\.)(?P<digest>[0-9a-f]{12}|[0-9a-f]{8})\b"
-)
+PIECE = re.compile(r"results/\w+/\w+/\.?(?P<model>[\w-]+)[\w/.-]*?\.(?P<digest>[0-9a-f]{8,12})\b")
 
 
 @dataclass(frozen=True)
 class Pruning:
     planned: set[str]  # digests
-    spared: set[str] | None  # the models whose pieces cannot be judged today; None is all
+    spared: tuple[str, ...]  # how the folders start of models that cannot be judged today
     own_run: Path | None
 
     def unused(self) -> list[Path]:
@@ -29,7 +26,7 @@ class Pruning:
         for path in sorted([*Path("results/pieces").rglob("*"), *Path("results/logs").rglob("*")]):
             piece = PIECE.match(path.as_posix())
             if piece and path.is_file() and piece["digest"] not in busy:
-                is_spared = self.spared is None or piece["model"] in self.spared
+                is_spared = f"{piece['model']}-".startswith(self.spared)
                 if path.suffix == ".tmp" or not (is_spared or piece["digest"] in self.planned):
                     files.append(path)
         return files
@@ -42,12 +39,13 @@ def pruning(plan: Plan) -> Pruning:
         study.current()
     planned = {*plan.recipes, *plan.old.digests(plan.recipes.values())}
     # A model on a disk that is not mounted has no content to tell its pieces by.
-    absent = {
-        n: each for n, each in plan.stages.fetches.items() if each.remote and not each.is_whole()
-    }
-    spared = {start for name, each in absent.items() for start in (each.name, slug(name))}
-    limits_all = plan.stages.config.common_places and any(e.origin.local for e in absent.values())
-    return Pruning(planned, None if limits_all else spared, plan.run.path if plan.run else None)
+    spared = []
+    for name, piece in plan.stages.fetches.items():
+        if piece.remote and not piece.is_whole() and not plan.is_old(piece):
+            spared += [f"{piece.name}-", f"{slug(name)}-"]
+            if piece.origin.local and plan.stages.config.common_places:
+                spared.append("")  # Every fit depends on it.
+    return Pruning(planned, tuple(spared), plan.run.path if plan.run else None)
 
 
 def preview(plan: Plan) -> list[str]:

@@ -27,8 +27,8 @@ class Edition:
 class Stamp:
     plans: dict[str, str] = field(default_factory=dict)  # each study's digest
     code: str = ""
-    read: dict[str, str] = field(default_factory=dict)  # the checksums of the job's inputs
-    written: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)  # all that the job read and wrote
+    companions: list[str] = field(default_factory=list)  # the public files among its inputs
 
     @classmethod
     def of(cls, path: str) -> Self:
@@ -38,7 +38,7 @@ class Stamp:
             return cls()
 
     def holds(self) -> bool:
-        return self.code == all_code() and not changed(self.read | self.written)
+        return self.code == all_code() and not changed(self.files)
 
     def put_on(self, paths: Iterable[str]) -> None:
         for path in paths:

@@ -1,13 +1,14 @@
 """What the rules ask of a study, for the jobs that write its public files."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from placeprobe.checksums import digest
 from placeprobe.errors import PlaceprobeError, plain_messages
 from placeprobe.pieces.inputs import Availability
-from placeprobe.pieces.recipe import all_recipes, plain
+from placeprobe.pieces.recipe import plain
 from placeprobe.studies.common.grid import Grid
 from placeprobe.workflow.job import Parcel
 from placeprobe.workflow.stamps import Edition, Stamp, existing
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
 #: Snakemake's input functions.
 Input = Callable[[Any], Any]
+#: From a study to some of its recipes, or of its public files.
+Part = Callable[[Any], Any]
 
 
 class Targets:
@@ -51,55 +54,47 @@ class Targets:
         """The public files that were made for another plan."""
         return [path for path in existing(self.grid.public) if not self._is_planned(Stamp.of(path))]
 
-    def reads(self, part: Callable[[Any], Any]) -> Input:
-        """The pieces of that part of the study."""
-        return self.paths(lambda study: self.plan.files(part(study)))
-
-    def paths(self, of_study: Callable[[Any], list[str]]) -> Input:
-        """Snakemake passes over a job beyond one that must run, unless an input that is not
-        ancient leads from the one to the other. So the forced pieces join every input, and only
-        what a fresh file was made from is ancient."""
+    def inputs(
+        self, target: str, companions: Part | None = None, **parts: Part
+    ) -> dict[str, Input]:
+        """For the job that writes `target`: the pieces of each part of the study, and other public
+        files. If the target is fresh they are ancient, and if not the job is forced."""
 
         @plain_messages()
-        def files(wildcards: Any) -> Any:
-            self.asked = True
-            study, vouched = self._certain(), self._vouched
-            paths = [*of_study(study), *self._forced]
-            return [self.plan.ancient(path) if path in vouched else path for path in paths]
+        def files(part: Part, wildcards: Any) -> Any:
+            self.asked, study = True, self._certain()
+            paths = part(study) if part is companions else self.plan.standing_on(part(study))
+            if self._is_fresh(path := target.format(**wildcards)):
+                return self.plan.ancient(paths)
+            if Path(path).exists():
+                self.plan.workflow.dag.forcefiles.add(path)
+            return paths
 
-        return files
+        named = parts | {"companions": companions}
+        return {name: partial(files, part) for name, part in named.items() if part}
 
     def tried(self, checkpoint: Any) -> Input:
         """It has the other inputs asked for again, once the optional models were tried."""
 
-        def pieces(study: Any) -> list[Availability]:
-            for piece in self.optional().values() if self.plan.run else ():
-                checkpoint.get(model=piece.name, digest=piece.digest)
-            return list(self.optional().values())
+        def files(wildcards: Any) -> Any:
+            pieces = list(self.optional().values())
+            if self.plan.run:
+                for piece in pieces:
+                    checkpoint.get(model=piece.name, digest=piece.digest)
+            paths = self.plan.standing_on(pieces)
+            return paths if self.plan.workflow.dag_settings.forcerun else self.plan.ancient(paths)
 
-        return self.reads(pieces)
+        return files
 
     def parcel(self, wildcards: Any) -> Parcel:
         return Parcel(Edition(self.grid.name, self.grid.public, str(self.digest()), self.current()))
 
-    @cached_property
-    def _forced(self) -> list[str]:
-        """The files of the damaged pieces, or of any that the user may have forced."""
-        by_user, damaged = self.plan.workflow.dag_settings.forcerun, self.plan.damaged
-        recipes = all_recipes(self.current()).values()
-        return self.plan.files(
-            [r for r in recipes if r.digest in damaged or (by_user and r.is_whole())]
-        )
-
-    @cached_property
-    def _vouched(self) -> set[str]:
-        """What the public files were made from, if all are fresh. Stale ones are forced."""
-        stamps = {path: Stamp.of(path) for path in existing(self.grid.public)}
-        stale = [path for path, s in stamps.items() if not (self._is_planned(s) and s.holds())]
-        self.plan.workflow.dag.forcefiles.update(stale)
-        return (
-            set() if stale or self._forced else {path for s in stamps.values() for path in s.read}
-        )
+    def _is_fresh(self, path: str) -> bool:
+        if self.plan.damaged or self.plan.workflow.dag_settings.forcerun:
+            return False
+        stamp = Stamp.of(path)
+        holds = self._is_planned(stamp) and stamp.holds()
+        return holds and all(map(self._is_fresh, stamp.companions))
 
     def _certain(self) -> Any:
         """What a run needs whatever becomes of its optional models."""

@@ -103,7 +103,7 @@ class OldPieces:
         """One for each name that the user had given its model and dataset."""
         if recipe.digest not in self.found:
             keys = []
-            for rule, settings, inputs, code in self._jobs(recipe) if _is_as_then(recipe) else ():
+            for rule, settings, inputs, code in self._jobs(recipe):
                 if code is None or code in RELEASE["code"]:
                     made_by = [RELEASE["scripts"][rule], RELEASE["code"][code]] if code else []
                     keys += self.by_digest[digest([rule, settings, inputs, made_by])[:8]]
@@ -111,6 +111,8 @@ class OldPieces:
         return self.found[recipe.digest]
 
     def _jobs(self, recipe: Recipe) -> Iterator[Job]:
+        if not _is_as_then(recipe):
+            return
         match recipe:
             case Places():
                 yield "places", {"fingerprint": recipe.fingerprint}, None, None

@@ -31,7 +31,9 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class Moment:
+    """A trial at one step of a training."""
+
     corpus: str
     step: int
     trial: Trial
@@ -51,7 +53,7 @@ class Atlas:
     corpus: Corpus
     datasets: list[PlaceSet]
     runs: list[Run]
-    checkpoints: list[Checkpoint]
+    moments: list[Moment]
     moves: list[Move]
     left_out: list[LeftOut]
     watch: list[str]
@@ -73,7 +75,7 @@ class AtlasGrid(Grid):
     @cached_property
     def corpus(self) -> Corpus:
         atlas, places = self.config.atlas, [self.stages.places(d).piece for d in self.datasets]
-        content = atlas.text and digest(read_text(atlas.text))
+        content = digest(read_text(atlas.text)) if atlas.text else None
         return Corpus(places, atlas.writing, content, atlas.text)
 
     def seeds(self, model: str) -> list[int]:
@@ -99,24 +101,22 @@ class AtlasGrid(Grid):
         trained = run.piece if step else replace(run.piece, variant="real")
         return self.stages.embedded(run.model.source, trained, step, dataset, "mean")
 
-    def checkpoint(
-        self, run: Run, step: int, dataset: str, design: Design, seed: int
-    ) -> Checkpoint:
+    def moment(self, run: Run, step: int, dataset: str, design: Design, seed: int) -> Moment:
         probe = self.config.strict.probe(design.task)
         fits = self.stages.fits(self.vectors(run, step, dataset), dataset, [], design, probe, seed)
         trial = Trial(run.model.name, dataset, "mean", design, probe.kind, seed, fits)
-        return Checkpoint(run.piece.variant, step, trial)
+        return Moment(run.piece.variant, step, trial)
 
     def move(self, run: Run, dataset: str) -> Move:
         before, after = self.vectors(run, 0, dataset), self.vectors(run, run.steps[-1], dataset)
         drift = Drift(before.states, after.states, self.stages.places(dataset).piece, self.corpus)
         return Move(run, dataset, before, after, drift)
 
-    def study(self, checkpoints: list[Checkpoint], moves: list[Move]) -> Atlas:
+    def study(self, moments: list[Moment], moves: list[Move]) -> Atlas:
         atlas, tables = self.config.atlas, (self.stages.dataset(d).places for d in self.datasets)
         atlas.require_watched({name for table in tables for name in table["name"]})
         datasets = [self.stages.places(name) for name in self.datasets]
         left_out = [entry for dataset in self.datasets for entry in self.left_out(dataset)]
         runs = [run for m in atlas.models for seed in self.seeds(m) for run in self.runs(m, seed)]
         watch, bootstrap = atlas.watch, self.config.strict.bootstrap
-        return Atlas(self.corpus, datasets, runs, checkpoints, moves, left_out, watch, bootstrap)
+        return Atlas(self.corpus, datasets, runs, moments, moves, left_out, watch, bootstrap)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from placeprobe.reporting.uncertainty import Bootstrap
-from placeprobe.studies.atlas.grid import Atlas, Checkpoint
+from placeprobe.studies.atlas.grid import Atlas, Moment
 from placeprobe.studies.common.scores import SCORE_COLUMNS, labels_of, read_examples
 from placeprobe.studies.common.setting import Setting, with_continents
 
@@ -36,29 +36,27 @@ class AtlasResults:
 
     def scores(self) -> pd.DataFrame:
         tables = []
-        for checkpoint in self.study.checkpoints:
-            trial = checkpoint.trial
+        for moment in self.study.moments:
+            trial = moment.trial
             predictions = pd.concat(pd.read_parquet(fit.path(".parquet")) for fit in trial.fits)
             groups = self._groups(trial.dataset, predictions)
             values = predictions.assign(group=groups).groupby(["permutation", "group"])["value"]
             table = values.agg(value="mean", n="count").reset_index().assign(**labels_of(trial))
-            when = {"corpus": checkpoint.corpus, "step": checkpoint.step}
+            when = {"corpus": moment.corpus, "step": moment.step}
             tables.append(table.assign(**when, metric=trial.design.task.metric, layer="mean"))
         return pd.concat(tables)[[*SCORE_COLUMNS, "split", "layer", "corpus", "step", "group"]]
 
     def curves(self) -> list[Curve]:
-        grouped: dict[tuple[str, ...], list[Checkpoint]] = defaultdict(list)
-        for checkpoint in self.study.checkpoints:
-            trial, design = checkpoint.trial, checkpoint.trial.design
-            grouped[trial.model, trial.dataset, design.name, design.split.name].append(checkpoint)
-        return [self._curve(checkpoints) for checkpoints in grouped.values()]
+        grouped: dict[tuple[str, ...], list[Moment]] = defaultdict(list)
+        for moment in self.study.moments:
+            trial, design = moment.trial, moment.trial.design
+            grouped[trial.model, trial.dataset, design.name, design.split.name].append(moment)
+        return [self._curve(moments) for moments in grouped.values()]
 
-    def _curve(self, checkpoints: list[Checkpoint]) -> Curve:
-        first, examples = checkpoints[0].trial, {}
-        for corpus, step in dict.fromkeys((each.corpus, each.step) for each in checkpoints):
-            whole = read_examples(
-                c.trial for c in checkpoints if (c.corpus, c.step) == (corpus, step)
-            )
+    def _curve(self, moments: list[Moment]) -> Curve:
+        first, examples = moments[0].trial, {}
+        for corpus, step in dict.fromkeys((each.corpus, each.step) for each in moments):
+            whole = read_examples(c.trial for c in moments if (c.corpus, c.step) == (corpus, step))
             for group, part in whole.groupby(self._groups(first.dataset, whole.reset_index())):
                 examples[corpus, step, group] = part
         places = self.datasets[first.dataset]

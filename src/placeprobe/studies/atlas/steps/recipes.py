@@ -20,12 +20,8 @@ CODE = (*VECTOR_CODE, "places", "probing", "studies/nplm/steps", "studies/atlas/
 class Corpus(Recipe):
     """The atlas, and its control with the names shuffled."""
 
-    folder, suffixes, name, packages = (
-        "corpora",
-        (".real.txt", ".shuffled.txt", ".json"),
-        "atlas",
-        CODE,
-    )
+    folder, name, packages = "corpora", "atlas", CODE
+    suffixes = (".real.txt", ".shuffled.txt", ".json")
 
     places: list[Places]
     writing: Writing
@@ -33,8 +29,8 @@ class Corpus(Recipe):
     text: str | None = field(compare=False)
 
     def make(self) -> None:
-        text = self.text and read_text(self.text)
-        require_unchanged(self.text, self.content, text and digest(text))
+        text = read_text(self.text) if self.text else None
+        require_unchanged(self.text, self.content, None if text is None else digest(text))
         corpora = make_corpora([piece.table() for piece in self.places], text, self.writing)
         corpora.save(*map(self.path, self.suffixes))
 
