@@ -1,10 +1,20 @@
-"""Names for array types. Docstrings give the shapes."""
+"""Names for array types, and a check of shapes. Docstrings give the shapes."""
 
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from placeprobe.errors import ConfigError
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+
+
+def shaped(value: ArrayLike, shape: tuple[int, ...], giver: str) -> Floats:
+    """What a method gave, as floats of that shape. A single column may come as a flat array."""
+    array = np.asarray(value, float)
+    if array.shape != shape and (*array.shape, 1) != shape:
+        raise ConfigError(f"{giver} gave an array of shape {array.shape}. Make it give {shape}.")
+    return array.reshape(shape)

@@ -29,7 +29,7 @@ def test_the_lock_is_up_to_date():
 
 
 def test_the_lock_is_renewed_only_for_the_same_numbers_or_a_new_version():
-    fit, vectors = (next(p for p in PINNED["pieces"] if w in p) for w in ("/lasso", "vectors/"))
+    fit, vectors = (next(p for p in PINNED["pieces"] if w in p) for w in ("/lasso", "vectors/char"))
     found = deepcopy(PINNED) | {"steps": {fit: ["lasso"], vectors: ["char-ngrams"]}}
     found["pieces"][fit]["score km"] *= 1.001
     (objection,) = golden.objections(found, PINNED)

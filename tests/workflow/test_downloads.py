@@ -80,3 +80,7 @@ def test_a_broken_download(hub, tiny, tmp_path):
     assert heavy(jobs_in(output)) == {"embed": 1, "average": 1, "probe": 1}
     fetched, local = project.table().groupby("model")["value"].agg(list)
     assert fetched == local and COMMIT in project.text() and "unavailable" not in project.text()
+
+    (record,) = project.files("pieces/models/tiny.*.json")
+    record.unlink()  # The hub may have a newer revision, so no old score may stand under it.
+    assert heavy(project.pending()) == {"embed": 1, "average": 1, "probe": 1}

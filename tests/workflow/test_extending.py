@@ -15,7 +15,11 @@ from support.project import REPOSITORY, TABLES, Project, heavy, jobs_in
 
 from placeprobe import ConfigError
 from placeprobe.config import load_config
-from placeprobe.probing.splits import draw_folds
+from placeprobe.pieces.recipe import plain
+from placeprobe.places.dataset import Dataset
+from placeprobe.probing.fit import fit_block
+from placeprobe.probing.probes.probe import Block
+from placeprobe.probing.splits import Split, draw_folds
 
 MANUAL = (REPOSITORY / "docs/extending.md").read_text(encoding="utf-8")
 TASK, PROBE, MODULE = re.findall(r"```python\n(.*?)```", MANUAL, re.S)
@@ -68,6 +72,8 @@ def test_snakemakes_report_holds_the_tables_and_figures(finished):
     for name in ("tables.md", "scores.csv", "report.html", "anchors.png", "findings.tex"):
         assert f'"name": "{name}"' in page
     assert base64.b64encode((finished / TABLES).read_bytes()).decode() in page
+    output = finished.run(TABLES, "--report", "stale.html", "--config", "controls=1")
+    assert "results/tables.md is out of date" in output
 
 
 @pytest.mark.parametrize(
@@ -92,6 +98,59 @@ def test_a_mistake_in_a_class(here, monkeypatch, entry, message):
     (here / "config.yaml").write_text(entry)
     with pytest.raises(ConfigError, match=re.escape(message)):
         load_config()
+
+
+def fit(task=(), probe=()):
+    """The manual's classes, with some members replaced."""
+    names = {}
+    exec(TASK + PROBE, names)
+    task, probe = (
+        type(n, (names[n],), dict(m))() for n, m in (("Equator", task), ("Neighbours", probe))
+    )
+    block = Block(0, [0, 1], task.classifies)
+    return fit_block(planted(towns()), Dataset.of(towns()), task, Split(), probe, block)
+
+
+TWO = {"columns": ("a", "b"), "targets": lambda _, places: places[["latitude", "longitude"]]}
+
+
+@pytest.mark.parametrize(
+    ("task", "probe", "message"),
+    [
+        (TWO, {"predict": lambda _, x, y, test: np.ones((2, len(test)))}, r"predict.*\(10, 2\)"),
+        (TWO, {"predict": lambda _, x, y, test: np.ones(len(test))}, r"Neighbours.predict gave"),
+        (TWO | {"targets": lambda _, p: [p["latitude"], p["longitude"]]}, {}, r"\(48, 2\)"),
+        (TWO | {"columns": ("a",)}, {}, r"Equator.targets gave an array of shape \(48, 2\)"),
+        ({"values": lambda _, truth, guess: 1.0}, {}, r"Equator.values gave .* \(10,\)"),
+        ({"values": lambda _, truth, guess: truth[:, 0] * np.nan}, {}, "not finite"),
+        ({"classifies": True}, {}, "one column of 0 and 1"),
+    ],
+)
+def test_an_array_of_the_wrong_shape_is_never_scored(task, probe, message):
+    with pytest.raises(ConfigError, match=message):
+        fit(task, probe)
+
+
+def test_a_class_may_change_its_arguments_and_give_truth_values():
+    def predict(self, train, targets, test):
+        guesses = KNeighborsRegressor().fit(train, targets).predict(test)
+        train[:], targets[:], test[:] = 0, 0, 0
+        return guesses[:, 0]
+
+    assert fit(probe={"predict": predict}).scores.equals(fit().scores)
+    hits = fit({"values": lambda _, truth, guess: abs(truth - guess)[:, 0] < 5})
+    assert hits.predictions["value"].dtype == float
+
+
+def test_a_set_among_the_settings_has_one_digest():
+    assert plain({"b", "c", "a"}) == ["a", "b", "c"]
+
+
+def test_a_task_that_fails_is_named_before_any_job(tmp_path):
+    project = Project.create(tmp_path, tasks=["a"], task_catalog={"a": {"kind": "own:Equator"}})
+    (project / "own.py").write_text(TASK.replace("latitude", "height"))
+    output = project.cli("check", ok=False)
+    assert output.startswith("placeprobe: tasks: a: Equator fails on towns.csv: KeyError")
 
 
 def snakemake(project, *arguments, ok=True):

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 from contextlib import chdir
 from pathlib import Path
 
@@ -52,6 +53,20 @@ def test_the_pieces_of_any_config_wait_for_it(project, config):
     assert not pieces(project.run(*targets, "--configfile", f"{config}.yaml"))
     for table in tables:
         assert project.text(f"results/{table}") == (expected / table).read_text("utf-8")
+
+
+def test_old_fits_need_no_stored_layers(project):
+    shutil.rmtree(project / "results/pieces/vectors")
+    assert not [piece for _, piece in project.pending(*golden.TARGETS["config.yaml"]) if piece]
+    assert not pieces(project.run("results/scores.csv"))
+    assert project.text("results/scores.csv") == project.text("expected/config/scores.csv")
+
+
+def test_a_dry_run_knows_that_an_optional_model_was_unavailable(project):
+    (record,) = project.files("pieces/availability/*.json")
+    record.write_text('{"error": "No network."}')
+    shutil.rmtree(project / "results/pieces/probes/words")
+    assert not [piece for _, piece in project.pending() if piece]
 
 
 def test_a_model_may_be_renamed_in_the_same_upgrade(project):

@@ -32,6 +32,8 @@ def test_it_lists_and_then_deletes_only_what_the_config_does_not_use(project):
     (vectors,) = project.files("pieces/vectors/known-npz/towns/*.npy")
     half_written = vectors.with_name(f".{vectors.name}.123.tmp")
     half_written.touch()
+    (project / "results/logs/mine").mkdir()
+    (project / "results/logs/mine/run.20240101.log").touch()
     before = project.files("**/*")
     listed = project.run("prune", "--dry-run")
     assert "prune would delete 1 MB." in listed
@@ -40,6 +42,7 @@ def test_it_lists_and_then_deletes_only_what_the_config_does_not_use(project):
 
     assert ", 1 MB." in project.run("prune")
     assert models(project) == ["known-npz"] and not half_written.exists()
+    assert project.files("logs/mine/*")
     assert not project.files("*/**/away-real-npz*") and not heavy(project.pending())
 
 

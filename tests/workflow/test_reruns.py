@@ -187,19 +187,20 @@ def test_deleting_the_pieces_recomputes_them(project, finished):
     assert project.text() == finished.text()
 
 
-def test_forcing_a_rule_rebuilds_the_tables_too(project):
+def test_forcing_a_rule_reruns_all_that_is_downstream(project):
     rules = dict(jobs_in(project.run(TABLES, "--dry-run", "--forcerun", "embed")))
-    assert {"embed", "tables"} <= set(rules)
+    assert {"embed", "average", "probe", "tables"} <= set(rules) and "fetch" not in rules
 
 
 def test_companions_of_an_earlier_config_go_and_other_studies_are_named(project):
     project.configure(strict={"baselines": [], "splits": ["random"]})
     assert "Out of date" not in project.run("results/strict/scores.csv")
 
+    (project / "results/places/mine.parquet").touch()
     shutil.copy(project / "towns.csv", project / "others.csv")
     project.configure(tasks=["gps"], datasets=["others.csv"])
     output = project.run(SCORES)
     assert "not among the targets: results/strict/scores.csv, results/strict/pred" in output
     public = [*project.files("*.*"), *project.files("places/*"), *project.files("figures")]
-    assert [path.name for path in public] == ["predictions.parquet", "scores.csv"]
+    assert [path.name for path in public] == ["predictions.parquet", "scores.csv", "mine.parquet"]
     assert (project / "results/strict/scores.csv").exists()

@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pydantic_core import PydanticSerializationError
+
 from placeprobe.errors import reason, suggest
 from placeprobe.probing.fit import RESERVED_COLUMNS
 from placeprobe.probing.probes.lasso import Lasso
@@ -34,7 +36,7 @@ def probe_entry(values: Any) -> Any:
     probe = _own_class(kind, Probe)
     if probe.predict is Probe.predict and probe.fit is Probe.fit:
         raise KeyProblem(f"{kind} lacks predict. Define it.", "kind")
-    return probe.model_validate(settings)
+    return _with_settings(probe, settings)
 
 
 def task_entry(values: Any) -> Any:
@@ -48,11 +50,22 @@ def task_entry(values: Any) -> Any:
     task = _own_class(kind, PlaceTask)  # type: ignore[type-abstract]
     missing = [key for key in ("title", "metric", "unit", "columns") if not hasattr(task, key)]
     if missing := missing + sorted(task.__abstractmethods__):
-        raise KeyProblem(f"{kind} lacks {', '.join(missing)}. Define each.", "kind")
+        raise KeyProblem(f"{kind} lacks {', '.join(missing)}. Define each, without a type.", "kind")
     if isinstance(task.columns, str) or set(task.columns) & set(RESERVED_COLUMNS):
         others = ", ".join(RESERVED_COLUMNS)
         raise KeyProblem(f"{kind}: give `columns` as a tuple of names other than {others}.", "kind")
-    return task.model_validate(settings)
+    return _with_settings(task, settings)
+
+
+def _with_settings(kind: type[P], settings: dict[str, Any]) -> P:
+    part = kind.model_validate(settings)
+    try:
+        part.model_dump_json()
+    except PydanticSerializationError:
+        raise KeyProblem(
+            "its fields must hold what a config can. Move any other into a method."
+        ) from None
+    return part
 
 
 def _own_class(kind: str, base: type[P]) -> type[P]:

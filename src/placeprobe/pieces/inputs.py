@@ -78,6 +78,10 @@ class Fetch(Weights):
     def name(self) -> str:
         return slug(Path(self.origin.source).name)
 
+    @property
+    def is_repeatable(self) -> bool:
+        return self.origin.local or bool(self.origin.revision)
+
     def make(self) -> None:
         files = fetch(self.origin)
         self._require_layers(files.layers)

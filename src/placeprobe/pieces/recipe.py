@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 
 from placeprobe.checksums import changed, checksums, digest
 from placeprobe.errors import PlaceprobeError
@@ -56,6 +57,11 @@ class Recipe(ABC):
     def needs(self) -> Needs:
         return Needs()
 
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether making it again must give the same."""
+        return True
+
     @abstractmethod
     def make(self) -> None:
         """Write a file for each suffix."""
@@ -65,7 +71,7 @@ class Recipe(ABC):
         code = edits(self.packages)
         return digest([self.folder, self.name, self.version, code, plain(_compared(self))])[:12]
 
-    @property
+    @cached_property
     def reads(self) -> list["Recipe"]:
         return list(recipes_in(_compared(self)))
 
@@ -110,7 +116,7 @@ def plain(value: Any) -> Any:
                 value.kind,
                 value.version,
                 own_code(type(value)),
-                plain(value.model_dump(mode="json")),
+                plain(value.model_dump()),
             ]
         case BaseModel():
             return plain(value.model_dump())
@@ -118,7 +124,9 @@ def plain(value: Any) -> Any:
             return {key: plain(inner) for key, inner in value.items() if inner is not None}
         case list() | tuple():
             return [plain(inner) for inner in value]
-    return plain(_compared(value)) if is_dataclass(value) else value
+        case set() | frozenset():
+            return sorted(map(plain, value), key=str)
+    return plain(_compared(value)) if is_dataclass(value) else to_jsonable_python(value)
 
 
 def recipes_in(value: Any) -> Iterator[Recipe]:

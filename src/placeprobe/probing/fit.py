@@ -78,7 +78,7 @@ def fit_block(
     for p, truth, guess in zip(
         block.permutations, targets[:, tested], predicted[:, tested], strict=True
     ):
-        values = task.values(truth, guess)
+        values = task.checked_values(truth, guess)
         metrics = {task.metric: values.mean(), **task.further_metrics(truth, guess, real=p == 0)}
         scores += [(p, metric, float(value), len(values)) for metric, value in metrics.items()]
         guesses = {f"predicted_{name}": column for name, column in task.readable(guess).items()}

@@ -9,7 +9,7 @@ from typing import Any
 from placeprobe.config.load import given_to
 from placeprobe.errors import PlaceprobeError, plain_messages, say
 from placeprobe.files import PACKAGE, require_writable
-from placeprobe.pieces.recipe import Recipe, all_recipes, recipes_in
+from placeprobe.pieces.recipe import PIECES, Recipe, all_recipes, recipes_in
 from placeprobe.studies.common.grid import Grid
 from placeprobe.studies.common.stages import Stages
 from placeprobe.workflow import runs
@@ -30,6 +30,7 @@ class Plan:
         self.studies: dict[str, Targets] = {}
         self.recipes = {} if workflow.is_main_process else runs.of_submitter()
         self.damaged: set[str] = set()
+        self.renewed: set[str] = set()  # Whatever stands on these pieces is made again too.
         self.reviewed = False
         # For jobs under `--sdm conda`: see envs/environment.post-deploy.sh.
         os.environ["PLACEPROBE_LIBRARY"] = str(PACKAGE.parent)
@@ -69,6 +70,15 @@ class Plan:
                 say(f"{damaged[0]} is damaged. It is made again for any target that stands on it.")
                 self.damaged.add(recipe.digest)
                 self.workflow.dag.forcefiles.update(recipe.files)
+            is_settled = recipe.is_repeatable or recipe.is_whole() or self.is_old(recipe)
+            if self._user_forces(recipe) or not is_settled:
+                self.renewed.add(recipe.digest)
+
+    def _user_forces(self, recipe: Recipe) -> bool:
+        """With `--forcerun`, by a file or by a rule."""
+        folder, named = f"{PIECES}/{recipe.folder}/", set(self.workflow.dag_settings.forcerun)
+        outputs = (file for rule in self.workflow.dag.forcerules for file in rule.output)
+        return bool(named & set(recipe.files)) or any(file.startswith(folder) for file in outputs)
 
     @plain_messages()
     def recipe(self, wildcards: Any) -> Recipe:
@@ -88,7 +98,7 @@ class Plan:
 
         def files(wildcards: Any) -> Any:
             recipe = self.recipe(wildcards)
-            if recipe.digest in self.damaged:
+            if recipe.digest in self.damaged or self.renewed & all_recipes(part(recipe)).keys():
                 return self.standing_on(part(recipe))
             others = (other for other in recipes_in(part(recipe)) if not self.is_old(other))
             return self.ancient([path for other in others for path in other.files])

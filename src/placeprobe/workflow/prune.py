@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from placeprobe.errors import plain_messages, say
+from placeprobe.pieces.recipe import PIECES
 from placeprobe.text import size_text, slug
 from placeprobe.workflow.plan import Plan
 from placeprobe.workflow.runs import digests_in_use
@@ -23,7 +24,9 @@ class Pruning:
     def unused(self) -> list[Path]:
         """With what killed jobs left half written, and the manifests of format version 1."""
         busy, files = digests_in_use(self.own_run), sorted(Path("results").glob("manifests/*.json"))
-        for path in sorted([*Path("results/pieces").rglob("*"), *Path("results/logs").rglob("*")]):
+        kinds = [folder.name for folder in Path(PIECES).glob("*/")]  # Other logs may be the user's.
+        folders = [Path("results", part, kind) for part in ("pieces", "logs") for kind in kinds]
+        for path in sorted(path for folder in folders for path in folder.rglob("*")):
             piece = PIECE.match(path.as_posix())
             if piece and path.is_file() and piece["digest"] not in busy:
                 is_spared = f"{piece['model']}-".startswith(self.spared)

@@ -46,7 +46,9 @@ class Stamp:
 
 
 def existing(patterns: list[str]) -> list[str]:
-    return [str(path) for pattern in patterns for path in sorted(Path("results").glob(pattern))]
+    """A file that only a wildcard matches may be the user's own, unless it has a stamp."""
+    found = ((str(path), pattern) for pattern in patterns for path in Path("results").glob(pattern))
+    return [path for path, pattern in found if "*" not in pattern or _beside(path).exists()]
 
 
 def claim(outputs: list[str], edition: Edition) -> None:

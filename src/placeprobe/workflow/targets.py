@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from placeprobe.checksums import digest
-from placeprobe.errors import PlaceprobeError, plain_messages
+from placeprobe.errors import PlaceprobeError, plain_messages, say
 from placeprobe.pieces.inputs import Availability
 from placeprobe.pieces.recipe import plain
 from placeprobe.studies.common.grid import Grid
@@ -41,7 +41,11 @@ class Targets:
     def current(self) -> Any:
         """The study without the optional models that are known to be unavailable."""
         self.planned()  # So that a run knows all that it may come to need.
-        return self.planned(frozenset(name for name, p in self.optional().items() if p.error()))
+        failed = set()
+        for name, piece in self.optional().items():
+            if self.plan.old.record(piece)["error"] if self.plan.is_old(piece) else piece.error():
+                failed.add(name)
+        return self.planned(frozenset(failed))
 
     def digest(self) -> str | None:
         """Of all that the public files are made from, or None if that cannot be planned."""
@@ -62,12 +66,14 @@ class Targets:
 
         @plain_messages()
         def files(part: Part, wildcards: Any) -> Any:
-            self.asked, study = True, self._certain()
+            self.asked, study, workflow = True, self._certain(), self.plan.workflow
             paths = part(study) if part is companions else self.plan.standing_on(part(study))
             if self._is_fresh(path := target.format(**wildcards)):
                 return self.plan.ancient(paths)
-            if Path(path).exists():
-                self.plan.workflow.dag.forcefiles.add(path)
+            if Path(path).exists() and path not in workflow.dag.forcefiles:
+                workflow.dag.forcefiles.add(path)
+                if not workflow.executor_plugin:  # as for --report, which takes the file as it is
+                    say(f"{path} is out of date. Run the workflow to rebuild it.")
             return paths
 
         named = parts | {"companions": companions}

@@ -32,6 +32,7 @@ from placeprobe.probing.tasks.population import Population
 from placeprobe.settings import Part
 from placeprobe.studies.atlas.steps.recipes import Corpus, Drift, Finetuned, Toy
 from placeprobe.studies.nplm.steps.recipes import Training
+from placeprobe.text import slug
 
 RELEASE = read_json(Path(__file__).with_suffix(".json"))
 #: The keys of all such pieces that were ever here: a digest needs those of inputs that have moved.
@@ -54,11 +55,17 @@ class OldPieces:
         self.by_digest: dict[str, list[Key]] = defaultdict(list)
         for key in self.all_keys:
             self.by_digest[key[-8:]].append(key)
-        self.found: dict[str, list[Key]] = {}
+        self.marks: dict[str, list[str]] = {}
+        averages = (Path(key) for key in self.all_keys if key.startswith(f"{PIECES}/averages/"))
+        #: "MODEL/DATASET", by the names of their configs.
+        self.subjects = sorted({"/".join(path.parts[-3:-1]) for path in averages})
 
     def holds(self, recipe: Recipe) -> bool:
         """Whether `carry_over` would make this piece."""
         return bool(self._sources(recipe))
+
+    def record(self, recipe: Recipe) -> Any:
+        return read_json(f"{self._sources(recipe)[0]}.json")
 
     def digests(self, recipes: Iterable[Recipe]) -> set[str]:
         """Of the pieces that `carry_over` would use."""
@@ -101,14 +108,18 @@ class OldPieces:
 
     def _keys(self, recipe: Recipe) -> list[Key]:
         """One for each name that the user had given its model and dataset."""
-        if recipe.digest not in self.found:
-            keys = []
+        return [key for mark in self._marks(recipe) for key in self.by_digest[mark]]
+
+    def _marks(self, recipe: Recipe) -> list[str]:
+        """The digests that it may have had: one for each set of names that its inputs had."""
+        if recipe.digest not in self.marks:
+            marks = []
             for rule, settings, inputs, code in self._jobs(recipe):
                 if code is None or code in RELEASE["code"]:
                     made_by = [RELEASE["scripts"][rule], RELEASE["code"][code]] if code else []
-                    keys += self.by_digest[digest([rule, settings, inputs, made_by])[:8]]
-            self.found[recipe.digest] = keys
-        return self.found[recipe.digest]
+                    marks.append(digest([rule, settings, inputs, made_by])[:8])
+            self.marks[recipe.digest] = marks
+        return self.marks[recipe.digest]
 
     def _jobs(self, recipe: Recipe) -> Iterator[Job]:
         if not _is_as_then(recipe):
@@ -158,14 +169,16 @@ class OldPieces:
             yield "embed", settings | {"source": source}, inputs, f"embed {kind}"
 
     def _shards(self, states: Layers) -> Iterator[list[list[Key]]]:
-        """For each folder that had them all, each context's shards."""
-        for folder in {Path(key).parent for key in self._keys(states.embeddings[0][0])}:
-            found = [
-                [key for shard in shards for key in self._keys(shard) if Path(key).parent == folder]
+        """Each context's shards, as they would be called in each folder. They may be deleted."""
+        variants = range(len(self._marks(states.embeddings[0][0])))
+        for subject, variant in product(self.subjects, variants):
+            yield [
+                [
+                    f"{PIECES}/vectors/{subject}/{_title(shard)}.{self._marks(shard)[variant]}"
+                    for shard in shards
+                ]
                 for shards in states.embeddings
             ]
-            if list(map(len, found)) == list(map(len, states.embeddings)):
-                yield found
 
     def _analyses(self, recipe: Analysis) -> Iterator[Job]:
         stored: list[tuple[Any, Any]]  # the input, and the setting `shards`
@@ -212,6 +225,10 @@ class OldPieces:
                     vectors = _flat(_nested([*before, *after], ".npy"))
                     inputs = {"places": f"{places}.parquet", "corpus": f"{corpus}.json"}
                     yield "atlas_drift", settings, {"vectors": vectors, **inputs}
+
+
+def _title(embedding: Embedding) -> str:
+    return slug(embedding.context.replace("{name}", "").strip().lower()[:40] or "name")
 
 
 def _fit(fit: Fit, shards: list[list[str]] | None, inputs: dict[str, Any]) -> Job:

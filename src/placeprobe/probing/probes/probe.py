@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from placeprobe.arrays import Floats, Ints, Mask
+from placeprobe.arrays import Floats, Ints, Mask, shaped
 from placeprobe.settings import Part
 
 
@@ -76,11 +76,15 @@ class Probe(Part):
 
     def fit(self, folds: Iterable[Fold], block: Block) -> list[Fitted]:
         """Fit every permutation on every fold, and predict that fold's test rows."""
-        fitted = []
+        fitted, method = [], f"{type(self).__name__}.predict"
         for fold in folds:
-            predictions = [self.predict(fold.train, y, fold.test) for y in fold.targets]
+            shape = (len(fold.test), fold.targets.shape[2])
+            # Copies, so that one permutation's work cannot reach the next.
+            guesses = (
+                self.predict(fold.train.copy(), y.copy(), fold.test.copy()) for y in fold.targets
+            )
             fitted.append(
-                Fitted.direct(np.reshape(predictions, (len(predictions), len(fold.test), -1)))
+                Fitted.direct(np.stack([shaped(each, shape, method) for each in guesses]))
             )
         return fitted
 

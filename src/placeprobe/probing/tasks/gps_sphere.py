@@ -21,6 +21,10 @@ class Sphere(PlaceTask):
     def heading(self) -> str:
         return "Mean km"
 
+    @property
+    def width(self) -> int:
+        return 3
+
     def targets(self, places: pd.DataFrame) -> Floats:
         return points_of(places)
 

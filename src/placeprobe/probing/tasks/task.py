@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from placeprobe.arrays import Floats, Ints, Mask
+from placeprobe.arrays import Floats, Ints, Mask, shaped
+from placeprobe.errors import ConfigError
 from placeprobe.places.dataset import Dataset
 from placeprobe.probing.splits import Sides, Split, draw_folds, groups_of
 from placeprobe.settings import Part
@@ -73,6 +74,13 @@ class Task(Part):
     def values(self, truth: Floats, predicted: Floats) -> Floats:
         """Each example's score [n], from two arrays [n, k]. Their mean is the task's `metric`."""
 
+    def checked_values(self, truth: Floats, predicted: Floats) -> Floats:
+        method = f"{type(self).__name__}.values"
+        values = shaped(self.values(truth, predicted), (len(truth),), method)
+        if not np.isfinite(values).all():
+            raise ConfigError(f"{method} gave a score that is not finite. Make it give numbers.")
+        return values
+
     def further_metrics(self, truth: Floats, predicted: Floats, real: bool) -> dict[str, float]:
         """Other scores. Those that are costly, and known for a control, only where `real`."""
         return {}
@@ -81,9 +89,14 @@ class Task(Part):
 class PlaceTask(Task):
     """A task with one example for each place."""
 
+    @property
+    def width(self) -> int:
+        """How many numbers a probe predicts for each."""
+        return len(self.columns)
+
     @abstractmethod
     def targets(self, places: pd.DataFrame) -> Floats:
-        """[places, k], with NaN where a place's are not known."""
+        """[places, width], with NaN where a place's are not known."""
 
     def examples(self, dataset: Dataset, split: Split, seed: int) -> Examples:
         places = dataset.places
@@ -92,5 +105,12 @@ class PlaceTask(Task):
         # probe that knows nothing would score far below it.
         fold = np.argmax([test for _, test in splits], axis=0)
         strata = fold if split.together == "country" else None
-        targets = np.asarray(self.targets(places), float).reshape(len(places), -1)
+        method = f"{type(self).__name__}.targets"
+        targets = shaped(self.targets(places.copy()), (len(places), self.width), method)
+        if self.classifies and not (
+            targets.shape[1] == 1 and np.isin(np.nan_to_num(targets), [0, 1]).all()
+        ):
+            raise ConfigError(
+                f"{method} must give one column of 0 and 1, since the task classifies."
+            )
         return Examples(np.arange(len(places))[:, None], targets, splits, strata)

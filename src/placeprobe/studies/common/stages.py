@@ -3,7 +3,7 @@
 from functools import cache, partial
 
 from placeprobe.config import Config
-from placeprobe.errors import ConfigError, ModelError
+from placeprobe.errors import ConfigError, ModelError, explain
 from placeprobe.pieces.fits import Fit
 from placeprobe.pieces.inputs import Fetch, Places, Weights
 from placeprobe.pieces.vectors import Average, Embedding, Layers
@@ -43,6 +43,9 @@ class Stages:
             design.task.examples(dataset, design.split, seed=0)
         except ConfigError as error:
             raise ConfigError(f"datasets: {name}: {error}") from None
+        except Exception as error:  # The task may be the user's.
+            cause = f"{type(design.task).__name__} fails on {name}: {explain(error)}"
+            raise ConfigError(f"tasks: {design.name}: {cause} Correct the class.") from None
         return None
 
     def fetch(self, model: Model) -> Fetch | None:
