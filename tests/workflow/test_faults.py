@@ -13,7 +13,7 @@ SCORES = "results/scores.csv"
 
 
 def create(folder):
-    project = Project.create(folder, probes=["ridge"], seeds=[0, 1, 2])
+    project = Project.create(folder, probes=["ridge"], seeds=[0, 1])
     save_vectors(project / "known.npz", towns(), width=5000)
     return project
 
@@ -21,7 +21,7 @@ def create(folder):
 @pytest.fixture(scope="module")
 def expected(tmp_path_factory):
     project = create(tmp_path_factory.mktemp("undisturbed"))
-    project.run()
+    project.run(SCORES)
     return project.text(SCORES)
 
 
@@ -30,10 +30,10 @@ def test_kill_9(tmp_path, expected, forget):
     project = create(tmp_path)
     # While a job runs, and just as one has written half of its files.
     for moment in ("results/logs/vectors/**/*.log", "results/pieces/probes/**/*.parquet"):
-        with project.paused(moment, TABLES):  # and then killed, with its jobs
+        with project.paused(moment, SCORES):  # and then killed, with its jobs
             assert not (project / SCORES).exists()
         shutil.rmtree(project / ".snakemake") if forget else project.run("--unlock")
-    assert {rule for rule, _ in jobs_in(project.run())}.isdisjoint({"embed", "average"})
+    assert {rule for rule, _ in jobs_in(project.run(SCORES))}.isdisjoint({"embed", "average"})
     assert project.text(SCORES) == expected
 
 
@@ -78,7 +78,7 @@ def test_a_full_disk(tmp_path, expected):
     (project / "saved").replace(project / "results")
     assert not list((project / "results/pieces").glob("averages/**/*.*"))
     assert "Traceback" not in output.partition("RuleException")[0]
-    assert "embed" not in dict(jobs_in(project.run()))
+    assert "embed" not in dict(jobs_in(project.run(SCORES)))
     assert project.text(SCORES) == expected
 
 

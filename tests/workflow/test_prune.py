@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 from support.data import save_vectors, towns
-from support.project import TABLES, Project, heavy, resumed
+from support.project import Project, heavy, resumed
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +63,7 @@ def test_it_spares_a_hub_id_that_was_a_folder(project):
 def test_it_spares_a_run_in_progress(project):
     project.configure(models=["known.npz"], strict={"baselines": []})
     moment = "results/pieces/vectors/constant/**/*.sha256"
-    with project.paused(moment, TABLES, "--config", "models=[far, constant]") as run:
+    with project.paused(moment, "results/scores.csv", "--config", "models=[far, constant]") as run:
         project.run("prune")
         assert "(100%) done" in resumed(run)
     assert models(project) == ["away-real-npz", "constant", "known-npz"]

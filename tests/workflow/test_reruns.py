@@ -40,7 +40,7 @@ def test_age_counts_for_nothing(project):
 
 def test_a_new_name_and_undoing_it_only_rebuild_the_tables(project, finished):
     renamed = ["--config", "models=[mine]", "model_catalog={mine: {source: known.npz}}"]
-    assert not heavy(jobs_in(project.run(TABLES, *renamed)))
+    assert not heavy(jobs_in(project.run(SCORES, *renamed)))
     assert set(project.table()["model"]) == {"mine"}
     shutil.rmtree(project / ".snakemake")
     assert not heavy(jobs_in(project.run()))
@@ -49,11 +49,11 @@ def test_a_new_name_and_undoing_it_only_rebuild_the_tables(project, finished):
 
 def test_a_dry_run_beside_a_run_of_another_config(project, finished):
     moment = "results/logs/vectors/other-npz/**/*.log"
-    with project.paused(moment, TABLES, "--config", "models=[other.npz]") as run:
+    with project.paused(moment, SCORES, "--config", "models=[other.npz]") as run:
         project.run(TABLES, "--dry-run")
         resumed(run)
     assert set(project.table()["model"]) == {"other.npz"}
-    project.run()
+    project.run(SCORES)
     assert project.text(SCORES) == finished.text(SCORES)
 
 
@@ -135,7 +135,7 @@ def test_a_damaged_piece_is_named_and_remade_alone(project, finished, pattern, s
     (path,) = project.files(f"pieces/{pattern}")
     whole = path.read_bytes()
     path.write_bytes(spoil(whole))
-    output = project.run(TABLES, "--config", "seeds=[0, 1]")
+    output = project.run(SCORES, "--config", "seeds=[0, 1]")
     assert f"{path.relative_to(project.folder)} is damaged" in output
     assert heavy(jobs_in(output)) == heavy([(rule, ""), ("probe", "seed 1")])
     assert path.read_bytes() == whole
