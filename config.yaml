@@ -11,7 +11,8 @@ per_context: false # true: also probe each context alone
 layers: [-4, -3, -2, -1] # averaged; 0 is the embedding layer
 pooling: mean # over the name's tokens: mean, first or last
 
-tasks: [gps, population, borders, similarity]
+# The last two are for the strict protocol alone, as is `degrees`.
+tasks: [gps, population, borders, similarity, neighbours, within_country]
 probes: [lasso, mlp] # borders always uses the MLP
 controls: 10 # fits to permuted targets, for each real one
 seeds: [0, 1, 2] # each draws its own split, controls and initial weights
@@ -61,7 +62,7 @@ probe_catalog:
 strict:
   splits: [random, country]
   folds: 5
-  baselines: [constant, random-vectors, char-ngrams] # also: "untrained:bert"
+  baselines: [constant, random-vectors, char-ngrams, spelling] # also: "untrained:bert"
   layer_sweep: true
   bootstrap: 1000
 

@@ -11,10 +11,12 @@ group-components: # how many short jobs share one submission
   small_embed: 3
   small_average: 20
   small_probe: 12
+  small_rematch: 20
   small_similarity: 10
   small_geometry: 5
   small_nplm_train: 5
   small_atlas_toy: 3
+  small_atlas_groups: 20
   small_atlas_drift: 10
 rerun-triggers: [mtime]
 rerun-incomplete: true

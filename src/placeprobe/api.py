@@ -22,6 +22,7 @@ from placeprobe.probing.fit import fit_block
 from placeprobe.probing.probes.probe import Block
 from placeprobe.probing.protocols import PAPER_CLASSIFIER, paper_tasks
 from placeprobe.probing.splits import Split
+from placeprobe.probing.tasks.borders import OrderedPairs
 from placeprobe.settings import (
     Context,
     Controls,
@@ -123,6 +124,8 @@ def probe(
             population_unit=population_unit,
         )
         problem = paper_tasks(asked.population_unit)[task]
+        if isinstance(problem, OrderedPairs):
+            problem = OrderedPairs(uses_folds=True)
         fitter = PROBES[PAPER_CLASSIFIER if problem.classifies else probe](**entry)
     for name in fitter.named_tasks():
         if name not in paper_tasks():

@@ -18,3 +18,8 @@ def shaped(value: ArrayLike, shape: tuple[int, ...], giver: str) -> Floats:
     if array.shape != shape and (*array.shape, 1) != shape:
         raise ConfigError(f"{giver} gave an array of shape {array.shape}. Make it give {shape}.")
     return array.reshape(shape)
+
+
+def is_sparse(array: Any) -> bool:
+    """Whether it is one of scipy's matrices, as the spelling baseline's features are."""
+    return not isinstance(array, np.ndarray)

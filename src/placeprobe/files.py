@@ -75,6 +75,13 @@ def write_csv(path: PathLike, table: pd.DataFrame) -> None:
     write_text(path, table.assign(**text).to_csv(index=False, lineterminator="\n"))
 
 
+def read_csv(path: PathLike) -> pd.DataFrame:
+    """What `write_csv` wrote. Names stay the text that they were, even "NA" or "1"."""
+    text = dict.fromkeys(["model", "first", "second", "dataset", "task", "split", "metric"], str)
+    table = pd.read_csv(path, dtype=text, keep_default_na=False, na_values=[""])
+    return table.replace(r"^'(?=\s*[=+@-])", "", regex=True)
+
+
 def require_writable(folder: PathLike) -> None:
     """Raise the OSError that a job would meet there."""
     trial = Path(folder, f".writable-{os.getpid()}")

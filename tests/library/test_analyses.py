@@ -1,9 +1,7 @@
-"""Similarity, geometry and intervals, against their plain definitions."""
+"""Similarity and geometry, against their plain definitions."""
 
 import numpy as np
-import pandas as pd
 import pytest
-from scipy import stats
 from sklearn.metrics.pairwise import cosine_similarity
 from support.data import planted
 
@@ -11,16 +9,8 @@ from placeprobe import read_places
 from placeprobe.places.sphere import points_of
 from placeprobe.probing.geometry import anchor_curve, distance_correlation
 from placeprobe.probing.similarity import BIN_EDGES, similarity
-from placeprobe.probing.splits import Split
-from placeprobe.reporting.uncertainty import Bootstrap
 
 CITIES = read_places("geonames-cities", min_population=1_000_000)
-BY_NAME = Split("random", "name")
-
-
-def examples(values, **index):
-    keys = pd.MultiIndex.from_frame(pd.DataFrame({"seed": 0, "place": range(len(values))} | index))
-    return pd.DataFrame({"real": values}, index=keys)
 
 
 def test_similarity_equals_the_mean_over_all_pairs():
@@ -50,33 +40,3 @@ def test_more_anchors_show_the_way_better():
     curve = anchor_curve(planted(CITIES), CITIES, [0.1, 10], folds=5, seed=0)
     assert [point["anchors"] for point in curve] == [2, 4, 8, 16, 32, 64, 128, 256, 451]
     assert curve[0]["km"] > 3000 > curve[2]["km"] > curve[-1]["km"]
-
-
-def test_an_interval_agrees_with_scipys():
-    values = np.random.default_rng(0).exponential(size=400)
-    found = Bootstrap(pd.DataFrame({"name": range(400)}), BY_NAME, 4000).mean(
-        examples(values)["real"]
-    )
-    expected = stats.bootstrap([values], np.mean, method="percentile", rng=0).confidence_interval
-    assert (found.value, found.low, found.high) == pytest.approx(
-        (values.mean(), *expected), abs=0.01
-    )
-
-
-def test_resampling_countries_does_not_count_their_places_as_independent():
-    places = pd.DataFrame({"name": range(400), "country": np.arange(400) // 25})
-    values = examples(np.random.default_rng(0).normal(size=16).repeat(25))["real"]
-    by_name, by_country = (
-        Bootstrap(places, split, 2000).mean(values)
-        for split in (BY_NAME, Split("country", "country"))
-    )
-    assert (by_country.high - by_country.low) / (by_name.high - by_name.low) == pytest.approx(
-        5, rel=0.15
-    )
-
-
-def test_a_paired_difference_sees_what_separate_intervals_cannot():
-    values = np.random.default_rng(0).normal(size=100)
-    bootstrap = Bootstrap(pd.DataFrame({"name": range(100)}), BY_NAME, 500)
-    found = bootstrap.difference(examples(values + 0.01), examples(values)[:60])
-    assert found.excludes_zero and (found.low, found.high) == pytest.approx((0.01, 0.01))

@@ -36,6 +36,7 @@ def load(folder, text, **overrides):
         ),
         ("probe_catalog: {laso: {alpha: 1}}", "Did you mean 'lasso'"),
         ("probe_catalog: {lasso: {alpha: {gsp: 1}}}", "probe_catalog.lasso: 'gsp' is unknown"),
+        ("atlas: {seed: 3, seeds: [1, 2]}", "atlas.seeds: `seed` is set too"),
         ("atlas: {checkpoints: [0]}", "line 1: atlas.checkpoints: there is only step 0"),
         ("dataset_catalog: {citys: {folds: 3}}", "it has no `source`. Did you mean 'cities'"),
         ("strict: {splits: [countries]}", "Did you mean 'country'"),

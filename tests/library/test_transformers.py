@@ -5,9 +5,9 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 from safetensors.torch import load_file, save_file
-from support.models import plain_vectors
+from support.models import plain_vectors, real_tokenizer
 
-from placeprobe import ConfigError, ModelError, embed
+from placeprobe import ConfigError, ModelError, embed, read_places
 from placeprobe.models import forward
 from placeprobe.models.devices import first_free
 from placeprobe.models.loading import Checkpoint
@@ -54,6 +54,28 @@ def test_a_causal_model_runs_only_each_distinct_names_own_tokens(tiny, architect
         tiny(architecture), ["Rome", "Paris", "Rome"], contexts=["He lives in {name} near a city"]
     )
     assert batches[-1] == (2, 1)
+
+
+def test_a_name_in_first_position_does_not_only_count_its_tokens():
+    real_tokenizer("distilbert/distilgpt2")
+    names = read_places("geonames-countries")["name"][::5]
+    vectors = embed("distilbert/distilgpt2", names, ["{name} is a country"])
+    variances = np.linalg.svd(vectors - vectors.mean(axis=0), compute_uv=False) ** 2
+    assert variances[0] < 0.5 * variances.sum()
+
+
+@pytest.mark.parametrize("architecture", ["mamba", "rwkv", "gpt2"])
+def test_layers_are_numbered_from_the_embeddings(tiny, architecture):
+    checkpoint, outputs = Checkpoint(str(tiny(architecture))), []
+    model, ids = checkpoint.body(), checkpoint.tokenizer("He lives in Rome")["input_ids"]
+    blocks = next(each for each in model.children() if isinstance(each, torch.nn.ModuleList))
+    blocks[0].register_forward_hook(lambda _, given, found: outputs.extend([given[0], found]))
+    with torch.no_grad():
+        last = model(input_ids=torch.tensor([ids])).last_hidden_state
+    first = outputs[1][0] if isinstance(outputs[1], tuple) else outputs[1]
+    for layer, expected in {0: outputs[0], 1: first, 4: last}.items():
+        found = embed(tiny(architecture), ["Rome"], ["He lives in {name}"], [layer])
+        assert_allclose(found[0], expected[0, -1], atol=1e-4)
 
 
 def test_a_narrow_dtype_is_pooled_in_float32(tiny):

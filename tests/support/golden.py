@@ -30,11 +30,24 @@ from placeprobe.workflow.job import make
 
 GOLDEN = Path(__file__).parents[1] / "golden"
 PINNED = GOLDEN / "numbers.json"
-#: The project's config files, and the targets of each.
-TARGETS = {
-    "config.yaml": ["results/report.html", "results/nplm.md", "results/atlas.md"],
-    "other.yaml": ["results/scores.csv", "results/strict/scores.csv"],
-}
+STUDIES = ["results/report.html", "results/nplm.md", "results/atlas.md"]
+SCORES = ["results/scores.csv", "results/strict/scores.csv"]
+#: Targets, a config file of the project, and overrides for what commit 8591569 lacked.
+RUNS = [
+    (STUDIES, "config.yaml", {}),
+    (SCORES, "other.yaml", {}),
+    (
+        ["results/strict/scores.csv"],
+        "other.yaml",
+        {
+            "tasks": ["gps", "degrees", "within_country", "neighbours"],
+            "datasets": ["towns.csv", "europe"],
+            "models": ["./decoder"],
+            "contexts": ["{name} is a city"],
+            "strict": {"baselines": ["spelling"]},
+        },
+    ),
+]
 #: Processors round float32 differently.
 TOLERANCE = 2e-4
 
@@ -48,8 +61,8 @@ def unpack(folder):
 def recipes():
     """Those of the project in the working directory, each after those that it reads."""
     found = {}
-    for config, targets in TARGETS.items():
-        found |= dry_run(targets, [Path(config)], {"device": "cpu"}).plan.recipes
+    for targets, config, overrides in RUNS:
+        found |= dry_run(targets, [Path(config)], overrides | {"device": "cpu"}).plan.recipes
     reads = {digest: [each.digest for each in recipe.reads] for digest, recipe in found.items()}
     return [found[digest] for digest in TopologicalSorter(reads).static_order()]
 
@@ -72,7 +85,7 @@ def versions(value):
     """Of each step that the recipes in `value` stand on."""
     found = {}
     for recipe in all_recipes(value).values():
-        found[recipe.folder] = recipe.version
+        found[recipe.folder] = max(recipe.version, found.get(recipe.folder, 1))
         found |= {p.kind: p.version for p in vars(recipe).values() if isinstance(p, Part)}
     return found
 

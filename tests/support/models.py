@@ -7,6 +7,7 @@ import numpy as np
 from support import require
 
 SIZES = {"hidden_size": 16, "num_hidden_layers": 4, "num_attention_heads": 2}
+RECURRENT = {"hidden_size": 16, "num_hidden_layers": 4}
 TEXT = ["He lives in Rome", "She moved to Paris", "I come from San Jose", "is a city near"]
 
 
@@ -26,10 +27,15 @@ def save_tiny(architecture, folder, seed=0):
         ),
         "neox": lambda: hf.GPTNeoXForCausalLM(hf.GPTNeoXConfig(**common, **SIZES, **wide)).half(),
         "llama": lambda: hf.LlamaForCausalLM(hf.LlamaConfig(**common, **SIZES, **wide)).bfloat16(),
+        "mamba": lambda: hf.MambaForCausalLM(hf.MambaConfig(**common, **RECURRENT, state_size=4)),
+        "rwkv": lambda: hf.RwkvForCausalLM(hf.RwkvConfig(**common, **RECURRENT)),
         "t5": lambda: hf.T5ForConditionalGeneration(
             hf.T5Config(**common, d_model=16, d_kv=8, d_ff=32, num_layers=4, num_heads=2)
         ),
     }[architecture]()
+    if architecture == "rwkv":  # Its layers start out doing nothing.
+        for parameter in model.parameters():
+            parameter.data += 0.2 * torch.randn_like(parameter)
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
 
@@ -80,6 +86,8 @@ def plain_vectors(source, names, context, layers=(-4, -3, -2, -1), pooling="mean
     for name in names:
         start, end = (lead + len(tokenizer.tokenize(t)) for t in (prefix.rstrip(), prefix + name))
         ids = tokenizer(prefix + name + suffix, return_tensors="pt")["input_ids"]
+        if start == 0:  # Only the causal models have no token before the name.
+            ids, start, end = torch.tensor([[tokenizer.bos_token_id, *ids[0]]]), 1, end + 1
         own = [i for i in range(start, end) if tokenizer.decode(ids[0, i]).strip()]
         with torch.no_grad():
             states = torch.stack(model(input_ids=ids, output_hidden_states=True).hidden_states)

@@ -9,17 +9,28 @@ def test_the_study(tmp_path, tiny):
         "datasets": ["towns.csv"],
         "watch": ["Rome"],
         "sentences": 2000,
+        "seeds": [0, 1],
         "checkpoints": [10],
         "learning_rate": 0.01,
         "toy": {"checkpoints": [300], "seeds": [0]},
     }
     strict = {"splits": ["random"], "bootstrap": 50}
-    project = Project.create(tmp_path, atlas=atlas, strict=strict, contexts=["In {name}"])
+    project = Project.create(
+        tmp_path, atlas=atlas, strict=strict, controls=1, contexts=["In {name}"]
+    )
     project.run(STUDY)
 
     scores = project.table("results/atlas/scores.csv")
     assert list(scores)[-5:] == ["split", "layer", "corpus", "step", "group"]
-    km = scores.query("permutation == 0").set_index(["model", "step", "corpus", "group"])["value"]
+    tuned = scores.query("model != 'nplm' and permutation == 0")
+    assert tuned.groupby("seed")["n"].agg(tuple).nunique() == 2  # Each seed withholds other places.
+    within = project.table("results/atlas/within_groups.csv")
+    both = tuned.merge(within, on=["seed", "corpus", "step", "group"])
+    assert len(both) > 8 and both.eval("n_x == n_y and value_x != value_y").all()
+
+    km = scores.query("permutation == 0 and seed == 0").set_index(
+        ["model", "step", "corpus", "group"]
+    )["value"]
     km = km.sort_index()
     tuned, toy = km[str(tiny("gpt2"))], km["nplm"]
     assert set(tuned.index.get_level_values("group")) == {"mentioned", "unmentioned"}
@@ -29,6 +40,6 @@ def test_the_study(tmp_path, tiny):
     assert toy[300, "real", "mentioned"] < toy[300, "shuffled", "mentioned"]
 
     runs = project.pieces("finetuned") + project.pieces("toys")
-    assert len(runs) == 4 and all(run["loss"][-1] < run["loss"][0] for run in runs)
+    assert len(runs) == 6 and all(run["loss"][-1] < run["loss"][0] for run in runs)
     assert "measures recall, not inference" in project.text(STUDY)
     assert "after the real atlas" in project.text(STUDY)

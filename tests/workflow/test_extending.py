@@ -69,7 +69,7 @@ def test_an_edit_reruns_only_that_class(finished, tmp_path):
 def test_snakemakes_report_holds_the_tables_and_figures(finished):
     finished.run("results/report.html", "--report", "all.html")
     page = finished.text("all.html")
-    for name in ("tables.md", "scores.csv", "report.html", "anchors.png", "findings.tex"):
+    for name in ("tables.md", "summary.csv", "report.html", "anchors.png", "findings.tex"):
         assert f'"name": "{name}"' in page
     assert base64.b64encode((finished / TABLES).read_bytes()).decode() in page
     output = finished.run(TABLES, "--report", "stale.html", "--config", "controls=1")

@@ -20,28 +20,35 @@ CONTROLS = 3
 
 @pytest.fixture
 def project(tmp_path):
-    return Project(golden.unpack(tmp_path))
+    project = Project(golden.unpack(tmp_path))
+    project.configure(tasks=["gps", "population", "borders", "similarity"])  # its default
+    return project
+
+
+def remade(jobs):
+    """The pieces among the jobs, other than those of kinds that it did not have."""
+    new = ("rematch", "atlas_groups")
+    return [piece for rule, piece in jobs if piece and rule not in new and "balanced" not in piece]
 
 
 def pieces(output):
-    return [piece for _, piece in jobs_in(output) if piece]
-
-
-def without_settings(text):
-    return [line for line in text.splitlines() if "kind " not in line]
+    return remade(jobs_in(output))
 
 
 def test_every_study_opens_with_no_piece_remade(project):
     before = project.files("**/*")
-    assert not [piece for _, piece in project.pending(*golden.TARGETS["config.yaml"]) if piece]
+    assert not remade(project.pending(*golden.STUDIES))
     assert project.files("**/*") == before
 
-    assert not pieces(project.run(*golden.TARGETS["config.yaml"]))
+    targets = ["results/tables.md", "results/strict/scores.csv", "results/nplm.md"]
+    assert not pieces(project.run(*targets, "results/atlas.md"))
     expected = project / "expected/config"
-    for path in (path for path in expected.rglob("*.*") if path.name != "settings.tex"):
-        found = project.text(Path("results", path.relative_to(expected)))
-        assert without_settings(found) == without_settings(path.read_text("utf-8")), path
-    assert not project.pending(*golden.TARGETS["config.yaml"])
+    for path in [*expected.rglob("*.csv"), expected / "nplm.md"]:
+        assert project.text(Path("results", path.relative_to(expected))) == path.read_text("utf-8")
+    lines = (expected / "tables.md").read_text("utf-8").splitlines()
+    scores = [line for line in lines if re.match(r"\| (GPS|Population|Masked|words) ", line)]
+    assert len(scores) > 20 and set(scores) <= set(project.text().splitlines())
+    assert not project.pending(*targets)
 
 
 @pytest.mark.parametrize("config", ["other", "gpu"])
@@ -57,7 +64,7 @@ def test_the_pieces_of_any_config_wait_for_it(project, config):
 
 def test_old_fits_need_no_stored_layers(project):
     shutil.rmtree(project / "results/pieces/vectors")
-    assert not [piece for _, piece in project.pending(*golden.TARGETS["config.yaml"]) if piece]
+    assert not remade(project.pending(*golden.STUDIES))
     assert not pieces(project.run("results/scores.csv"))
     assert project.text("results/scores.csv") == project.text("expected/config/scores.csv")
 
@@ -66,20 +73,18 @@ def test_a_dry_run_knows_that_an_optional_model_was_unavailable(project):
     (record,) = project.files("pieces/availability/*.json")
     record.write_text('{"error": "No network."}')
     shutil.rmtree(project / "results/pieces/probes/words")
-    assert not [piece for _, piece in project.pending() if piece]
+    assert not remade(project.pending())
 
 
 def test_a_model_may_be_renamed_in_the_same_upgrade(project):
     catalog = {"new": {"source": "./encoder"}}
-    assert not [
-        piece for _, piece in project.pending(models=["new"], model_catalog=catalog) if piece
-    ]
+    assert not remade(project.pending(models=["new"], model_catalog=catalog))
 
 
 def test_a_migration_that_is_stopped_at_every_step_loses_nothing(project, monkeypatch):
     """Each attempt gets to change the disk once or twice, and to repeat what the last one did."""
     with chdir(project.folder):
-        recipes, done = golden.recipes(), set()
+        recipes, done = list(filter(OldPieces(CONTROLS).holds, golden.recipes())), set()
 
         def stopping(change):
             def stopped(source, *target, **options):
@@ -99,7 +104,7 @@ def test_a_migration_that_is_stopped_at_every_step_loses_nothing(project, monkey
                         OldPieces(CONTROLS).carry_over([recipe])
         assert len(done) > 2 * len(recipes)
         found = {golden.key(recipe): golden.numbers(recipe) for recipe in recipes}
-    assert found == PINNED
+    assert len(found) == 192 and found.items() <= PINNED.items()
 
 
 def test_a_piece_that_was_cut_short_is_made_again(project):
@@ -117,7 +122,7 @@ def test_prune_keeps_what_the_config_uses(project):
     deleted = re.search(r"Deleted \d+ files, (.*)\n", project.run("prune"))[1]
     assert f"prune would delete {deleted}" in listed
     assert not project.files(f"pieces/**/*.{'[0-9a-f]' * 8}.*") and not project.files("manifests")
-    assert not [piece for _, piece in project.pending(*golden.TARGETS["config.yaml"]) if piece]
+    assert not remade(project.pending(*golden.STUDIES))
 
 
 def test_locate_finds_the_old_vectors(project):

@@ -71,7 +71,7 @@ def test_a_change_to_probing_adds_only_its_own_fits(project, change, fits):
 
 def test_other_layers_run_no_model_and_no_sweep(project):
     new = project.paths(REPORT, layers=[0, 1]) - project.paths(REPORT)
-    assert folders(new) == {"averages": 1, "probes": 3, "geometry": 1}
+    assert folders(new) == {"averages": 1, "probes": 4, "rematches": 1, "geometry": 1}
     assert not any("layers" in path for path in new)
 
 
@@ -95,6 +95,16 @@ def test_other_layers_run_no_model_and_no_sweep(project):
 def test_what_changes_no_number_changes_no_path(project, change):
     project.configure(controls=12)
     assert project.paths(*ALL, **change) == project.paths(*ALL)
+
+
+def test_only_the_vectors_that_were_wrong_have_a_new_version(project, tiny):
+    def versions(**changes):
+        recipes = project.ask(**changes).plan.recipes.values()
+        return [each.version for each in recipes if each.folder == "vectors"]
+
+    assert versions() == [1, 1]
+    assert versions(models=["./model"], contexts=["{name} is a city"]) == [2]
+    assert versions(models=[str(tiny("mamba"))]) == versions(models=["RWKV/rwkv-4-169m"]) == [2]
 
 
 def test_a_model_that_moves_keeps_its_pieces(project):

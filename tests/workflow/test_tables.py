@@ -1,13 +1,17 @@
 """What results/tables.md and the files beside it hold."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
+from sklearn.metrics import r2_score
 from support.data import save_vectors, towns
 from support.project import TABLES, Project, heavy, jobs_in
 
 import placeprobe
+from placeprobe.reporting.formats import spread
 
 COLUMNS = "model dataset task probe context seed permutation metric value n"
 NAMES = towns()["name"].tolist()
@@ -56,6 +60,21 @@ def test_the_tables_show_the_scores(finished):
     assert "| towns.csv | 48 | 40 | 8 |" in finished.text()
     assert "| towns.csv | borders | it has neither" in finished.text()
     assert (finished / "results/figures/similarity-1.png").stat().st_size > 5000
+
+
+def test_the_tables_tell_luck_from_knowledge(finished):
+    found = pd.read_parquet(finished / "results/predictions.parquet")
+    own = found.query("model == 'known.npz' and task == 'population'").groupby("seed")
+    r2 = pd.Series([r2_score(seed["population"], seed["predicted_population"]) for _, seed in own])
+    assert f"| Population | towns.csv | R², Lasso | {spread(r2, 3)} |" in finished.text()
+
+    pers = {48: [], 40: []}
+    for (count, values), seed in product(pers.items(), (0, 1)):
+        constant = np.where(np.arange(48)[:, None] < count, 1.0, np.nan)
+        mse = placeprobe.probe(constant, towns(), "population", controls=2, seed=seed)["value"]
+        values.append(1 - mse[0] / mse[1:].mean())
+    cells = " | ".join(spread(values, 3) for values in pers.values())
+    assert f"| Population | towns.csv | PER of a constant guess | {cells} |" in finished.text()
 
 
 def test_the_predictions_add_up_to_the_scores(finished):
@@ -123,6 +142,7 @@ def test_shards_and_single_contexts(tmp_path, tiny):
     [
         ({"task": ["gps"]}, "task: unknown key. Did you mean 'tasks'?"),
         ({"contexts": ["He lives in"]}, "must hold {name} once"),
+        ({"models": ["spelling"]}, "Keep it under `strict.baselines`"),
         ({"models": ["./absent"]}, "absent: no such file or folder"),
         ({"datasets": ["config.yaml"]}, "config.yaml, line 1: no name column"),
     ],

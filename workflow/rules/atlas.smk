@@ -14,6 +14,17 @@ atlas = plan.study(
             for step in run.steps
             for seed in run.probe_seeds
         ],
+        within_groups=[
+            grid.within_groups(run, step, dataset, design, seed)
+            for dataset in grid.datasets
+            for model in grid.tuned_models
+            for training_seed in grid.seeds(model)
+            for run in grid.runs(model, training_seed)
+            for design in grid.designs(dataset)
+            for step in (0, run.steps[-1])
+            for seed in run.probe_seeds
+            if design.task.locates
+        ],
         moves=[
             grid.move(run, dataset)
             for dataset in grid.datasets
@@ -95,6 +106,34 @@ rule atlas_toy:
         MAKE
 
 
+rule atlas_groups:
+    """Fit a probe to the mentioned places alone, and to the unmentioned ones."""
+    input:
+        vectors=plan.reads(lambda fit: fit.vectors),
+        places=plan.reads(lambda fit: fit.places),
+        corpus=plan.reads(lambda fit: fit.corpus),
+    output:
+        multiext(
+            "results/pieces/groups/{model}/{dataset}/{task}/{probe}-{split}-seed{seed}-p{block}.{digest}",
+            ".parquet",
+            ".json",
+            ".sha256",
+        ),
+    log:
+        "results/logs/groups/{model}/{dataset}/{task}/{probe}-{split}-seed{seed}-p{block}.{digest}.log",
+    group:
+        plan.if_small("small_atlas_groups")
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=plan.mem_mb,
+        runtime=plan.runtime,
+    params:
+        recipe=plan.parcel,
+    script:
+        MAKE
+
+
 rule atlas_drift:
     """Measure how far each layer's vectors have moved."""
     input:
@@ -129,6 +168,7 @@ rule atlas_report:
     output:
         report=report("results/atlas.md", category="The atlas study"),
         scores=report("results/atlas/scores.csv", category="The atlas study"),
+        within=report("results/atlas/within_groups.csv", category="The atlas study"),
         figures=report(
             directory("results/atlas/figures"), patterns=["{name}.png"], category="The atlas study"
         ),

@@ -12,6 +12,23 @@ strict = plan.study(
             for seed in grid.config.seeds
             for design in grid.designs(dataset)
         ],
+        # A model is compared with one that covers fewer places only on those, in training too.
+        rematches=[
+            grid.rematch(model, dataset, design, seed)
+            for dataset in grid.datasets
+            for model in grid.models
+            for seed in grid.config.seeds
+            for design in grid.designs(dataset)
+            if grid.has_rivals(model, dataset)
+        ],
+        balanced=[
+            grid.balanced(model, dataset, design, seed)
+            for dataset in grid.datasets
+            for model in grid.models
+            for seed in grid.config.seeds
+            for design in grid.mapped(dataset)
+            if grid.balances(model, dataset)
+        ],
         sweeps=[
             grid.trial(model, dataset, "mean", design, min(grid.config.seeds), sweep=True)
             for dataset in grid.datasets
@@ -23,10 +40,38 @@ strict = plan.study(
             grid.geometry(model, dataset, min(grid.config.seeds))
             for dataset in grid.datasets
             for model in grid.models
-            if any(design.task.locates for design in grid.designs(dataset))
+            if grid.mapped(dataset) and grid.has_vectors(model)
         ],
     ),
 )
+
+
+rule rematch:
+    """Fit a probe again on the places of each model that covers fewer."""
+    input:
+        vectors=plan.reads(lambda fit: fit.vectors),
+        places=plan.reads(lambda fit: fit.places),
+        rivals=plan.reads(lambda fit: fit.rivals),
+    output:
+        multiext(
+            "results/pieces/rematches/{model}/{dataset}/{task}/{probe}-{split}-seed{seed}-p{block}.{digest}",
+            ".parquet",
+            ".json",
+            ".sha256",
+        ),
+    log:
+        "results/logs/rematches/{model}/{dataset}/{task}/{probe}-{split}-seed{seed}-p{block}.{digest}.log",
+    group:
+        plan.if_small("small_rematch")
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=plan.mem_mb,
+        runtime=plan.runtime,
+    params:
+        recipe=plan.parcel,
+    script:
+        MAKE
 
 
 rule strict_scores:
@@ -55,13 +100,44 @@ rule strict_scores:
         "../scripts/strict_scores.py"
 
 
+rule strict_summary:
+    """Give each score its interval, and compare each pair of models."""
+    input:
+        **strict.inputs(
+            "results/strict/summary.csv",
+            fits=lambda study: study.comparison.trials,
+            rematches=lambda study: study.rematches,
+            places=lambda study: study.comparison.datasets,
+        ),
+        optional=strict.tried(checkpoints.try_fetch),
+    output:
+        summary=report("results/strict/summary.csv", category="The strict protocol"),
+        differences=report("results/strict/differences.csv", category="The strict protocol"),
+    log:
+        "results/logs/strict_summary.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=2000,
+    params:
+        strict=strict.parcel,
+    script:
+        "../scripts/strict_summary.py"
+
+
 rule report:
     """Write both protocols as one page, with its figures and LaTeX tables beside it."""
     input:
         **strict.inputs(
             "results/report.html",
             strict=lambda study: study,
-            companions=lambda study: ["results/tables.md", "results/strict/scores.csv"],
+            companions=lambda study: [
+                "results/tables.md",
+                "results/strict/scores.csv",
+                "results/strict/summary.csv",
+                "results/strict/differences.csv",
+            ],
         ),
         **paper.inputs(
             "results/report.html",

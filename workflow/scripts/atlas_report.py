@@ -6,5 +6,6 @@ from placeprobe.workflow.job import publishing
 
 with publishing(snakemake) as atlas:
     results = AtlasResults(atlas)
-    write_csv(snakemake.output.scores, results.scores())
+    write_csv(snakemake.output.scores, results.scores(atlas.moments))
+    write_csv(snakemake.output.within, results.scores(atlas.within_groups))
     write_markdown(snakemake.output.report, atlas_document(results, snakemake.output.figures))

@@ -33,6 +33,7 @@ def locate(config: Config, name: str, model: str, dataset: str | None) -> list[s
     dataset = dataset or config.datasets[0]
     config = config.model_copy(update={"models": [model], "datasets": [dataset], "tasks": ["gps"]})
     stages, chosen = Stages(config), config.model(model)
+    chosen.require_vectors()
     places, label = stages.dataset(dataset).places, chosen.label
     vectors = for_places(_stored(config, stages.vectors(model, dataset)), places["name"])
 

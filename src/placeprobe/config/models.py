@@ -9,7 +9,7 @@ from typing import Annotated
 from placeprobe.errors import ConfigError, suggest
 from placeprobe.models.fetch import Origin
 from placeprobe.settings import Section, Text, one_of
-from placeprobe.vectors.baselines import CharNgrams, Constant, RandomVectors
+from placeprobe.vectors.baselines import CharNgrams, Constant, RandomVectors, Unvectored
 from placeprobe.vectors.model import Model
 from placeprobe.vectors.precomputed import Precomputed
 from placeprobe.vectors.source import Source
@@ -18,7 +18,15 @@ from placeprobe.vectors.transformer import Dtype, Transformer
 
 SOURCES: dict[str, type[Source]] = {
     source.kind: source
-    for source in (Transformer, Static, Precomputed, Constant, RandomVectors, CharNgrams)
+    for source in (
+        Transformer,
+        Static,
+        Precomputed,
+        Constant,
+        RandomVectors,
+        CharNgrams,
+        Unvectored,
+    )
 }
 #: The kinds that need no files. Each is a model's name too.
 BASELINES = [kind for kind, source in SOURCES.items() if not source.has_files]

@@ -44,7 +44,7 @@ class Config(Section):
     per_context: bool = False
     layers: Some[int] = list(PAPER_LAYERS)
     pooling: Pooling = "mean"
-    tasks: Some[Text] = TASKS
+    tasks: Some[Text] = [task for task in TASKS if task != "degrees"]
     probes: Some[Text] = ["lasso", "mlp"]
     controls: Controls = 10
     seeds: Some[Seed] = [0, 1, 2]

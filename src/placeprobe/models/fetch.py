@@ -59,6 +59,13 @@ def model_files(path: Path) -> list[Path]:
     return [path, *sorted(path.parent.glob(f"{glob.escape(path.name)}.*.np[yz]"))]
 
 
+def may_be_recurrent(origin: Origin) -> bool:
+    """Whether it is called a Mamba or the like, as far as can be told without the network."""
+    config = Path(origin.source, "config.json")
+    name = str(_read_config(config).get("model_type")) if config.is_file() else origin.source
+    return any(word in name.lower() for word in ("mamba", "rwkv", "xlstm"))
+
+
 def count_states(folder: Path) -> int | None:
     """The number of hidden states, where config.json has one of the usual keys."""
     config = _read_config(folder / "config.json")

@@ -5,6 +5,7 @@ import inspect
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import groupby, takewhile
 from typing import Any
 
@@ -45,6 +46,25 @@ def on_device(model: Any, device: str) -> Iterator[None]:
             model.to("meta")
 
 
+def after_start(model: Any, spans: list[Span], start: int | None) -> list[Span]:
+    """Put the start token before a name that opens a causal model's sentence.
+
+    The first position is an attention sink: its state says little but that it is the first.
+    """
+    if all(span.positions[0] > 0 for span in spans) or not is_causal(model, spans[0].ids[:1] * 2):
+        return spans
+    if start is None:
+        raise ModelError(
+            f"{model.name_or_path} has no start token to put before the name. "
+            "Begin each context with a word, as in 'In {name}'."
+        )
+    moved = []
+    for span in spans:
+        positions = [position + 1 for position in span.positions]
+        moved.append(replace(span, ids=[start, *span.ids], positions=positions))
+    return moved
+
+
 def run_batches(
     model: Any, spans: Sequence[Span], pool: Pool
 ) -> Iterator[tuple[list[int], Floats]]:
@@ -54,8 +74,9 @@ def run_batches(
     in every sentence. So the end is dropped, and the start is computed once.
     """
     sentences = [span.ids for span in spans]
-    skipped, cache = 0, None
+    skipped, cache, one_off = 0, None, False
     if is_causal(model, max(sentences, key=len)):
+        one_off = _omits_embeddings(model, max(sentences, key=len))
         sentences = [span.ids[: span.positions[-1] + 1] for span in spans]
         prefixes = zip(*(span.ids[: span.positions[0]] for span in spans), strict=False)
         shared = list(takewhile(lambda tokens: len(set(tokens)) == 1, prefixes))
@@ -71,7 +92,10 @@ def run_batches(
             positions = [[p - skipped for p in spans[row].positions] for row in rows]
             try:
                 ids = [sentences[row][skipped:] for row in rows]
-                vectors = pool(hidden_states(model, ids, cache), positions).cpu()
+                states = hidden_states(model, ids, cache)
+                if one_off:  # Its last layer stands twice, before and after the final norm.
+                    states = (_embeddings(model, ids), *states[:-2], states[-1])
+                vectors = pool(states, positions).cpu()
             except torch.OutOfMemoryError:
                 if len(rows) == 1:
                     raise ModelError(
@@ -104,6 +128,18 @@ def is_causal(model: Any, sentence: list[int]) -> bool:
     other = [sentence[0]] + [abs(token - 1) for token in sentence[1:]]
     first, second = (hidden_states(model, [ids])[-1][0, 0] for ids in (sentence, other))
     return torch.equal(first, second)
+
+
+def _omits_embeddings(model: Any, sentence: list[int]) -> bool:
+    """Whether state 0 has seen earlier tokens, as in Mamba and RWKV: it is then the first layer."""
+    other = [abs(sentence[0] - 1), *sentence[1:]]
+    first, second = (hidden_states(model, [ids])[0][0, 1] for ids in (sentence, other))
+    return not torch.equal(first, second)
+
+
+@torch.no_grad()
+def _embeddings(model: Any, ids: list[list[int]]) -> Tensor:
+    return model.get_input_embeddings()(torch.tensor(ids, device=model.device))
 
 
 @torch.no_grad()

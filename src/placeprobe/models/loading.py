@@ -31,6 +31,12 @@ class Checkpoint:
             raise ModelError(f"{path} has no tokenizer. Save it there with `save_pretrained`.")
 
     @property
+    def start_token(self) -> int | None:
+        """Models with none of their own begin a text with the end of the last one."""
+        start = self.tokenizer.bos_token_id
+        return self.tokenizer.eos_token_id if start is None else start
+
+    @property
     def is_masked(self) -> bool:
         has_head = type(self.config) in transformers.MODEL_FOR_MASKED_LM_MAPPING
         return has_head and not getattr(self.config, "is_decoder", False)
@@ -43,6 +49,8 @@ class Checkpoint:
             missing = [key for key in missing if not key.startswith("decoder.")]
         self._refuse_missing(missing)
         model.config.use_cache = False
+        # No batch is padded, but a start token may be the padding token too.
+        model.warn_if_padding_and_no_attention_mask = lambda *_: None
         return model.eval()
 
     def with_head(self) -> tuple[Any, list[str]]:

@@ -17,6 +17,11 @@ class Span:
     straddles: bool  # one of them also covers text outside the name
 
 
+def opens(context: str) -> bool:
+    """Whether the name comes first."""
+    return context.lstrip().startswith("{name}")
+
+
 def find_spans(tokenizer: Any, context: str, names: Sequence[str]) -> list[Span]:
     """Put each name in the context, and find its tokens by their character offsets.
 

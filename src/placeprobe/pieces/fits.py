@@ -1,26 +1,31 @@
 """Recipes for what is measured on vectors."""
 
+from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar
 
-from placeprobe.arrays import Floats
+import numpy as np
+
+from placeprobe.arrays import Floats, Mask
 from placeprobe.files import write_json
 from placeprobe.pieces.inputs import Places
 from placeprobe.pieces.recipe import Needs, Recipe
 from placeprobe.pieces.vectors import VECTOR_CODE, Average, Layers
-from placeprobe.probing.fit import fit_block
+from placeprobe.probing.fit import TooFewPlaces, fit_block
 from placeprobe.probing.geometry import anchor_curve, distance_correlation
 from placeprobe.probing.probes.probe import Block, Probe
 from placeprobe.probing.similarity import similarity
 from placeprobe.probing.splits import Split
-from placeprobe.probing.stored import place_vectors, save_fits
+from placeprobe.probing.stored import covered_by, place_vectors, save_fits, save_refits
 from placeprobe.probing.tasks.task import Task
 from placeprobe.text import slug
 
 
 @dataclass(frozen=True)
 class Analysis(Recipe):
-    packages = (*VECTOR_CODE, "places", "probing")
+    packages: ClassVar[tuple[str, ...]] = (*VECTOR_CODE, "places", "probing")
 
     vectors: Average | Layers
     places: Places
@@ -94,6 +99,12 @@ class Fit(Analysis):
             disk=20 * count * (20 if sweeps else fits),
         )
 
+    def real_as(self, kind: type["Fit"], **changes: Any) -> "Fit":
+        """This fit's real task with no controls, as another kind of fit."""
+        settings = {each.name: getattr(self, each.name) for each in fields(self)}
+        settings.update(changes, permutations=[0])
+        return kind(**settings)
+
     def make(self) -> None:
         dataset = self.places.dataset()
         block = Block(self.seed, self.permutations, self.task.classifies, self.device)
@@ -102,3 +113,37 @@ class Fit(Analysis):
             for layer, vectors in self.by_place()
         }
         save_fits(outcomes, self.device, self.path(), self.path(".parquet"))
+
+
+class Refit(Fit):
+    """The real task again, trained and tested within each of some subsets of the places."""
+
+    @abstractmethod
+    def subsets(self, covered: Mask) -> dict[str, Mask]:
+        """By their labels, given the places that have a vector."""
+
+    def make(self) -> None:
+        dataset, vectors = self.places.dataset(), dict(self.by_place())["mean"]
+        block = Block(self.seed, [0], self.task.classifies)
+        subsets, outcomes = self.subsets(np.all(np.isfinite(vectors), axis=1)), {}
+        for label, subset in subsets.items():
+            within = np.where(subset[:, None], vectors, np.nan)
+            with suppress(TooFewPlaces):  # The reports show that nothing was measured there.
+                outcomes[label] = fit_block(
+                    within, dataset, self.task, self.split, self.probe, block
+                )
+        save_refits(outcomes, list(subsets), self.path(), self.path(".parquet"))
+
+
+@dataclass(frozen=True)
+class Rematch(Refit):
+    """On the places of each rival that lacks some of this model's, labelled by its digest."""
+
+    folder = "rematches"
+
+    rivals: list[Average]
+
+    def subsets(self, covered: Mask) -> dict[str, Mask]:
+        places = self.places.table()
+        theirs = {rival.digest: covered_by(rival.path(), places) for rival in self.rivals}
+        return {label: subset for label, subset in theirs.items() if (covered & ~subset).any()}

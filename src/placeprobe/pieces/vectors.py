@@ -7,7 +7,9 @@ import numpy as np
 
 from placeprobe.arrays import Floats
 from placeprobe.files import write_array, write_json
-from placeprobe.pieces.inputs import Weights
+from placeprobe.models.fetch import may_be_recurrent
+from placeprobe.models.spans import opens
+from placeprobe.pieces.inputs import Fetch, Weights
 from placeprobe.pieces.recipe import Needs, Recipe
 from placeprobe.text import slug
 from placeprobe.vectors.average import Shards, average, count_layers, merge_facts
@@ -45,6 +47,12 @@ class Embedding(Recipe):
     @property
     def name(self) -> str:
         return f"{self.subject}/{slug(self.context.replace('{name}', '').lower()[:40] or 'name')}"
+
+    @property
+    def version(self) -> int:  # type: ignore[override]
+        """Version 1 was wrong where the name comes first, and for recurrent models' layers."""
+        is_recurrent = isinstance(self.weights, Fetch) and may_be_recurrent(self.weights.origin)
+        return 2 if self.source.contextual and (opens(self.context) or is_recurrent) else 1
 
     @property
     def packages(self) -> tuple[str, ...]:

@@ -11,17 +11,34 @@ from placeprobe.arrays import Ints
 from placeprobe.errors import TableError
 from placeprobe.places import gazetteer
 from placeprobe.places.rows import Cell, read_rows
+from placeprobe.places.sphere import distance_km, points_of
 from placeprobe.text import bare, tidy
 
 HEADER_WORDS = ("name", "place", "country", "neighbo", "from", "source", "first", "border")
+#: Tables of centres differ by less than this, and capitals lie further from them.
+CENTRE_KM = 40
 
 
-def one_row_per_country(places: pd.DataFrame) -> bool:
+def each_country_once(places: pd.DataFrame) -> bool:
     return "country" in places and places["country"].notna().all() and places["country"].is_unique
 
 
+def are_countries(places: pd.DataFrame) -> bool:
+    """Whether the places are the countries themselves, and not one town in each.
+
+    Most must have their country's name or, as in another language, lie at its centre.
+    """
+    if not each_country_once(places):
+        return False
+    facts = gazetteer.country_facts()
+    known = places[places["country"].isin(facts.index)]
+    named = known["name"].map(gazetteer.country_code) == known["country"]
+    km = distance_km(points_of(known), points_of(facts.loc[known["country"]]))
+    return bool(known.empty or named.mean() > 0.5 or np.median(km) < CENTRE_KM)
+
+
 def built_in_borders(places: pd.DataFrame) -> Ints | None:
-    if not one_row_per_country(places):
+    if not are_countries(places):
         return None
     rows = {code: row for row, code in enumerate(places["country"])}
     pairs = gazetteer.land_borders()
@@ -31,7 +48,7 @@ def built_in_borders(places: pd.DataFrame) -> Ints | None:
 def read_borders(path: Path, places: pd.DataFrame) -> Ints:
     """Read two columns of place names, or of countries if each has one row. A header may lead."""
     named = places.groupby("name").indices
-    coded = places.groupby("country").indices if one_row_per_country(places) else {}
+    coded = places.groupby("country").indices if each_country_once(places) else {}
 
     def matches(cell: Cell) -> list[int]:
         text = tidy(str(cell))

@@ -70,6 +70,12 @@ def land_borders() -> list[tuple[str, str]]:
     ]
 
 
+def continents_of(places: pd.DataFrame) -> pd.Series:
+    continents = country_facts()["continent"].to_dict() | {"XK": "Europe"}
+    countries = places.reindex(columns=["country"])["country"]
+    return countries.map(lambda code: continents.get(code, "Unknown"))
+
+
 def country_code(text: str) -> str | None:
     """The two-letter code of a country given by code or by name, if it is known."""
     return _codes().get(bare(text))

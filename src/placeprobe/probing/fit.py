@@ -1,7 +1,7 @@
 """Fitting a probe to a task and its controls. Every protocol, task and probe goes through here."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from placeprobe.errors import ModelError
 from placeprobe.places.dataset import Dataset
 from placeprobe.probing.chance import control_order
 from placeprobe.probing.probes.probe import Block, Fold, Probe
+from placeprobe.probing.scaling import balancing, group_means
 from placeprobe.probing.splits import Split
 from placeprobe.probing.tasks.task import Task
 
@@ -19,6 +20,10 @@ RESERVED_COLUMNS = (
     *("model", "dataset", "task", "probe", "context", "split", "seed", "permutation", "layer"),
     *("fold", "place", "other", "name", "other_name", "value"),
 )
+
+
+class TooFewPlaces(ModelError):
+    """The places that have a vector cannot be split."""
 
 
 @dataclass(frozen=True)
@@ -44,13 +49,16 @@ def fit_block(
     covered = np.all(np.isfinite(vectors), axis=1)
     usable = np.all(covered[examples.rows], axis=1) & np.isfinite(examples.targets).all(axis=1)
     usable &= np.any([train | test for train, test in examples.splits], axis=0)
-    splits = {
-        number: (train[usable], test[usable])
-        for number, (train, test) in enumerate(examples.splits)
-        if test[usable].any()
-    }
+    groups = None if examples.groups is None else examples.groups[usable]
+    splits = {}
+    for number, (train, test) in enumerate(examples.splits):
+        train, test = train[usable], test[usable]
+        if groups is not None:  # A group with no training place has no mean.
+            test &= np.isin(groups, groups[train])
+        if test.any():
+            splits[number] = train, test
     if not splits or any(train.sum() < 2 for train, _ in splits.values()):
-        raise ModelError(
+        raise TooFewPlaces(
             f"Too few places for the split: {usable.sum()} of {len(usable)} examples have both a "
             "vector and a target. Add places that the model covers, or leave this task out. "
             "(Word vectors in lower case need `lowercase: true`.)"
@@ -59,10 +67,20 @@ def fit_block(
     orders = [control_order(usable, block.seed, p, examples.strata) for p in block.permutations]
     targets = real[np.stack(orders)]
 
+    origins = np.zeros_like(targets)  # What each tested example's target is measured from.
+
     def folds() -> Iterator[Fold]:
         for number, (train, test) in splits.items():
-            features = task.features(vectors, rows, train)
-            yield Fold(number, features[train], targets[:, train], features[test])
+            stand_ins = probe.represent(vectors, dataset.places["name"], np.unique(rows[train]))
+            features = task.features(stand_ins, rows, train)
+            fold = Fold(number, features[train], targets[:, train], features[test])
+            if examples.classes is not None:
+                fold = replace(fold, weights=balancing(examples.classes[usable][train]))
+            if groups is not None:
+                means = np.stack([group_means(y, groups, train) for y in targets])
+                origins[:, test], centred = means[:, test], fold.targets - means[:, train]
+                fold = replace(fold, targets=centred, groups=np.append(groups[train], groups[test]))
+            yield fold
 
     predicted, fold_of, fits = np.zeros_like(targets), np.full(len(rows), -1), []
     for (number, (_, test)), fitted in zip(splits.items(), probe.fit(folds(), block), strict=True):
@@ -75,10 +93,10 @@ def fit_block(
     tested = fold_of >= 0
     where = dict(zip(("place", "other"), rows[tested].T, strict=False), fold=fold_of[tested])
     scores, predictions = [], []
-    for p, truth, guess in zip(
-        block.permutations, targets[:, tested], predicted[:, tested], strict=True
-    ):
-        values = task.checked_values(truth, guess)
+    for position, p in enumerate(block.permutations):
+        truth, origin = targets[position, tested], origins[position, tested]
+        values = task.checked_values(truth - origin, predicted[position, tested])
+        guess = origin + predicted[position, tested]
         metrics = {task.metric: values.mean(), **task.further_metrics(truth, guess, real=p == 0)}
         scores += [(p, metric, float(value), len(values)) for metric, value in metrics.items()]
         guesses = {f"predicted_{name}": column for name, column in task.readable(guess).items()}

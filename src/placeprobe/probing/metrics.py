@@ -5,19 +5,20 @@ import numpy as np
 from placeprobe.arrays import Floats
 
 #: How tables head these. Any other metric is headed by its name.
-TITLES = {"median_km": "Median km", "r2": "R²", "proximity": "Proximity error"}
+TITLES = {"median_km": "Median km", "r2": "Pooled R²", "proximity": "Proximity error"}
 
 
 def r2(truth: Floats, predicted: Floats) -> float:
     """The share of variance explained, over all the dimensions of [n, k] together."""
-    spread = ((truth - truth.mean(axis=0)) ** 2).sum()
-    return float(1 - ((truth - predicted) ** 2).sum() / spread) if spread else float("nan")
+    if not np.ptp(truth, axis=0).any():  # Rounding would leave their mean a spread of its own.
+        return float("nan")
+    return float(1 - ((truth - predicted) ** 2).sum() / ((truth - truth.mean(axis=0)) ** 2).sum())
 
 
 def proximity_error(truth: Floats, predicted: Floats) -> float:
     """The share of other places whose prediction is nearer to a place than its own is.
 
-    After Gurnee and Tegmark (2023): 0 is perfect and 0.5 is chance. A tie counts as half.
+    After Gurnee and Tegmark (2023): 0 is perfect. A tie counts as half.
     Nearness is Euclidean in [n, k], which orders unit vectors as great circles do.
     """
     count = len(truth)

@@ -5,15 +5,20 @@ from dataclasses import dataclass
 from placeprobe.probing.splits import Split
 from placeprobe.probing.tasks.borders import OrderedPairs
 from placeprobe.probing.tasks.borders_held_out import HeldOutPairs
-from placeprobe.probing.tasks.gps import Degrees
+from placeprobe.probing.tasks.gps import Degrees, ExplainedDegrees
 from placeprobe.probing.tasks.gps_sphere import Sphere
+from placeprobe.probing.tasks.neighbours import Neighbours
 from placeprobe.probing.tasks.population import LogPopulation, Population
 from placeprobe.probing.tasks.task import Task
+from placeprobe.probing.tasks.within_country import WithinCountry
 
 STRICT_TASKS: dict[str, Task] = {
     "gps": Sphere(),
     "population": LogPopulation(),
     "borders": HeldOutPairs(),
+    "neighbours": Neighbours(),
+    "within_country": WithinCountry(),
+    "degrees": ExplainedDegrees(),
 }
 #: Each split of the strict protocol, and what it keeps on one side.
 STRICT_SPLITS = {"random": "name", "country": "country"}

@@ -5,19 +5,23 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from placeprobe.arrays import Floats
+from placeprobe.arrays import Floats, Mask
 from placeprobe.files import PathLike, read_json, write_json, write_parquet
 from placeprobe.probing.fit import Outcome
 from placeprobe.software import versions
 from placeprobe.vectors.average import for_places
 
 
+def covered_by(facts: PathLike, places: pd.DataFrame) -> Mask:
+    """The places for which the model with these facts has a vector."""
+    return for_places(np.array(read_json(facts)["per_name"]["covered"], bool), places["name"])
+
+
 def place_vectors(stored: Floats, places: pd.DataFrame, common: Sequence[PathLike]) -> Floats:
     """A row for each place. It is NaN if any model whose facts are in `common` lacks the name."""
     vectors = for_places(stored, places["name"])
     for facts in common:
-        covered = np.array(read_json(facts)["per_name"]["covered"], bool)
-        vectors[~for_places(covered, places["name"])] = np.nan
+        vectors[~covered_by(facts, places)] = np.nan
     return vectors
 
 
@@ -35,3 +39,13 @@ def save_fits(
     write_json(
         scores, {part: gathered(part).to_dict("list") for part in ("scores", "fits")} | notes
     )
+
+
+def save_refits(
+    outcomes: Mapping[str, Outcome], subsets: list[str], record: PathLike, predictions: PathLike
+) -> None:
+    """A subset with no outcome had too few places."""
+    tables = [outcome.predictions.assign(subset=label) for label, outcome in outcomes.items()]
+    nothing = pd.DataFrame(columns=["permutation", "place", "value", "subset"])
+    write_parquet(predictions, pd.concat(tables, ignore_index=True) if tables else nothing)
+    write_json(record, {"subsets": subsets})

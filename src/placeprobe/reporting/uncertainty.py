@@ -1,33 +1,45 @@
-"""95% intervals by bootstrap. Every model meets the same resamples, so differences are paired."""
+"""95% intervals by a bootstrap of whole countries or regions. docs/method.md has their rates."""
 
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
-from placeprobe.arrays import Floats
+from placeprobe.arrays import Floats, Ints
+from placeprobe.places.sphere import points_of
 from placeprobe.probing.chance import stream
-from placeprobe.probing.splits import Split, groups_of
 from placeprobe.reporting.formats import NOTHING, digits_for, number
+
+#: Few clusters carry most of the weight, and the probes are not refitted for a resample.
+WIDENING = 1.4
+#: Drawing both ends of a pair counts that pair's own noise more than once.
+PAIR_WIDENING = 1 / 1.5
+#: With fewer effective countries than this, regions are drawn.
+FEWEST_COUNTRIES = 3
+REGIONS = 32
+
+#: From the columns' means [1 + draws, columns], of which the first row is the data's, to a score.
+Statistic = Callable[[pd.DataFrame], pd.Series]
 
 
 @dataclass(frozen=True)
 class Estimate:
-    value: float
-    low: float
-    high: float
-
-    @classmethod
-    def of(cls, values: Floats) -> Self:
-        """From the value itself, followed by its value in each resample."""
-        drawn = values[1:][np.isfinite(values[1:])]
-        low, high = np.percentile(drawn, [2.5, 97.5]) if len(drawn) else (np.nan, np.nan)
-        return cls(float(values[0]), float(low), float(high))
+    value: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+    n: int = 0  # examples, each counted once
+    freedom: float = np.inf  # the effective number of clusters, less one
 
     @property
-    def excludes_zero(self) -> bool:
-        return self.low > 0 or self.high < 0
+    def p(self) -> float:
+        """Of a true value of 0. It is below 0.05 just where the interval leaves out 0."""
+        reach = self.value - self.low if self.value > 0 else self.high - self.value
+        if not self.value or np.isnan(reach):
+            return 1.0
+        t = stats.t(self.freedom)
+        return float(2 * t.sf(t.isf(0.025) * abs(self.value) / reach)) if reach > 0 else 0.0
 
     def text(self, digits: int | None = None) -> str:
         if not np.isfinite(self.value):
@@ -37,34 +49,84 @@ class Estimate:
         return f"{value} ({low} to {high})"
 
 
-class Bootstrap:
-    """Resamples what a split keeps together: names, or whole countries."""
+def significant(estimates: Sequence[Estimate]) -> list[bool]:
+    """Which are not 0, with a 5% chance of any false verdict among them all (Holm's method)."""
+    verdicts = [False] * len(estimates)
+    by_p = sorted((estimate.p, position) for position, estimate in enumerate(estimates))
+    for rank, (p, position) in enumerate(by_p):
+        if p >= 0.05 / (len(estimates) - rank):
+            break
+        verdicts[position] = True
+    return verdicts
 
-    def __init__(self, places: pd.DataFrame, split: Split, draws: int) -> None:
-        self.groups = groups_of(places, split.together)
-        count, random = self.groups.max() + 1, stream("bootstrap")
-        # How often each group is drawn [1 + draws, groups]. The first row is the data as it is.
-        self.weights = np.ones((1 + draws, count), np.uint8)
-        for row in self.weights[1:]:
-            row[:] = np.bincount(random.integers(count, size=count), minlength=count)
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """Examples are indexed by `seed, place`, and `other` for pairs."""
+
+    places: pd.DataFrame
+    draws: int
 
     def mean(self, values: pd.Series) -> Estimate:
-        return Estimate.of(self.means(values))
+        found = self.estimate(values.to_frame("value"), lambda means: means["value"])
+        return replace(found, low=max(found.low, values.min()), high=min(found.high, values.max()))
 
-    def difference(self, first: pd.DataFrame, second: pd.DataFrame) -> Estimate:
-        """The first's score minus the second's, over the examples that both have."""
-        return self.mean((first["real"] - second["real"]).dropna())
+    def estimate(self, examples: pd.DataFrame, statistic: Statistic) -> Estimate:
+        if examples.empty:
+            return Estimate()
+        ends = [examples.index.get_level_values(key) for key in examples.index.names[1:]]
+        if len(ends) == 1:
+            rows, positions = np.unique(ends[0], return_inverse=True)
+            clusters = [clusters_of(self.places.iloc[rows])[positions]]
+        else:
+            clusters = list(np.unique(np.array(ends), return_inverse=True)[1].reshape(2, -1))
+        count = max(_effective(np.concatenate(clusters)), 2)
+        # Student's correction for so few clusters, if that is the larger.
+        few = stats.t.isf(0.025, count - 1) / 1.96 * np.sqrt(count / (count - 1))
+        widening = max(WIDENING, few) if len(ends) == 1 else PAIR_WIDENING * few
 
-    def means(self, values: pd.Series) -> Floats:
-        """The mean, then that of each resample. A pair counts by the product of its two draws."""
-        ends = [self.groups[values.index.get_level_values(key)] for key in values.index.names[1:]]
-        totals = values.groupby(ends).agg(["sum", "count"])
-        groups = [totals.index.get_level_values(level) for level in range(len(ends))]
-        sums = np.concatenate(
-            [
-                np.prod([rows[:, g] for g in groups], axis=0, dtype=float) @ totals.to_numpy(float)
-                for rows in np.array_split(self.weights, 20)
-            ]
-        )
-        with np.errstate(invalid="ignore"):
-            return sums[:, 0] / sums[:, 1]
+        value, *drawn = statistic(self._means(examples, clusters))
+        finite = np.array(drawn)[np.isfinite(drawn)]
+        bounds = np.percentile(finite, [2.5, 97.5]) if len(finite) else np.full(2, np.nan)
+        low, high = value + widening * (bounds - value)
+        n = round(len(examples) / len(examples.index.unique("seed")))
+        return Estimate(value, float(min(low, value)), float(max(high, value)), n, count - 1)
+
+    def _means(self, examples: pd.DataFrame, clusters: list[Ints]) -> pd.DataFrame:
+        """The data's, then each resample's. A pair counts by the product of its two draws."""
+        count = max(each.max() for each in clusters) + 1
+        drawn = stream("bootstrap").multinomial(count, np.full(count, 1 / count), self.draws)
+        weights = np.vstack([np.ones(count), drawn])
+        totals = examples.assign(_count=1).groupby(clusters).sum(min_count=1)
+        ends = [totals.index.get_level_values(level) for level in range(len(clusters))]
+        parts = (np.prod([w[:, end] for end in ends], axis=0) for w in np.array_split(weights, 20))
+        sums = pd.DataFrame(np.vstack([part @ totals.to_numpy(float) for part in parts]))
+        return sums.set_axis(totals.columns, axis=1).pipe(lambda s: s.div(s["_count"], axis=0))
+
+
+def clusters_of(places: pd.DataFrame) -> Ints:
+    """Number the places by country or, if they lie in too few, by region."""
+    regions = _regions(points_of(places), REGIONS)
+    countries = pd.factorize(places.reindex(columns=["country"])["country"], sort=True)[0]
+    known = countries >= 0
+    if not known.any() or _effective(countries[known]) < FEWEST_COUNTRIES:
+        clusters = regions
+    else:
+        clusters = np.where(known, countries, -1 - regions)
+    return np.unique(clusters, return_inverse=True)[1]
+
+
+def _regions(points: Floats, count: int) -> Ints:
+    """Compact regions of equal size, by halving along the widest axis again and again."""
+    regions = np.zeros(len(points), int)
+    if count > 1 and len(points) > 1:
+        order = np.argsort(points[:, points.var(axis=0).argmax()], kind="stable")
+        for side, half in enumerate(np.array_split(order, 2)):
+            regions[half] = 2 * _regions(points[half], count // 2) + side
+    return regions
+
+
+def _effective(clusters: Ints) -> float:
+    """How many clusters of equal size would be worth as much (Kish)."""
+    sizes = np.bincount(clusters)
+    return float(sizes.sum() ** 2 / (sizes**2).sum())

@@ -56,3 +56,9 @@ class CharNgrams(Baseline):
             for gram in ngrams(name):
                 vector[own.get(gram, COMMON + zlib.crc32(gram.encode()) % HASHED)] += 1
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+class Unvectored(Constant):
+    """The spelling baseline. A probe of its own fits its features to each training fold."""
+
+    kind = "spelling"

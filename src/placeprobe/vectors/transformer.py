@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 
 from placeprobe.errors import ModelError
-from placeprobe.models.spans import Span, find_spans
+from placeprobe.models.spans import Span, find_spans, opens
 from placeprobe.settings import one_of
 from placeprobe.vectors.source import Batch, Encoding, Source
 
@@ -29,7 +29,7 @@ class Transformer(Source):
     def encode(
         self, path: str, names: Sequence[str], contexts: Sequence[str], pooling: str, device: str
     ) -> Iterator[Encoding]:
-        from placeprobe.models.forward import on_device, run_batches
+        from placeprobe.models.forward import after_start, on_device, run_batches
         from placeprobe.models.loading import Checkpoint
         from placeprobe.vectors.pooling import pool
 
@@ -39,7 +39,7 @@ class Transformer(Source):
         sentences = {c: find_spans(checkpoint.tokenizer, c, names) for c in contexts}
         for context, spans in sentences.items():
             for name, span in zip(names, spans, strict=True):
-                if len(span.ids) > limit:
+                if len(span.ids) + (opens(context) and span.positions[0] == 0) > limit:
                     raise ModelError(
                         f"With {name!r}, the context {context[:60]!r} has {len(span.ids)} tokens, "
                         f"but the model takes at most {limit}. Shorten the context or the name."
@@ -50,7 +50,9 @@ class Transformer(Source):
                         "Save the model with its own tokenizer."
                     )
         with on_device(model, device):
-            for spans in sentences.values():
+            for context, spans in sentences.items():
+                if opens(context):
+                    spans = after_start(model, spans, checkpoint.start_token)
                 batches = run_batches(model, spans, partial(pool, pooling=pooling))
                 notes = {"device": model.device.type}
                 yield Encoding(self._finite(batches, path), _token_facts(spans), notes)

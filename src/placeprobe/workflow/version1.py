@@ -21,7 +21,7 @@ from placeprobe.checksums import digest
 from placeprobe.errors import say
 from placeprobe.files import read_json, write_json, write_parquet
 from placeprobe.pieces.code import edits, own_code
-from placeprobe.pieces.fits import Analysis, Fit, Geometry
+from placeprobe.pieces.fits import Analysis, Fit, Geometry, Refit
 from placeprobe.pieces.inputs import Availability, Fetch, Places
 from placeprobe.pieces.recipe import PIECES, Recipe
 from placeprobe.pieces.vectors import Average, Embedding, Layers
@@ -142,6 +142,8 @@ class OldPieces:
                     paths = {"arrays": _nested(keys, ".npy"), "facts": _nested(keys, ".json")}
                     inputs = {name: _flat(nested) for name, nested in paths.items()}
                     yield "average", paths | {"layers": recipe.layers}, inputs, "average"
+            case Refit():
+                return
             case Analysis():
                 yield from self._analyses(recipe)
             case Training():
@@ -159,7 +161,7 @@ class OldPieces:
         if not options.get("untrained"):
             options.pop("untrained", None)
         for key in self._keys(weights) if weights else [""]:
-            source, inputs = {"class": RELEASE["classes"][kind], **options}, {}
+            source, inputs = {"class": RELEASE["classes"].get(kind), **options}, {}
             if isinstance(weights, Fetch):
                 inputs["record"] = f"{key}.json"
             elif weights:

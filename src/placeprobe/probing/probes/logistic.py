@@ -29,7 +29,7 @@ class Logistic(Probe):
         from sklearn.linear_model import LogisticRegression
 
         if labels.min() == labels.max():  # The limit of the fit, which scikit-learn refuses.
-            return np.full(len(fold.test), labels[0]), 0
+            return np.full(fold.test.shape[0], labels[0]), 0
         with unwarned():
             model = LogisticRegression(C=self.c, max_iter=self.max_iter).fit(fold.train, labels)
         return model.predict_proba(fold.test)[:, 1], int(model.n_iter_[0])

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from pydantic import Field, PositiveInt
 
 from placeprobe.arrays import Floats, Ints, Mask, shaped
@@ -21,6 +22,9 @@ class Fold:
     train: Floats  # [n, features]
     targets: Floats  # [permutations, n, k]
     test: Floats  # [m, features]
+    #: What follows is given only to the strict protocol's own regressions.
+    weights: Floats | None = None  # [n], with a mean of 1
+    groups: Ints | None = None  # [n + m]: the targets are centred on each one's training mean
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,10 @@ class Probe(Part):
     def named_tasks(self) -> list[str]:
         """The tasks that have settings of their own."""
         return []
+
+    def represent(self, vectors: Floats, names: pd.Series, training: Ints) -> Any:
+        """What stands for each place in one fold. `training` lists that fold's places."""
+        return vectors
 
     def predict(self, train: Floats, targets: Floats, test: Floats) -> Floats:
         """Fit [n, features] to `targets` [n, k], and predict [m, k] for `test` [m, features]."""

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from pydantic import PositiveFloat
 
-from placeprobe.arrays import Floats
+from placeprobe.arrays import Floats, Ints
 from placeprobe.probing.probes.probe import Block, Fitted, Fold, Probe
-from placeprobe.probing.scaling import standardiser
+from placeprobe.probing.scaling import group_means, standardiser
 from placeprobe.settings import Some
 
 
@@ -17,32 +17,58 @@ class Ridge(Probe):
     alphas: Some[PositiveFloat] = [10 ** (half / 2) for half in range(-2, 15)]
 
     def fit(self, folds: Iterable[Fold], block: Block) -> list[Fitted]:
-        return [Fitted.direct(ridge(f.train, f.targets, f.test, self.alphas)) for f in folds]
+        return [Fitted.direct(self._fit(fold)) for fold in folds]
+
+    def _fit(self, fold: Fold) -> Floats:
+        if fold.groups is None:
+            return ridge(fold.train, fold.targets, fold.test, self.alphas, fold.weights)
+        rows, x = len(fold.train), np.concatenate([fold.train, fold.test])
+        x = x - group_means(x, fold.groups, np.arange(len(x)) < rows)
+        sizes = np.bincount(fold.groups[:rows])[fold.groups[:rows]]
+        # A row that is alone in its group is all zeros now, and cannot be left out.
+        kept = sizes > 1 if (sizes > 1).any() else sizes > 0
+        train, targets = x[:rows][kept], fold.targets[:, kept]
+        return ridge(train, targets, x[rows:], self.alphas, averaged=sizes[kept].clip(2))
 
 
-def ridge(train: Floats, targets: Floats, test: Floats, alphas: Sequence[float]) -> Floats:
+def ridge(
+    train: Floats,
+    targets: Floats,
+    test: Floats,
+    alphas: Sequence[float],
+    shares: Floats | None = None,
+    averaged: Ints | None = None,
+) -> Floats:
     """Fit [n, d] to each set of targets [sets, n, k], and predict [sets, m, k] for `test` [m, d].
 
     Each set gets the penalty with the least leave-one-out error. One eigendecomposition serves
     every set and penalty: with principal components P = XV, the hat matrix is P (Λ + α)⁻¹ Pᵀ.
+
+    `shares` [n] weigh the rows. `averaged` [n] counts the rows of the mean that each was centred
+    on, if that was its group's: leaving a row out moves that mean too.
     """
     sets, rows, outputs = targets.shape
     standardise = standardiser(train)
-    x = standardise(train)
+    x, x_test = standardise(train), standardise(test)
+    means = np.average(targets, axis=1, weights=shares, keepdims=True)
+    y = (targets - means).transpose(1, 0, 2).reshape(rows, -1)
+    intercept_leverage = 1 / (np.full(rows, rows) if averaged is None else averaged)[:, None]
+    if shares is not None:
+        centre, roots = shares @ x / rows, np.sqrt(shares)[:, None]
+        x, y, x_test = (x - centre) * roots, y * roots, x_test - centre
+        intercept_leverage *= shares[:, None]
     variances, axes = _principal_axes(x)
     components = x @ axes
 
-    means = targets.mean(axis=1, keepdims=True)
-    y = (targets - means).transpose(1, 0, 2).reshape(rows, -1)
     shrink = 1 / (variances[:, None] + np.asarray(alphas))  # [components, alphas]
     weights = shrink[:, :, None] * (components.T @ y)[:, None]  # [components, alphas, sets × k]
     fitted = components @ weights.reshape(len(variances), len(alphas) * y.shape[1])
-    leverage = np.square(components, out=components) @ shrink + 1 / rows
+    leverage = np.square(components, out=components) @ shrink + intercept_leverage
     left_out = (y[:, None] - fitted.reshape(rows, len(alphas), -1)) / (1 - leverage)[:, :, None]
     errors = (left_out**2).sum(axis=0).reshape(len(alphas), sets, outputs).sum(axis=2)
 
     best = np.repeat(errors.argmin(axis=0), outputs)
-    predicted = standardise(test) @ (axes @ weights[:, best, np.arange(len(best))])
+    predicted = x_test @ (axes @ weights[:, best, np.arange(len(best))])
     return predicted.reshape(len(test), sets, outputs).transpose(1, 0, 2) + means
 
 

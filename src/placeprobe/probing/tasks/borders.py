@@ -15,6 +15,9 @@ NEGATIVES_PER_POSITIVE = 500 / 638
 class OrderedPairs(PairTask):
     kind = "borders"
 
+    #: The paper makes one 80/20 split of the pairs, whatever folds a dataset has.
+    uses_folds: bool | None = None
+
     @property
     def meaning(self) -> str:
         return "the share of pairs that the MLP rightly calls neighbours or not."
@@ -25,7 +28,8 @@ class OrderedPairs(PairTask):
         count = round(len(positives) * NEGATIVES_PER_POSITIVE)
         weights = np.ones(len(dataset.places))
         rows, labels = with_negatives(positives, count, weights, ordered=True, seed=seed)
-        return Examples(rows, labels, draw_folds(np.arange(len(rows)), None, seed))
+        folds = split.folds if self.uses_folds else None
+        return Examples(rows, labels, draw_folds(np.arange(len(rows)), folds, seed))
 
     def features(self, vectors: Floats, rows: Ints, train: Mask) -> Floats:
         return vectors[rows].reshape(len(rows), -1)

@@ -1,8 +1,10 @@
-"""Where is it? The paper's way: latitude and longitude as two plain numbers."""
+"""Where is it? Latitude and longitude as two plain numbers."""
 
+import numpy as np
 import pandas as pd
 
 from placeprobe.arrays import Floats
+from placeprobe.places.dataset import Dataset
 from placeprobe.places.sphere import distance_km, to_points
 from placeprobe.probing.tasks.task import PlaceTask
 
@@ -23,3 +25,26 @@ class Degrees(PlaceTask):
 
     def values(self, truth: Floats, predicted: Floats) -> Floats:
         return distance_km(to_points(**self.readable(truth)), to_points(**self.readable(predicted)))
+
+
+class ExplainedDegrees(PlaceTask):
+    """As published work scores it: the mean of latitude's R² and longitude's."""
+
+    kind = "degrees"
+    title = "Degrees"
+    metric = "r2"
+    unit = "R²"
+    digits = 3
+    higher_is_better = True
+    is_relative = True
+    columns = ("latitude", "longitude")
+
+    def lacks(self, dataset: Dataset) -> str | None:
+        varies = np.ptp(self.targets(dataset.places), axis=0).all()
+        return None if varies else "all its places have one latitude or one longitude"
+
+    def targets(self, places: pd.DataFrame) -> Floats:
+        return places[["latitude", "longitude"]].to_numpy(float)
+
+    def values(self, truth: Floats, predicted: Floats) -> Floats:
+        return 1 - ((truth - predicted) ** 2 / truth.var(axis=0)).mean(axis=1)

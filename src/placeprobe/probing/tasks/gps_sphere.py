@@ -1,12 +1,17 @@
 """Where is it? As a point on the unit sphere."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from placeprobe.arrays import Floats
+from placeprobe.places.dataset import Dataset
+from placeprobe.places.gazetteer import continents_of
 from placeprobe.places.sphere import distance_km, points_of, to_degrees, to_points
 from placeprobe.probing.metrics import proximity_error, r2
-from placeprobe.probing.tasks.task import PlaceTask
+from placeprobe.probing.splits import Split
+from placeprobe.probing.tasks.task import Examples, PlaceTask
 
 
 class Sphere(PlaceTask):
@@ -45,3 +50,13 @@ class Sphere(PlaceTask):
 
     def _on_sphere(self, predicted: Floats) -> Floats:
         return to_points(**to_degrees(predicted))
+
+
+class BalancedSphere(Sphere):
+    """With every continent weighing the same, so that the probe favours none."""
+
+    kind = "balanced-sphere"
+
+    def examples(self, dataset: Dataset, split: Split, seed: int) -> Examples:
+        continents = pd.factorize(continents_of(dataset.places))[0]
+        return replace(super().examples(dataset, split, seed), classes=continents)

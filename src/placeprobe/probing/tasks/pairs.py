@@ -19,7 +19,7 @@ class PairTask(Task):
 
     def lacks(self, dataset: Dataset) -> str | None:
         if dataset.borders is None:
-            return "it has neither a `borders` file nor one row per country"
+            return "it has neither a `borders` file nor the countries as its places"
         count, bordering = len(dataset.borders), len(np.unique(dataset.borders))
         if min(count, bordering * (bordering - 1) // 2 - count) < 5:
             return "it has fewer than 5 pairs of neighbours, or fewer than 5 other pairs among them"

@@ -53,6 +53,12 @@ class LogPopulation(People):
     unit = "MSE of log10"
     digits = 3
 
+    def lacks(self, dataset: Dataset) -> str | None:
+        if why := super().lacks(dataset):
+            return why
+        known = dataset.places["population"][dataset.places["population"] > 0]
+        return "all its populations are equal" if known.nunique() == 1 else None
+
     def targets(self, places: pd.DataFrame) -> Floats:
         return np.log10(super().targets(places))
 

@@ -22,6 +22,8 @@ class Examples:
     targets: Floats  # [n, k], NaN where unknown
     splits: list[Sides]
     strata: Ints | None = None  # [n]: a control permutes within each
+    groups: Ints | None = None  # [n]: features and targets are measured from each one's mean
+    classes: Ints | None = None  # [n]: in a fit, each weighs the same
 
 
 class Task(Part):
@@ -35,6 +37,8 @@ class Task(Part):
     higher_is_better: ClassVar[bool] = False
     classifies: ClassVar[bool] = False  # the targets are 0 or 1, and predictions are chances
     locates: ClassVar[bool] = False  # the predictions are positions and the scores km: a map
+    is_relative: ClassVar[bool] = False  # the score is 1 − the error / a constant guess's, as R² is
+    only_split: ClassVar[str | None] = None  # where the strict protocol's others make no sense
 
     @property
     def heading(self) -> str:
@@ -48,7 +52,9 @@ class Task(Part):
 
     @property
     def gain_heading(self) -> str:
-        return "Selectivity" if self.higher_is_better else "PER"
+        if not self.higher_is_better:
+            return "PER"
+        return "Selectivity" if self.classifies else "Gain"
 
     def gain(self, real: Any, control: Any) -> Any:
         """How far scores are beyond their controls': selectivity, or probe error reduction."""

@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from placeprobe.reporting import maps
 from placeprobe.reporting.figures import COLOURS, panels, shared_legend
 from placeprobe.studies.atlas.grid import CORPORA, Move, Run
-from placeprobe.studies.atlas.results import GROUPS, Curve
+from placeprobe.studies.atlas.results import Curve
+from placeprobe.studies.atlas.steps.recipes import GROUPS
 
 
 def _look(corpus: str, group: str = GROUPS[0]) -> dict[str, Any]:
@@ -20,7 +21,9 @@ def scores(curves: list[Curve]) -> Figure:
     figure, grid = panels(len(curves), columns=2, size=(4.6, 3))
     for axes, curve in zip(grid, curves, strict=True):
         for shift, (corpus, group) in enumerate(product(CORPORA, curve.groups)):
-            found = [curve.setting.score((corpus, step, group)) for step in curve.steps]
+            found = [
+                curve.setting.score(curve.examples[corpus, step, group]) for step in curve.steps
+            ]
             steps = [step + (shift - 1.5) * curve.steps[-1] / 100 for step in curve.steps]
             look, label = _look(corpus, group), f"{corpus}, {group}"
             axes.plot(
@@ -63,8 +66,10 @@ def before_and_after(curves: list[Curve]) -> Figure:
     figure, grid = panels(2 * len(curves), columns=2, size=(5.5, 3))
     for axes, (curve, end) in zip(grid, product(curves, (0, -1)), strict=True):
         step = curve.steps[end]
-        placed = pd.concat(curve.setting.placed(("real", step, group)) for group in curve.groups)
-        title = f"{curve.setting.dataset}, step {step:,}: {placed['real'].mean():,.0f} km"
+        placed = pd.concat(
+            curve.setting.placed(curve.examples["real", step, group]) for group in curve.groups
+        )
+        title = f"{curve.setting.name}, step {step:,}: {placed['real'].mean():,.0f} km"
         maps.draw_predictions(axes, placed, title)
     shared_legend(figure)
     return figure

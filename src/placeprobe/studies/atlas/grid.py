@@ -1,13 +1,20 @@
 """The axes of the atlas study."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache
 
 from placeprobe.checksums import digest
 from placeprobe.errors import ConfigError
 from placeprobe.pieces.vectors import Average
 from placeprobe.probing.protocols import STRICT_TASKS, Design
-from placeprobe.studies.atlas.steps.recipes import Corpus, Drift, Finetuned, Toy, Trained
+from placeprobe.studies.atlas.steps.recipes import (
+    Corpus,
+    Drift,
+    Finetuned,
+    Toy,
+    Trained,
+    WithinGroups,
+)
 from placeprobe.studies.common.grid import Grid
 from placeprobe.studies.common.study import LeftOut, PlaceSet, Trial
 from placeprobe.studies.nplm.steps.corpus import read_text
@@ -34,7 +41,7 @@ class Run:
 class Moment:
     """A trial at one step of a training."""
 
-    corpus: str
+    run: Run
     step: int
     trial: Trial
 
@@ -50,10 +57,10 @@ class Move:
 
 @dataclass(frozen=True)
 class Atlas:
-    corpus: Corpus
     datasets: list[PlaceSet]
     runs: list[Run]
     moments: list[Moment]
+    within_groups: list[Moment]
     moves: list[Move]
     left_out: list[LeftOut]
     watch: list[str]
@@ -62,7 +69,7 @@ class Atlas:
 
 class AtlasGrid(Grid):
     name = "atlas"
-    public = ["atlas.md", "atlas/scores.csv", "atlas/figures"]
+    public = ["atlas.md", "atlas/scores.csv", "atlas/within_groups.csv", "atlas/figures"]
 
     @property
     def datasets(self) -> list[str]:
@@ -72,29 +79,35 @@ class AtlasGrid(Grid):
         tasks = {name: STRICT_TASKS[name] for name in self.config.atlas.tasks}
         return self.config.strict.designs(tasks, self.stages.dataset(dataset).places)
 
-    @cached_property
-    def corpus(self) -> Corpus:
+    @property
+    def tuned_models(self) -> list[str]:
+        return [name for name in self.config.atlas.models if name != TOY.name]
+
+    @cache
+    def corpus(self, seed: int) -> Corpus:
         atlas, places = self.config.atlas, [self.stages.places(d).piece for d in self.datasets]
         content = digest(read_text(atlas.text)) if atlas.text else None
-        return Corpus(places, atlas.writing, content, atlas.text)
+        return Corpus(places, atlas.writing(seed), content, atlas.text)
 
     def seeds(self, model: str) -> list[int]:
-        return self.config.atlas.toy.seeds if model == TOY.name else [self.config.atlas.seed]
+        return self.config.atlas.toy.seeds if model == TOY.name else self.config.atlas.all_seeds
 
     def runs(self, name: str, seed: int) -> list[Run]:
-        config, corpus = self.config, self.corpus
+        config, seeds = self.config, self.config.atlas.all_seeds
         if name == TOY.name:
+            corpus = self.corpus(seeds[0])
             toy = config.atlas.toy.model_copy(update={"seeds": [seed]})
             return [Run(TOY, seed, Toy(corpus, c, toy), toy.checkpoints, [seed]) for c in CORPORA]
-        model, tuning = config.model(name), config.atlas.tuning
+        model, tuning = config.model(name), config.atlas.tuning(seed)
         base, source = self.stages.fetch(model), model.source
         if not base or not isinstance(source, Transformer) or source.untrained:
             raise ConfigError(
                 f"atlas.models: {name!r} cannot be fine-tuned. Give a transformer, or nplm."
             )
         trust, device = source.trust_remote_code, config.device
-        pieces = (Finetuned(corpus, c, base, tuning, trust, device) for c in CORPORA)
-        return [Run(model, seed, piece, tuning.checkpoints, config.seeds) for piece in pieces]
+        pieces = (Finetuned(self.corpus(seed), c, base, tuning, trust, device) for c in CORPORA)
+        probe_seeds = config.seeds if len(seeds) == 1 else [seed]
+        return [Run(model, seed, piece, tuning.checkpoints, probe_seeds) for piece in pieces]
 
     def vectors(self, run: Run, step: int, dataset: str) -> Average:
         # Both corpora start from the same weights.
@@ -105,18 +118,25 @@ class AtlasGrid(Grid):
         probe = self.config.strict.probe(design.task)
         fits = self.stages.fits(self.vectors(run, step, dataset), dataset, [], design, probe, seed)
         trial = Trial(run.model.name, dataset, "mean", design, probe.kind, seed, fits)
-        return Moment(run.piece.variant, step, trial)
+        return Moment(run, step, trial)
+
+    def within_groups(self, run: Run, step: int, dataset: str, design: Design, seed: int) -> Moment:
+        trial = self.moment(run, step, dataset, design, seed).trial
+        refit = trial.fits[0].real_as(WithinGroups, corpus=run.piece.corpus)
+        return Moment(run, step, replace(trial, fits=[refit]))
 
     def move(self, run: Run, dataset: str) -> Move:
         before, after = self.vectors(run, 0, dataset), self.vectors(run, run.steps[-1], dataset)
-        drift = Drift(before.states, after.states, self.stages.places(dataset).piece, self.corpus)
+        drift = Drift(
+            before.states, after.states, self.stages.places(dataset).piece, run.piece.corpus
+        )
         return Move(run, dataset, before, after, drift)
 
-    def study(self, moments: list[Moment], moves: list[Move]) -> Atlas:
+    def study(self, moments: list[Moment], within_groups: list[Moment], moves: list[Move]) -> Atlas:
         atlas, tables = self.config.atlas, (self.stages.dataset(d).places for d in self.datasets)
         atlas.require_watched({name for table in tables for name in table["name"]})
         datasets = [self.stages.places(name) for name in self.datasets]
         left_out = [entry for dataset in self.datasets for entry in self.left_out(dataset)]
         runs = [run for m in atlas.models for seed in self.seeds(m) for run in self.runs(m, seed)]
         watch, bootstrap = atlas.watch, self.config.strict.bootstrap
-        return Atlas(self.corpus, datasets, runs, moments, moves, left_out, watch, bootstrap)
+        return Atlas(datasets, runs, moments, within_groups, moves, left_out, watch, bootstrap)

@@ -1,7 +1,7 @@
 """The keys under `atlas`."""
 
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Self
 
 from pydantic import (
     AfterValidator,
@@ -10,10 +10,11 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    model_validator,
 )
 
 from placeprobe.errors import ConfigError, suggest
-from placeprobe.settings import Choices, Section, Seed, Some, Text, one_of
+from placeprobe.settings import Choices, KeyProblem, Section, Seed, Some, Text, one_of
 from placeprobe.studies.nplm.settings import ToyModel
 
 
@@ -63,19 +64,28 @@ class AtlasSettings(Section):
     unmentioned: Annotated[float, Field(ge=0, lt=1)] = 0.2
     sentences: Annotated[int, Field(ge=1, le=5_000_000)] = 20_000
     seed: Seed = 0
+    seeds: Some[Seed] | None = None  # In place of `seed`: an atlas and a training for each.
     checkpoints: Steps = [0, 50, 150, 300]
     batch_size: PositiveInt = 32
     learning_rate: PositiveFloat = 1e-4
     watch: Choices[Text] = ["France"]
     toy: AtlasToy = AtlasToy()
 
-    @property
-    def writing(self) -> Writing:
-        return Writing(self.unmentioned, self.sentences, self.seed)
+    @model_validator(mode="after")
+    def _one_way_to_seed(self) -> Self:
+        if self.seeds and self.seed:
+            raise KeyProblem("`seed` is set too. Keep one of the two.", "seeds")
+        return self
 
     @property
-    def tuning(self) -> Tuning:
-        return Tuning(self.checkpoints, self.batch_size, self.learning_rate, self.seed)
+    def all_seeds(self) -> list[int]:
+        return self.seeds or [self.seed]
+
+    def writing(self, seed: int) -> Writing:
+        return Writing(self.unmentioned, self.sentences, seed)
+
+    def tuning(self, seed: int) -> Tuning:
+        return Tuning(self.checkpoints, self.batch_size, self.learning_rate, seed)
 
     def require_watched(self, names: set[str]) -> None:
         for name in self.watch:

@@ -9,6 +9,7 @@ from placeprobe.probing.probes.probe import Probe
 from placeprobe.probing.protocols import Design
 from placeprobe.studies.common.stages import Stages
 from placeprobe.studies.common.study import Cell, Comparison, Entrant, LeftOut, Trial
+from placeprobe.vectors.model import told_apart
 
 
 class Grid:
@@ -63,18 +64,21 @@ class ProtocolGrid(Grid):
         alone = self.config.per_context and self.config.model(model).source.contextual
         return ["mean", *self.config.contexts] if alone else ["mean"]
 
+    def limiting(self, dataset: str) -> list[Average]:
+        """The vectors that may lack a name, as only a file of vectors can."""
+        models = (self.config.model(name) for name in self.models)
+        names = [model.name for model in models if model.origin and not model.source.contextual]
+        return sorted((self.stages.vectors(name, dataset) for name in names), key=Average.path)
+
     def common(self, dataset: str) -> list[Average]:
-        """The vectors that limit `common_places`. Only a file of vectors can lack a name."""
-        models = [self.config.model(name) for name in self.models if self.config.common_places]
-        limiting = [m.name for m in models if m.origin and not m.source.contextual]
-        return sorted((self.stages.vectors(name, dataset) for name in limiting), key=Average.path)
+        return self.limiting(dataset) if self.config.common_places else []
 
     def comparison(
         self, trials: list[Trial], used: set[str], probes: dict[str, Probe]
     ) -> Comparison:
         """`used` names the datasets on which anything is measured."""
         config, optional, entrants = self.config, self.optional(), []
-        for model in map(config.model, self.entrants):
+        for model in told_apart([config.model(name) for name in self.entrants]):
             files = None if model.name in self.without else self.stages.fetch(model)
             entrants.append(Entrant(model, files, optional.get(model.name)))
         measured = [dataset for dataset in self.datasets if dataset in used]

@@ -62,6 +62,14 @@ def read_examples(trials: Iterable[Trial]) -> pd.DataFrame:
     return real.assign(control=table[table["permutation"] > 0].groupby(keys)["value"].mean())
 
 
+def read_refits(trials: Sequence[Trial]) -> dict[str, pd.DataFrame]:
+    """The same for each subset of refitted trials. One that had too few places has no rows."""
+    if not trials:
+        return {}
+    examples, labels = read_examples(trials), trials[0].fits[0].record()["subsets"]
+    return {label: examples[examples["subset"] == label] for label in labels}
+
+
 def write_predictions(path: PathLike, comparison: Comparison) -> None:
     """One Parquet file of the real tasks' predictions, written a piece at a time."""
     schema, datasets = _prediction_schema(comparison.trials), comparison.tables()

@@ -1,35 +1,45 @@
 """A task on a dataset with one split, scored example by example."""
 
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
-from placeprobe.places import gazetteer
-from placeprobe.places.borders import one_row_per_country
-from placeprobe.places.sphere import distance_km, points_of
+from placeprobe.arrays import Mask
+from placeprobe.places.dataset import Dataset
+from placeprobe.places.gazetteer import continents_of
+from placeprobe.probing.fit import Outcome, fit_block
+from placeprobe.probing.probes.constant import TrainingMean
+from placeprobe.probing.probes.probe import Block
 from placeprobe.probing.protocols import Design
 from placeprobe.probing.tasks.task import Task
 from placeprobe.reporting.uncertainty import Bootstrap, Estimate
 
-Key = TypeVar("Key")
-
 
 @dataclass(frozen=True)
-class Setting(Generic[Key]):
-    dataset: str
+class Setting:
+    """Its methods take examples as `read_examples` gives them."""
+
+    name: str  # the dataset's
+    dataset: Dataset
     design: Design
-    places: pd.DataFrame
-    bootstrap: Bootstrap
-    examples: dict[Key, pd.DataFrame]  # of each model or checkpoint
+    draws: int = 1000
+    _constants: dict[tuple[object, ...], Outcome] = field(default_factory=dict)
 
     @property
     def task(self) -> Task:
         return self.design.task
 
     @property
+    def key(self) -> dict[str, str]:
+        """Its columns in a table of scores."""
+        return {"dataset": self.name, "task": self.design.name, "split": self.design.split.name}
+
+    @property
     def title(self) -> str:
-        return f"{self.task.title}: {self.dataset}, {self.design.split.title}"
+        return f"{self.task.title}: {self.name}, {self.design.split.title}"
 
     @property
     def title_with_unit(self) -> str:
@@ -39,47 +49,77 @@ class Setting(Generic[Key]):
     def digits(self) -> int | None:
         return self.task.digits
 
-    def score(self, model: Key) -> Estimate:
-        return self.bootstrap.mean(self.examples[model]["real"])
+    @cached_property
+    def places(self) -> pd.DataFrame:
+        return self.dataset.places.assign(continent=continents_of(self.dataset.places))
+
+    @property
+    def bootstrap(self) -> Bootstrap:
+        return Bootstrap(self.dataset.places, self.draws)
+
+    def rows(self, table: pd.DataFrame) -> pd.DataFrame:
+        """This setting's part of a table of scores."""
+        return table[table[list(self.key)].eq(pd.Series(self.key)).all(axis=1)]
+
+    def score(self, examples: pd.DataFrame) -> Estimate:
+        if not self.task.is_relative:
+            return self.bootstrap.mean(examples["real"])
+        paired = self._with_constant(examples[["real"]])
+        return self.bootstrap.estimate(paired, lambda m: 1 - (1 - m["real"]) * _rescaling(m))
 
     def gain(self, examples: pd.DataFrame) -> Estimate:
-        real, control = (self.bootstrap.means(examples[column]) for column in ("real", "control"))
-        return Estimate.of(self.task.gain(real, control))
+        """Over the control, whose own errors belong to other places' targets. So an error is
+        paired with the constant guess's at the same place, and the control only sets the scale."""
+        if self.task.higher_is_better:
+            return self.difference(examples, examples.assign(real=examples["control"]))
 
-    def difference(self, first: Key, second: Key) -> Estimate:
-        return self.bootstrap.difference(self.examples[first], self.examples[second])
+        def reduction(means: pd.DataFrame) -> pd.Series:
+            control = means["constant"] * means["control"][0] / means["constant"][0]
+            return self.task.gain(means["real"], control)
 
-    def best(self, models: list[Key]) -> Key:
-        choose = max if self.task.higher_is_better else min
-        return choose(models, key=lambda model: self.examples[model]["real"].mean())
+        return self.bootstrap.estimate(
+            self._with_constant(examples[["real", "control"]]), reduction
+        )
 
-    def placed(self, model: Key) -> pd.DataFrame:
+    def difference(self, first: pd.DataFrame, second: pd.DataFrame) -> Estimate:
+        """The first's score minus the second's, over the examples that both have."""
+        gaps = (first["real"] - second["real"]).dropna()
+        if not self.task.is_relative or gaps.empty:
+            return self.bootstrap.mean(gaps)
+        paired = self._with_constant(gaps.to_frame("real"))
+        return self.bootstrap.estimate(paired, lambda means: means["real"] * _rescaling(means))
+
+    def placed(self, examples: pd.DataFrame) -> pd.DataFrame:
         """The places with their prediction and error (`real`) under the lowest seed."""
-        examples = self.examples[model]
         first = examples.xs(examples.index.get_level_values("seed").min())
         columns = ["predicted_latitude", "predicted_longitude", "real"]
         return self.places.join(first[columns], how="inner")
 
-    def centre_error(self) -> Estimate | None:
-        """The error of answering with the centre of each place's true country."""
-        places, facts = self.places, gazetteer.country_facts()
-        if not self.task.locates or "country" not in places or one_row_per_country(places):
-            return None
-        known = places[places["country"].isin(facts.index)]
-        if known.empty:
-            return None
-        km = distance_km(points_of(known), points_of(facts.loc[known["country"]]))
-        index = pd.MultiIndex.from_product([[0], known.index], names=["seed", "place"])
-        return self.bootstrap.mean(pd.Series(km, index))
+    def constant(self, covered: Mask, seed: int, permutations: Sequence[int] = (0,)) -> Outcome:
+        """What the training places' mean scores, if only those places count."""
+        key = (covered.tobytes(), seed, *permutations)
+        if key not in self._constants:
+            vectors, block = np.where(covered[:, None], 1.0, np.nan), Block(seed, permutations)
+            task, split = self.task, self.design.split
+            outcome = fit_block(vectors, self.dataset, task, split, TrainingMean(), block)
+            self._constants[key] = outcome
+        return self._constants[key]
 
-    def rows(self, scores: pd.DataFrame) -> pd.DataFrame:
-        """This setting's part of a table of scores."""
-        design = self.design
-        wanted = {"dataset": self.dataset, "task": design.name, "split": design.split.name}
-        return scores[scores[list(wanted)].eq(pd.Series(wanted)).all(axis=1)]
+    def _with_constant(self, examples: pd.DataFrame) -> pd.DataFrame:
+        values = {}
+        for seed, own in examples.groupby("seed"):
+            covered = self.places.index.isin(own.index.get_level_values("place"))
+            values[seed] = self.constant(covered, seed).predictions.set_index("place")["value"]
+        return examples.assign(constant=pd.concat(values, names=["seed"]))
 
 
-def with_continents(places: pd.DataFrame) -> pd.DataFrame:
-    continents = gazetteer.country_facts()["continent"].to_dict() | {"XK": "Europe"}
-    known = places["country"].map(continents) if "country" in places else None
-    return places.assign(continent=known).fillna({"continent": "Unknown"})
+def _rescaling(means: pd.DataFrame) -> pd.Series:
+    """A relative score is measured against the constant's error in the data, not in a resample."""
+    return (1 - means["constant"][0]) / (1 - means["constant"])
+
+
+def first_for_each_dataset(settings: Iterable[Setting]) -> list[Setting]:
+    found: dict[str, Setting] = {}
+    for setting in settings:
+        found.setdefault(setting.name, setting)
+    return list(found.values())

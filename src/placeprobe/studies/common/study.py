@@ -52,6 +52,10 @@ class Trial:
     seed: int
     fits: list[Fit]
 
+    @property
+    def where(self) -> str:
+        return self.dataset if self.context == "mean" else f"{self.dataset}, “{self.context}”"
+
 
 @dataclass(frozen=True)
 class Entrant:

@@ -63,12 +63,14 @@ class PaperGrid(ProtocolGrid):
 
     def study(self, trials: list[Trial], similarities: list[Cell[Similarity]]) -> Paper:
         config = self.config
+        for name in config.models:
+            config.model(name).require_vectors()
         used = {trial.dataset for trial in trials} | {cell.dataset for cell in similarities}
         probes = {name: config.probe(name) for name in [*config.probes, *(t.probe for t in trials)]}
         stems = list(config.dataset_stems().values())
         companions = [f"results/places/{stem}.parquet" for stem in stems]
         if "similarity" in config.tasks:
             companions.append("results/similarity.csv")
-        if config.tasks != ["similarity"]:
+        if set(config.tasks) & {*paper_tasks(), *config.task_catalog}:
             companions.append("results/scores.csv")
         return Paper(self.comparison(trials, used, probes), similarities, stems, companions)

@@ -1,7 +1,11 @@
 """The figures of Liétard, Abdou and Søgaard (2021), to show beside ours."""
 
-from placeprobe.probing.protocols import paper_tasks
-from placeprobe.vectors.model import Model
+from placeprobe.config.schema import PAPER_CONTEXTS, PAPER_LAYERS
+from placeprobe.places.dataset import DatasetEntry
+from placeprobe.probing.probes.lasso import Lasso
+from placeprobe.probing.probes.mlp import Mlp
+from placeprobe.studies.common.study import Comparison, Trial
+from placeprobe.vectors.model import Model, Reading
 
 #: The paper's models. Each row of FIGURES is in this order.
 SOURCES = (
@@ -47,8 +51,12 @@ HEADINGS = {
     "gps": "Table A.1: GPS error",
     "population": "Table A.2: population error",
 }
-#: Its errors are comparable only with those of tasks in its units.
-TASKS = paper_tasks(population_unit=1e6)
+#: The built-in datasets that stand for its own, by their source and as config.yaml has them.
+DATASETS = {
+    "cities": DatasetEntry(source="geonames-cities", min_population=100_000),
+    "countries": DatasetEntry(source="geonames-countries", folds=5, population_unit=1e6),
+}
+CONTROLS = 10
 CORRECTIONS = (
     "Two of the paper's controls contradict its own Table 1, and are shown as that table implies: "
     "RoBERTa's Lasso control for country GPS (printed as 6091) and GPT-2's MLP control for "
@@ -56,8 +64,34 @@ CORRECTIONS = (
 )
 
 
-def published(model: Model, key: tuple[str, str, str, str]) -> float | None:
-    """The paper's figure, if `model` is one of its own. A model's name or label does not count."""
-    if model.identifier not in SOURCES or model.is_baseline or key not in FIGURES:
+def published(
+    comparison: Comparison, model: Model, dataset: str, quantity: str, trial: Trial | None = None
+) -> float | None:
+    """The paper's figure, if all that bears on it is as in the paper. Names do not count.
+
+    `trial` stands for a task, a context and a probe. Without one, the quantity is of similarity.
+    """
+    entry = next(each.entry for each in comparison.datasets if each.name == dataset)
+    if entry.source == "geonames-cities" and entry.min_population is None:
+        entry = entry.model_copy(update={"min_population": 100_000})
+    theirs = next((name for name, own in DATASETS.items() if own == entry), "")
+    reading, source = Reading(PAPER_CONTEXTS, PAPER_LAYERS), model.source
+    if (
+        model.identifier not in SOURCES
+        or source != type(source)()
+        or comparison.reading.of(source) != reading.of(source)
+        or comparison.common_places
+    ):
         return None
-    return FIGURES[key][SOURCES.index(model.identifier)]
+    key = (theirs, "similarity", "", quantity)
+    if trial:
+        task, probe = trial.design.name, trial.fits[0].probe
+        as_theirs = type(probe) in (Lasso, Mlp) and (
+            probe.model_dump(exclude={"backend"})
+            == type(probe)().for_task(task).model_dump(exclude={"backend"})
+        )
+        controls_differ = quantity != "real" and comparison.controls != CONTROLS
+        if trial.context != "mean" or not as_theirs or controls_differ:
+            return None
+        key = (theirs, task, probe.kind, quantity)
+    return FIGURES[key][SOURCES.index(model.identifier)] if key in FIGURES else None

@@ -9,7 +9,7 @@ from placeprobe.probing.similarity import BIN_EDGES, SAMPLED_PAIRS, SMALL_COUNTR
 from placeprobe.reporting import figures
 from placeprobe.reporting.document import Block, Heading, Image, Table
 from placeprobe.reporting.formats import beside, number
-from placeprobe.studies.common.study import Entrant
+from placeprobe.studies.common.study import Comparison, Entrant
 from placeprobe.studies.paper.grid import Paper
 from placeprobe.studies.paper.published import published
 
@@ -27,7 +27,9 @@ def similarity(paper: Paper, folder: PathLike) -> list[Block]:
     groups = gather_similarity(paper).groupby("dataset", sort=False)
     for position, (dataset, found) in enumerate(groups, 1):
         found = found.set_index("model")
-        rows = [_row(entrant, dataset, found) for entrant in paper.comparison.models]
+        rows = [
+            _row(paper.comparison, entrant, dataset, found) for entrant in paper.comparison.models
+        ]
         caption = (
             f"{dataset}: the mean cosine between places of one country (intra) and of "
             "different countries (inter), averaged over the countries with more than "
@@ -45,11 +47,11 @@ def similarity(paper: Paper, folder: PathLike) -> list[Block]:
     return [Heading("Table 3: similarity"), *blocks] if blocks else []
 
 
-def _row(entrant: Entrant, dataset: str, found: pd.DataFrame) -> list[str]:
+def _row(comparison: Comparison, entrant: Entrant, dataset: str, found: pd.DataFrame) -> list[str]:
     model, cells = entrant.model, []
     for key in MEANS:
         ours = "unavailable" if entrant.unavailable else number(found[key][model.name])
-        cells.append(beside(ours, published(model, (dataset, "similarity", "", key))))
+        cells.append(beside(ours, published(comparison, model, dataset, key)))
     return [model.label, *cells]
 
 

@@ -10,7 +10,8 @@ from placeprobe.studies.common import sections
 from placeprobe.studies.common.scores import against_controls
 from placeprobe.studies.common.study import Comparison, Entrant, Trial
 from placeprobe.studies.paper.grid import Paper
-from placeprobe.studies.paper.published import CORRECTIONS, HEADINGS, SOURCES, TASKS, published
+from placeprobe.studies.paper.luck import luck
+from placeprobe.studies.paper.published import CORRECTIONS, HEADINGS, published
 from placeprobe.studies.paper.similarity import similarity
 
 
@@ -34,10 +35,11 @@ def paper_results(paper: Paper, folder: PathLike) -> list[Block]:
         *_introduction(comparison),
         *sections.unavailable(comparison),
         *tables.error_reduction(),
+        *luck(comparison),
         *tables.of_tasks(classify=True),
         *similarity(paper, folder),
         *tables.of_tasks(classify=False),
-        *([CORRECTIONS] if _shows_paper(comparison, "countries") else []),
+        *([CORRECTIONS] if "geonames-countries" in _compared(comparison) else []),
     ]
 
 
@@ -48,7 +50,7 @@ def _introduction(comparison: Comparison) -> list[Block]:
         if seeds > 1
         else "There is one seed, so no spread is shown."
     )
-    if _shows_paper(comparison, "cities", "countries"):
+    if _compared(comparison):
         reading += (
             " In parentheses is the figure of Liétard, Abdou and Søgaard (2021). They used another "
             "list of cities and other populations, so expect likeness and not equality."
@@ -62,14 +64,23 @@ def _introduction(comparison: Comparison) -> list[Block]:
     ]
 
 
-def _shows_paper(comparison: Comparison, *datasets: str) -> bool:
-    """Whether one of the paper's models meets one of these datasets."""
-    has_model = any(entrant.model.identifier in SOURCES for entrant in comparison.models)
-    return has_model and any(dataset.name in datasets for dataset in comparison.datasets)
+def _compared(comparison: Comparison) -> set[str]:
+    """The sources of the datasets beside which the paper's figures stand."""
+    models = [entrant.model for entrant in comparison.models]
+    return {
+        str(dataset.entry.source)
+        for dataset, model in product(comparison.datasets, models)
+        if any(
+            published(comparison, model, dataset.name, quantity, trial)
+            for trial in [None, *(t for t in comparison.trials if t.dataset == dataset.name)]
+            for quantity in ("real", "gain", "gap")
+        )
+    }
 
 
 class _Tables:
     def __init__(self, comparison: Comparison) -> None:
+        self.comparison = comparison
         self.models, self.titles = comparison.models, comparison.probe_titles
         grouped: dict[tuple[str, ...], list[Trial]] = defaultdict(list)
         #: For each task, one trial of each dataset and context, and its probes.
@@ -78,11 +89,13 @@ class _Tables:
         for trial in comparison.trials:
             name = trial.design.name
             grouped[trial.model, trial.dataset, name, trial.probe, trial.context].append(trial)
-            self.settings[name].setdefault(_title(trial), trial)
+            self.settings[name].setdefault(trial.where, trial)
             if trial.probe not in self.probes[name]:  # The paper has the MLP first.
                 self.probes[name].insert(
                     0 if trial.probe == "mlp" else len(self.titles), trial.probe
                 )
+        #: A trial that stands for each dataset, task, probe and context.
+        self.examples = {key[1:]: trials[0] for key, trials in grouped.items()}
         self.scores = {key: against_controls(trials) for key, trials in grouped.items()}
 
     def error_reduction(self) -> list[Block]:
@@ -113,7 +126,7 @@ class _Tables:
 
     def _by_model(self, trial: Trial, position: int) -> Table:
         name, task = trial.design.name, trial.design.task
-        caption = f"{_title(trial)}: {task.meaning}"
+        caption = f"{trial.where}: {task.meaning}"
         columns = [
             (f"{self.titles[probe]}{suffix}", probe, quantity)
             for probe in self.probes[name]
@@ -134,14 +147,8 @@ class _Tables:
     def _cell(self, entrant: Entrant, trial: Trial, probe: str, quantity: str) -> str:
         """`trial` stands for its dataset, task and context."""
         model, dataset, design = entrant.model, trial.dataset, trial.design
-        scores = self.scores.get((model.name, dataset, design.name, probe, trial.context))
+        key = (dataset, design.name, probe, trial.context)
+        scores = self.scores.get((model.name, *key))
         ours = NOTHING if scores is None else spread(scores[quantity].tolist())
-        in_its_units = quantity == "gain" or design.task == TASKS.get(design.name)
-        theirs = None
-        if trial.context == "mean" and in_its_units:
-            theirs = published(model, (dataset, design.name, probe, quantity))
+        theirs = published(self.comparison, model, dataset, quantity, self.examples[key])
         return beside("unavailable" if entrant.unavailable else ours, theirs)
-
-
-def _title(trial: Trial) -> str:
-    return trial.dataset if trial.context == "mean" else f"{trial.dataset}, “{trial.context}”"

@@ -6,9 +6,9 @@ import pandas as pd
 from placeprobe.places import gazetteer
 from placeprobe.reporting.document import Block, Heading, Table
 from placeprobe.reporting.formats import NOTHING, number
-from placeprobe.studies.common.scores import name_facts
+from placeprobe.studies.common.scores import name_facts, read_examples
 from placeprobe.studies.common.setting import Setting
-from placeprobe.studies.strict.results import StrictResults
+from placeprobe.studies.strict.results import StrictResults, by_model
 
 POPULATION_BANDS = {
     0: "under 100,000",
@@ -25,11 +25,14 @@ EXTREMES = 5
 def bias(results: StrictResults) -> list[Block]:
     blocks: list[Block] = []
     for position, setting in enumerate(results.located, 1):
+        examples, balanced = results.examples(setting), by_model(results.study.balanced, setting)
         for title, groups in _groupings(results, setting).items():
-            columns = {
-                results.labels[model]: _errors(setting.examples[model], groups[model])
-                for model in groups
-            }
+            columns = {}
+            for model, own in groups.items():
+                columns[results.labels[model]] = _errors(examples[model], own)
+                if title == "Continent" and model in balanced:
+                    errors = _errors(read_examples(balanced[model]), own)
+                    columns[f"{results.labels[model]}, balanced"] = errors
             cells = pd.concat(columns.values(), axis=1, keys=columns).sort_index().fillna(NOTHING)
             blocks.append(
                 Table(
@@ -43,7 +46,7 @@ def bias(results: StrictResults) -> list[Block]:
     introduction = (
         "The mean error in km, and in parentheses the number of places. A probe is drawn towards "
         "where most places are, so remote regions do badly for every model: compare with the "
-        "constant guess."
+        "baselines, and with the balanced probe, in whose fit every continent weighs the same."
     )
     return [Heading("Where the errors are", 3), introduction, *blocks] if blocks else []
 
@@ -52,8 +55,9 @@ def extremes(results: StrictResults) -> list[Block]:
     blocks: list[Block] = []
     for position, setting in enumerate(results.mapped, 1):
         rows = []
-        for model in (model for model in setting.examples if model not in results.baselines):
-            km = setting.examples[model]["real"].groupby("place").mean().sort_values()
+        examples = results.examples(setting)
+        for model in (model for model in examples if model not in results.baselines):
+            km = examples[model]["real"].groupby("place").mean().sort_values()
             ends = (km.head(EXTREMES), km.tail(EXTREMES)[::-1])
             names = setting.places["name"]
             listed = ("; ".join(f"{names[p]} ({e:,.0f})" for p, e in end.items()) for end in ends)
@@ -63,7 +67,7 @@ def extremes(results: StrictResults) -> list[Block]:
     return [Heading("The best and worst placed", 3), *blocks] if blocks else []
 
 
-def _groupings(results: StrictResults, setting: Setting[str]) -> dict[str, dict[str, pd.Series]]:
+def _groupings(results: StrictResults, setting: Setting) -> dict[str, dict[str, pd.Series]]:
     """For each way to group the places, each model's groups."""
     places, shared = setting.places, {}
     if "country" in places:
@@ -72,11 +76,11 @@ def _groupings(results: StrictResults, setting: Setting[str]) -> dict[str, dict[
         shared["Country"] = places["country"].map(names).fillna(places["country"]).fillna("Unknown")
     if "population" in places:
         shared["Population"] = _banded(places["population"].replace(0, np.nan), POPULATION_BANDS)
-    groupings = {title: dict.fromkeys(setting.examples, groups) for title, groups in shared.items()}
+    groupings = {
+        title: dict.fromkeys(results.examples(setting), groups) for title, groups in shared.items()
+    }
     for cell in results.comparison.vectors:
-        if cell.dataset == setting.dataset and "tokens" in (
-            facts := name_facts(cell.piece, places)
-        ):
+        if cell.dataset == setting.name and "tokens" in (facts := name_facts(cell.piece, places)):
             groupings.setdefault("Tokens", {})[cell.model] = _banded(facts["tokens"], TOKEN_BANDS)
     return groupings
 

@@ -11,16 +11,16 @@ from placeprobe.reporting.formats import NOTHING, number
 from placeprobe.studies.strict.results import StrictResults
 
 
-def layers(results: StrictResults, folder: PathLike) -> list[Block]:
-    swept = results.scores.query("layer != 'mean' and permutation == 0")
+def layers(results: StrictResults, scores: pd.DataFrame, folder: PathLike) -> list[Block]:
+    swept = scores.query("layer != 'mean' and permutation == 0")
     if swept.empty:
         return []
     figure, panels = figures.panels(len(results.settings))
     rows: dict[str, list[str]] = {}
     for axes, setting in zip(panels, results.settings, strict=True):
         main = swept[swept["metric"] == setting.task.metric]
-        for model, scores in setting.rows(main).groupby("model", sort=False):
-            curve = pd.Series(scores["value"].to_numpy(), scores["layer"].astype(int))
+        for model, own in setting.rows(main).groupby("model", sort=False):
+            curve = pd.Series(own["value"].to_numpy(), own["layer"].astype(int))
             axes.plot(curve, label=results.labels[model], **_look(results, model))
             best = curve.idxmax() if setting.task.higher_is_better else curve.idxmin()
             cell = f"{number(curve[best], setting.digits)} at {best}"
@@ -46,7 +46,7 @@ def anchors(results: StrictResults, folder: PathLike) -> list[Block]:
     figure, panels = figures.panels(len(results.mapped), size=(5, 3.3))
     tables: list[Block] = []
     for position, (axes, setting) in enumerate(zip(panels, results.mapped, strict=True), 1):
-        own = (each for each in results.study.geometries if each.dataset == setting.dataset)
+        own = (each for each in results.study.geometries if each.dataset == setting.name)
         found = {each.model: each.piece.record() for each in own}
         cells = {}
         for model, result in found.items():
@@ -63,10 +63,13 @@ def anchors(results: StrictResults, folder: PathLike) -> list[Block]:
             + [number(km[count], 0) if count in km else NOTHING for count in counts]
             for model, km in cells.items()
         ]
-        caption = f"{setting.dataset}: ρ, and the mean error in km by the number of anchors."
+        caption = (
+            f"{setting.name}: ρ, and the mean error in km by the number of anchors. Each model is "
+            "scored on the places that it covers."
+        )
         tables.append(Table(f"anchors-{position}", caption, ["Model", "ρ", *counts], rows))
         figures.log_x(axes, "log", base=2)
-        axes.set(title=setting.dataset, xlabel="anchors", ylabel="mean error (km)")
+        axes.set(title=setting.name, xlabel="anchors", ylabel="mean error (km)")
     figures.shared_legend(figure)
     return [
         Heading("Do they know the way?", 3),

@@ -17,24 +17,28 @@ from placeprobe.studies.common import sections
 from placeprobe.studies.paper.grid import Paper
 from placeprobe.studies.paper.tables import paper_results
 from placeprobe.studies.strict import bias, curves
-from placeprobe.studies.strict.findings import details, differences, findings
-from placeprobe.studies.strict.grid import Strict
-from placeprobe.studies.strict.results import StrictResults
+from placeprobe.studies.strict.findings import Findings
+from placeprobe.studies.strict.results import StrictResults, strict_scores
 from placeprobe.text import slug
 
 
 def write_report(
-    study: Strict, paper: Paper, page: PathLike, figure_folder: PathLike, latex_folder: PathLike
+    findings: Findings,
+    paper: Paper,
+    page: PathLike,
+    figure_folder: PathLike,
+    latex_folder: PathLike,
 ) -> None:
     Path(figure_folder).mkdir(parents=True, exist_ok=True)
-    results, comparison = StrictResults(study), study.comparison
-    top = [*([comparison.note] if comparison.note else []), *findings(results)]
+    results, comparison = findings.results, findings.results.comparison
+    scores = strict_scores(results.study)
+    top = [*([comparison.note] if comparison.note else []), *findings.overview()]
     own_probes = [(f"strict.{name}", probe) for name, probe in comparison.probes]
     body: list[Block] = [
         Heading("The strict protocol"),
-        *details(results),
-        *differences(results),
-        *curves.layers(results, figure_folder),
+        *findings.details(scores),
+        *findings.paired(),
+        *curves.layers(results, scores, figure_folder),
         *curves.anchors(results, figure_folder),
         *bias.bias(results),
         *bias.extremes(results),
@@ -67,13 +71,13 @@ def write_report(
 def _save_maps(results: StrictResults, folder: PathLike) -> None:
     taken: set[str] = set()
     for setting in results.mapped:
-        for model in setting.examples:
-            name = f"map-{slug(setting.dataset)}-{slug(model)}"
+        for model, examples in results.examples(setting).items():
+            name = f"map-{slug(setting.name)}-{slug(model)}"
             if name in taken:
                 name += f"-{len(taken)}"
             taken.add(name)
-            title = f"{results.labels[model]}, {setting.dataset}, {setting.design.split.title}"
-            figures.save(maps.world_figure(setting.placed(model), title), folder, name)
+            title = f"{results.labels[model]}, {setting.name}, {setting.design.split.title}"
+            figures.save(maps.world_figure(setting.placed(examples), title), folder, name)
 
 
 def _explorer(results: StrictResults) -> dict[str, Any] | None:
@@ -81,7 +85,7 @@ def _explorer(results: StrictResults) -> dict[str, Any] | None:
     if not results.located:
         return None
     datasets = {
-        setting.dataset: setting.places.reindex(columns=["name", "country", "continent"])
+        setting.name: setting.places.reindex(columns=["name", "country", "continent"])
         .fillna("")
         .join(setting.places[["latitude", "longitude"]].round(2))
         .to_dict("list")
@@ -90,21 +94,21 @@ def _explorer(results: StrictResults) -> dict[str, Any] | None:
     names = {"predicted_latitude": "latitude", "predicted_longitude": "longitude", "real": "km"}
     views = [
         {
-            "title": f"{setting.dataset}, {setting.design.split.title}",
-            "dataset": setting.dataset,
+            "title": f"{setting.name}, {setting.design.split.title}",
+            "dataset": setting.name,
             "models": [
-                setting.placed(model)[list(names)]
+                setting.placed(examples)[list(names)]
                 .rename(columns=names)
                 .round({"latitude": 1, "longitude": 1, "km": 0})
                 .reset_index(names="place")
                 .to_dict("list")
-                for model in setting.examples
+                for examples in results.examples(setting).values()
             ],
         }
         for setting in results.located
     ]
     return {
-        "models": [results.labels[model] for model in results.located[0].examples],
+        "models": [results.labels[model] for model in results.examples(results.located[0])],
         "datasets": datasets,
         "views": views,
         "coastlines": maps.coastlines(),

@@ -1,12 +1,12 @@
-"""The strict protocol's pieces, read once for all its tables and figures."""
+"""The strict protocol's pieces, by setting and model."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 import pandas as pd
 
-from placeprobe.reporting.uncertainty import Bootstrap
 from placeprobe.studies.common.scores import SCORE_COLUMNS, gather, read_examples
-from placeprobe.studies.common.setting import Setting, with_continents
+from placeprobe.studies.common.setting import Setting, first_for_each_dataset
 from placeprobe.studies.common.study import Trial
 from placeprobe.studies.strict.grid import Strict
 
@@ -24,23 +24,32 @@ class StrictResults:
         comparison = study.comparison
         self.study, self.comparison, self.labels = study, comparison, comparison.labels
         self.baselines = [each.model.name for each in comparison.models if each.model.is_baseline]
-        self.scores = strict_scores(study).query("context == 'mean'")
-
-        grouped: dict[tuple[str, str, str], list[Trial]] = defaultdict(list)
-        for trial in comparison.trials:
-            if trial.context == "mean":
-                grouped[trial.dataset, trial.design.name, trial.design.split.name].append(trial)
-        datasets = {name: with_continents(places) for name, places in comparison.tables().items()}
-        self.settings = [self._setting(ts, datasets[key[0]]) for key, ts in grouped.items()]
+        datasets = {each.name: each.piece.dataset() for each in comparison.datasets}
+        designs = {(t.dataset, t.design.name, t.design.split): t.design for t in comparison.trials}
+        self.settings = [
+            Setting(name, datasets[name], design, study.bootstrap)
+            for (name, _, _), design in designs.items()
+        ]
         self.settings.sort(key=lambda setting: comparison.tasks.index(setting.design.name))
         self.located = [setting for setting in self.settings if setting.task.locates]
-        #: The first of those for each dataset, for what is shown once per dataset.
-        self.mapped = [
-            s for s in self.located if s is next(t for t in self.located if t.dataset == s.dataset)
-        ]
+        #: For what is shown once for each dataset.
+        self.mapped = first_for_each_dataset(self.located)
+        self._examples: dict[tuple[str, ...], dict[str, pd.DataFrame]] = {}
 
-    def _setting(self, trials: list[Trial], places: pd.DataFrame) -> Setting[str]:
-        design, models = trials[0].design, dict.fromkeys(trial.model for trial in trials)
-        examples = {m: read_examples(t for t in trials if t.model == m) for m in models}
-        bootstrap = Bootstrap(places, design.split, self.study.bootstrap)
-        return Setting(trials[0].dataset, design, places, bootstrap, examples)
+    def examples(self, setting: Setting) -> dict[str, pd.DataFrame]:
+        """Each model's, on all the places that it covers."""
+        key = tuple(setting.key.values())
+        if key not in self._examples:
+            found = by_model(self.comparison.trials, setting)
+            self._examples[key] = {model: read_examples(own) for model, own in found.items()}
+        return self._examples[key]
+
+
+def by_model(trials: Iterable[Trial], setting: Setting) -> dict[str, list[Trial]]:
+    """Those of one setting, on the mean of the contexts."""
+    found = defaultdict(list)
+    for trial in trials:
+        own = (trial.dataset, trial.design.name, trial.design.split.name, trial.context)
+        if own == (*setting.key.values(), "mean"):
+            found[trial.model].append(trial)
+    return dict(found)

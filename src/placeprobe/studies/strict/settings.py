@@ -5,7 +5,7 @@ from typing import Annotated
 import pandas as pd
 from pydantic import Field
 
-from placeprobe.places.borders import one_row_per_country
+from placeprobe.places.borders import are_countries
 from placeprobe.probing.probes.logistic import Logistic
 from placeprobe.probing.probes.probe import Probe
 from placeprobe.probing.probes.ridge import Ridge
@@ -19,7 +19,7 @@ from placeprobe.settings import Choices, Folds, Section, Some, Text, one_of
 class StrictSettings(Section):
     splits: Some[Annotated[str, one_of(STRICT_SPLITS)]] = ["random", "country"]
     folds: Folds = 5
-    baselines: Choices[Text] = ["constant", "random-vectors", "char-ngrams"]
+    baselines: Choices[Text] = ["constant", "random-vectors", "char-ngrams", "spelling"]
     layer_sweep: bool = True
     bootstrap: Annotated[int, Field(ge=20, le=100_000)] = 1000
     ridge: Ridge = Ridge()
@@ -30,10 +30,12 @@ class StrictSettings(Section):
 
     def designs(self, tasks: dict[str, Task], places: pd.DataFrame) -> list[Design]:
         """Each task with those of the splits that differ on these places."""
-        by_country, designs = one_row_per_country(places), []
+        by_country, designs = are_countries(places), []
         for name, task in tasks.items():
             splits = ["random"] if by_country else self.splits
             if isinstance(task, PairTask):  # Its folds always hold out whole places.
                 splits = ["country" if by_country else "random"]
+            if task.only_split:
+                splits = [task.only_split]
             designs += [Design(name, task, Split(s, STRICT_SPLITS[s], self.folds)) for s in splits]
         return designs

@@ -10,7 +10,7 @@ import pandas as pd
 from placeprobe.errors import ConfigError
 from placeprobe.files import PathLike, write_json, write_text
 from placeprobe.places import gazetteer
-from placeprobe.places.borders import built_in_borders, one_row_per_country
+from placeprobe.places.borders import are_countries, built_in_borders
 from placeprobe.places.sphere import distance_km, points_of
 from placeprobe.probing.chance import stream
 from placeprobe.studies.atlas.settings import Writing
@@ -68,8 +68,8 @@ class Corpora:
 
 def make_corpora(datasets: Sequence[pd.DataFrame], text: str | None, writing: Writing) -> Corpora:
     """The atlas of the datasets' places, or the given `text`, and its control."""
-    countries = next(filter(one_row_per_country, datasets), gazetteer.countries())
-    towns = [places for places in datasets if not one_row_per_country(places)]
+    countries = next(filter(are_countries, datasets), gazetteer.countries())
+    towns = [places for places in datasets if not are_countries(places)]
     cities = pd.concat([countries.iloc[:0], *towns], ignore_index=True).drop_duplicates()
     if text is None:
         facts = list(state_facts(*withhold(countries, cities, writing.unmentioned, writing.seed)))

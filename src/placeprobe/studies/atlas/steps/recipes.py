@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from placeprobe.arrays import Mask
 from placeprobe.checksums import digest
 from placeprobe.files import write_json
+from placeprobe.pieces.fits import Refit
 from placeprobe.pieces.inputs import Fetch, Places, Weights
 from placeprobe.pieces.recipe import Needs, Recipe, require_unchanged
 from placeprobe.pieces.vectors import VECTOR_CODE, Layers
@@ -13,6 +15,7 @@ from placeprobe.studies.atlas.steps.corpus import make_corpora
 from placeprobe.studies.atlas.steps.drift import drift
 from placeprobe.studies.nplm.steps.corpus import read_text
 
+GROUPS = ("mentioned", "unmentioned")
 CODE = (*VECTOR_CODE, "places", "probing", "studies/nplm/steps", "studies/atlas/steps")
 
 
@@ -122,3 +125,16 @@ class Drift(Recipe):
     def make(self) -> None:
         names, mentioned = self.places.table()["name"], self.corpus.record()["mentioned"]
         write_json(self.path(), drift(self.before.paths(), self.after.paths(), names, mentioned))
+
+
+@dataclass(frozen=True)
+class WithinGroups(Refit):
+    """One probe for both groups would let a gain in one pass for a loss in the other."""
+
+    folder, packages = "groups", CODE
+
+    corpus: Corpus
+
+    def subsets(self, covered: Mask) -> dict[str, Mask]:
+        named = self.places.table()["name"].isin(self.corpus.record()["mentioned"]).to_numpy()
+        return dict(zip(GROUPS, (named, ~named), strict=True))

@@ -1,0 +1,95 @@
+"""How often the interval of a difference leaves out 0, for two models that are equally good.
+
+A model is each place's position, turned at random into 64 dimensions, plus noise of its own.
+Both go through the strict protocol's probes and intervals.
+"""
+
+import os
+
+os.environ["OMP_NUM_THREADS"] = "1"
+
+import argparse
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from placeprobe import read_places
+from placeprobe.places.dataset import Dataset
+from placeprobe.places.sphere import points_of
+from placeprobe.probing.fit import fit_block
+from placeprobe.probing.probes.probe import Block
+from placeprobe.probing.protocols import STRICT_TASKS
+from placeprobe.studies.common.setting import Setting
+from placeprobe.studies.strict.settings import StrictSettings
+
+WIDTH = 64
+CITIES = read_places("geonames-cities")
+
+
+@dataclass(frozen=True)
+class Case:
+    places: pd.DataFrame
+    task: str
+    split: str = "random"
+    noise: float = 0.3  # in each dimension, where the Earth's radius is 1
+    shared: float = 0.0  # the share of its variance that a country's places have in common
+
+
+def cities(chosen: str) -> pd.DataFrame:
+    return CITIES.query(chosen).reset_index(drop=True)
+
+
+LARGE, COUNTRIES = cities("population >= 1e6"), read_places("geonames-countries")
+CASES = {
+    "Large cities, random split": Case(LARGE, "gps"),
+    "Large cities, countries held out": Case(LARGE, "gps", "country"),
+    "All cities, shared noise, random split": Case(CITIES, "gps", shared=0.1),
+    "All cities, shared noise, countries held out": Case(CITIES, "gps", "country", shared=0.1),
+    "Borders": Case(COUNTRIES, "borders", noise=0.1),
+    "Neighbours": Case(COUNTRIES, "neighbours", noise=0.01),
+    "Countries, GPS": Case(COUNTRIES, "gps"),
+    "Large cities, within the country": Case(LARGE, "within_country"),
+    "Cities of India alone": Case(cities("country == 'IN'"), "gps", noise=0.05),
+}
+
+
+def examples(case: Case, setting: Setting, seed: int, random: np.random.Generator) -> pd.DataFrame:
+    countries = pd.factorize(case.places["country"])[0]
+    own, common = random.normal(size=(2, len(countries), WIDTH))
+    noise = np.sqrt(1 - case.shared) * own + np.sqrt(case.shared) * common[countries]
+    turn = np.linalg.qr(random.normal(size=(WIDTH, 3)))[0]
+    vectors = points_of(case.places) @ turn.T + case.noise * noise
+
+    task, split = setting.task, setting.design.split
+    block = Block(seed, [0], task.classifies)
+    probe = StrictSettings().probe(task)
+    found = fit_block(vectors, setting.dataset, task, split, probe, block).predictions
+    keys = [key for key in ("seed", "place", "other") if key in {"seed", *found}]
+    return found.assign(seed=seed, real=found["value"]).set_index(keys)
+
+
+def rates(case: Case, pairs: int) -> pd.Series:
+    """The mean score, and the share of pairs told apart: by the interval, and by a plain t-test."""
+    tasks = {case.task: STRICT_TASKS[case.task]}
+    (design,) = StrictSettings(splits=[case.split]).designs(tasks, case.places)
+    setting, random, rows = (
+        Setting("", Dataset.of(case.places), design),
+        np.random.default_rng(0),
+        [],
+    )
+    for seed in range(pairs):
+        first, second = (examples(case, setting, seed, random) for _ in range(2))
+        found, gaps = setting.difference(first, second), first["real"] - second["real"]
+        plain = abs(gaps.mean()) > 1.96 * gaps.sem()
+        rows.append((first["real"].mean(), found.low > 0 or found.high < 0, plain))
+    return pd.DataFrame(rows, columns=["score", "interval", "t-test"]).mean()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pairs", type=int, default=400)
+    pairs = parser.parse_args().pairs
+    for name, case in CASES.items():
+        score, interval, plain = rates(case, pairs)
+        print(f"{name}: score {score:.4g}; interval {interval:.1%}; t-test {plain:.1%}", flush=True)

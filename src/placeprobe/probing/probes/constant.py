@@ -1,0 +1,11 @@
+"""A guess that knows nothing."""
+
+import numpy as np
+
+from placeprobe.arrays import Floats
+from placeprobe.probing.probes.probe import Probe
+
+
+class TrainingMean(Probe):
+    def predict(self, train: Floats, targets: Floats, test: Floats) -> Floats:
+        return np.tile(targets.mean(axis=0), (len(test), 1))

@@ -1,0 +1,59 @@
+"""Answers that are told a place's country or continent. They are no rivals, but give a scale."""
+
+import numpy as np
+import pandas as pd
+
+from placeprobe.places import gazetteer
+from placeprobe.places.borders import are_countries
+from placeprobe.places.sphere import distance_km, points_of, to_degrees, to_points
+from placeprobe.probing.scaling import group_means
+from placeprobe.probing.splits import groups_of
+from placeprobe.probing.tasks.pairs import PairTask
+from placeprobe.studies.common.setting import Setting
+
+LABELS = {
+    "country-mean": "the mean of its country's training places",
+    "country-centre": "the true country's centre",
+    "same-continent": "the rule “same continent”",
+}
+
+
+def references(setting: Setting, seeds: list[int]) -> dict[str, pd.Series]:
+    """Each one that applies, with its score for each example."""
+    found: dict[str, dict[int, pd.Series]] = {name: {} for name in LABELS}
+    in_countries = "country" in setting.places and not are_countries(setting.places)
+    for seed in seeds:
+        if isinstance(setting.task, PairTask):
+            found["same-continent"][seed] = _same_continent(setting, seed)
+        elif setting.task.locates and in_countries:
+            found["country-mean"][seed] = _country_mean(setting, seed)
+            found["country-centre"][seed] = _country_centre(setting.places)
+    joined = {name: pd.concat(each, names=["seed"]) for name, each in found.items() if each}
+    return {name: values for name, values in joined.items() if len(values)}
+
+
+def _same_continent(setting: Setting, seed: int) -> pd.Series:
+    examples = setting.task.examples(setting.dataset, setting.design.split, seed)
+    continents = setting.places["continent"].to_numpy()[examples.rows]
+    guesses = (continents[:, :1] == continents[:, 1:]).astype(float)
+    index = pd.MultiIndex.from_arrays(examples.rows.T, names=["place", "other"])
+    values = pd.Series(setting.task.values(examples.targets, guesses), index)
+    return values[(continents != "Unknown").all(axis=1)]
+
+
+def _country_mean(setting: Setting, seed: int) -> pd.Series:
+    """Only for places whose country has some among the training places."""
+    points, countries = points_of(setting.places), groups_of(setting.places, "country")
+    km = np.full(len(points), np.nan)
+    for train, test in setting.task.examples(setting.dataset, setting.design.split, seed).splits:
+        known = test & (countries >= 0) & np.isin(countries, countries[train])
+        means = to_points(**to_degrees(group_means(points, countries, train)))
+        km[known] = distance_km(points, means)[known]
+    return pd.Series(km).rename_axis("place").dropna()
+
+
+def _country_centre(places: pd.DataFrame) -> pd.Series:
+    facts = gazetteer.country_facts()
+    known = places[places["country"].isin(facts.index)]
+    km = distance_km(points_of(known), points_of(facts.loc[known["country"]]))
+    return pd.Series(km, known.index.rename("place"))

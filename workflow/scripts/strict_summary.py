@@ -1,0 +1,9 @@
+from placeprobe.files import write_csv
+from placeprobe.studies.strict.results import StrictResults
+from placeprobe.studies.strict.summary import differences, summary
+from placeprobe.workflow.job import publishing
+
+with publishing(snakemake) as strict:
+    results = StrictResults(strict)
+    write_csv(snakemake.output.summary, summary(results))
+    write_csv(snakemake.output.differences, differences(results))
