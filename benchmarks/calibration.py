@@ -20,6 +20,7 @@ from placeprobe.places.sphere import points_of
 from placeprobe.probing.fit import fit_block
 from placeprobe.probing.probes.probe import Block
 from placeprobe.probing.protocols import STRICT_TASKS
+from placeprobe.studies.common.scores import as_examples
 from placeprobe.studies.common.setting import Setting
 from placeprobe.studies.strict.settings import StrictSettings
 
@@ -34,6 +35,8 @@ class Case:
     split: str = "random"
     noise: float = 0.3  # in each dimension, where the Earth's radius is 1
     shared: float = 0.0  # the share of its variance that a country's places have in common
+    ignorant: float = 0.0  # the share of places of which a model knows nothing
+    seeds: int = 1
 
 
 def cities(chosen: str) -> pd.DataFrame:
@@ -48,6 +51,9 @@ CASES = {
     "All cities, shared noise, countries held out": Case(CITIES, "gps", "country", shared=0.1),
     "Borders": Case(COUNTRIES, "borders", noise=0.1),
     "Neighbours": Case(COUNTRIES, "neighbours", noise=0.01),
+    "Borders, three seeds, a fifth unknown": Case(
+        COUNTRIES, "borders", noise=0.05, ignorant=0.2, seeds=3
+    ),
     "Countries, GPS": Case(COUNTRIES, "gps"),
     "Large cities, within the country": Case(LARGE, "within_country"),
     "Cities of India alone": Case(cities("country == 'IN'"), "gps", noise=0.05),
@@ -56,28 +62,28 @@ CASES = {
 
 def examples(case: Case, setting: Setting, seed: int, random: np.random.Generator) -> pd.DataFrame:
     countries = pd.factorize(case.places["country"])[0]
-    own, common = random.normal(size=(2, len(countries), WIDTH))
-    noise = np.sqrt(1 - case.shared) * own + np.sqrt(case.shared) * common[countries]
+    alone, common = random.normal(size=(2, len(countries), WIDTH))
+    noise = np.sqrt(1 - case.shared) * alone + np.sqrt(case.shared) * common[countries]
     turn = np.linalg.qr(random.normal(size=(WIDTH, 3)))[0]
-    vectors = points_of(case.places) @ turn.T + case.noise * noise
+    positions = points_of(case.places) @ turn.T
+    if case.ignorant:
+        positions[random.random(len(positions)) < case.ignorant] = 0
+    vectors = positions + case.noise * noise
 
-    task, split = setting.task, setting.design.split
-    block = Block(seed, [0], task.classifies)
-    probe = StrictSettings().probe(task)
-    found = fit_block(vectors, setting.dataset, task, split, probe, block).predictions
-    keys = [key for key in ("seed", "place", "other") if key in {"seed", *found}]
-    return found.assign(seed=seed, real=found["value"]).set_index(keys)
+    task, split, predictions = setting.task, setting.design.split, []
+    for own in range(seed * case.seeds, (seed + 1) * case.seeds):
+        probe, block = StrictSettings().probe(task), Block(own, [0], task.classifies)
+        outcome = fit_block(vectors, setting.dataset, task, split, probe, block)
+        predictions.append(outcome.predictions.assign(seed=own))
+    return as_examples(predictions)
 
 
 def rates(case: Case, pairs: int) -> pd.Series:
     """The mean score, and the share of pairs told apart: by the interval, and by a plain t-test."""
     tasks = {case.task: STRICT_TASKS[case.task]}
     (design,) = StrictSettings(splits=[case.split]).designs(tasks, case.places)
-    setting, random, rows = (
-        Setting("", Dataset.of(case.places), design),
-        np.random.default_rng(0),
-        [],
-    )
+    setting = Setting("", Dataset.of(case.places), design)
+    random, rows = np.random.default_rng(0), []
     for seed in range(pairs):
         first, second = (examples(case, setting, seed, random) for _ in range(2))
         found, gaps = setting.difference(first, second), first["real"] - second["real"]
@@ -88,7 +94,7 @@ def rates(case: Case, pairs: int) -> pd.Series:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pairs", type=int, default=400)
+    parser.add_argument("--pairs", type=int, default=200)
     pairs = parser.parse_args().pairs
     for name, case in CASES.items():
         score, interval, plain = rates(case, pairs)

@@ -111,7 +111,7 @@ def probe(
         seed: draws the split, the controls and the initial weights.
         folds: cross-validate; None is one 80/20 split.
         population_unit: people per unit of the population's error.
-        borders: a table of neighbours, if the places are not one row per country.
+        borders: a table of neighbours, if the places are not the countries.
         entry: any keys of the probe's `probe_catalog` entry, such as `max_epochs`.
     """
     with explained():

@@ -19,15 +19,18 @@ from placeprobe.probing.fit import fit_block
 from placeprobe.probing.probes.probe import Block
 from placeprobe.probing.protocols import STRICT_TASKS
 from placeprobe.reporting.uncertainty import (
+    PAIR_WIDENING,
     WIDENING,
     Bootstrap,
     Estimate,
     clusters_of,
     significant,
 )
+from placeprobe.studies.common.scores import as_examples
 from placeprobe.studies.common.setting import Setting
 from placeprobe.studies.strict.references import references
 from placeprobe.studies.strict.settings import StrictSettings
+from placeprobe.studies.strict.verdicts import verdict
 
 ALL = read_places("geonames-cities")
 CITIES = read_places("geonames-cities", min_population=1_000_000)
@@ -49,9 +52,7 @@ def examples(setting, vectors, controls=3):
     fit = fit_block(
         vectors, setting.dataset, task, setting.design.split, StrictSettings().ridge, block
     )
-    found = fit.predictions.assign(seed=0).set_index(["seed", "place"])
-    real = found.query("permutation == 0").rename(columns={"value": "real"})
-    return real.assign(control=found.query("permutation > 0")["value"].groupby(level=[0, 1]).mean())
+    return as_examples([fit.predictions.assign(seed=0)])
 
 
 def test_an_interval_is_scipys_over_countries_and_widened():
@@ -100,15 +101,57 @@ def test_a_real_difference_is_seen():
 
 
 @pytest.mark.parametrize("split", ["random", "country"])
-def test_the_constants_per_is_0_with_no_width(split):
+def test_the_constants_per_is_0_with_almost_no_width(split):
     setting = setting_of(CITIES, "gps", split)
     constant = setting.gain(examples(setting, np.ones((len(CITIES), 1))))
-    assert abs(constant.value) < 0.005 and constant.high - constant.low < 1e-9
+    assert -0.005 < constant.low <= 0 <= constant.high < 0.005
     found = examples(setting, planted(CITIES, noise=1))
     gain = setting.gain(found)
     assert (
         gain.low < gain.value == pytest.approx(1 - found["real"].mean() / found["control"].mean())
     )
+
+
+@pytest.mark.parametrize("task", ["gps", "population", "degrees"])
+def test_noise_seldom_gains_over_its_control(task):
+    setting, random = setting_of(CITIES, task), np.random.default_rng(0)
+    gains = [setting.gain(examples(setting, random.normal(size=(564, 16)))) for _ in range(20)]
+    assert sum(gain.low > 0 for gain in gains) <= 1
+    assert np.median([gain.high - gain.low for gain in gains]) < 0.03
+
+
+@pytest.mark.parametrize(("of_pairs", "of_ends"), [(1, 0), (1, 1)])
+def test_a_pairs_interval_follows_the_true_spread(of_pairs, of_ends):
+    pairs, random = Dataset.of(COUNTRIES).borders, np.random.default_rng(0)
+    index = pd.MultiIndex.from_arrays([0 * pairs[:, 0], *pairs.T], names=["seed", "place", "other"])
+    own = of_pairs * random.normal(size=(30, len(pairs)))
+    values = own + of_ends * random.normal(size=(30, len(COUNTRIES)))[:, pairs].sum(axis=2)
+    degrees = np.bincount(pairs.ravel())
+    true = np.sqrt(of_pairs * len(pairs) + of_ends * (degrees**2).sum()) / len(pairs)
+    found = [Bootstrap(COUNTRIES, 400).mean(pd.Series(each, index)) for each in values]
+    implied = np.mean([each.high - each.low for each in found]) / 3.92 / PAIR_WIDENING
+    assert implied == pytest.approx(true, rel=0.15)
+
+
+def test_a_handful_of_shared_places_gives_no_difference():
+    setting, first = setting_of(CITIES, "gps"), series([1.0, 2.0, 3.0, 4.0]).to_frame("real")
+    found = setting.difference(first, first * 0)
+    assert np.isnan(found.value) and significant([found]) == [False]
+
+
+def test_a_lead_by_chance_on_few_places_makes_no_model_the_best():
+    setting = setting_of(CITIES, "gps")
+    rows = [
+        ("noise", "known", -20, -90, 50, False, 64),
+        ("noise", "constant", 3, -9, 12, False, 64),
+        ("known", "constant", -1879, -2500, -1300, True, 564),
+    ]
+    columns = ["first", "second", "value", "low", "high", "significant", "n"]
+    pairs = pd.DataFrame(rows, columns=columns).assign(**setting.key)
+    labels = {name: name for name in ("noise", "known", "constant")}
+    assert "The best model, known, beats" in verdict(setting, pairs, labels, ["constant"])
+    alone = verdict(setting, pairs[1:2], labels, ["constant"])
+    assert "No model beats every baseline: noise cannot be told from constant." in alone
 
 
 def test_degrees_is_scikit_learns_r2_and_its_interval_stays_below_1():
@@ -132,15 +175,20 @@ def test_significant_is_holms_method(zs):
 
 
 def test_the_references():
-    found = references(setting_of(ALL, "gps"), [0])
+    everywhere = np.ones(len(ALL), bool)
+    found = references(setting_of(ALL, "gps"), [0], everywhere)
     assert found["country-centre"].mean() == pytest.approx(802, abs=1)
     points = pd.DataFrame(points_of(ALL)).groupby(ALL["country"])
     others = (points.transform("sum") - points_of(ALL)).to_numpy()  # leaving one out, not a fold
     km = distance_km(points_of(ALL), to_points(**to_degrees(others)))[points.transform("size") > 1]
     assert found["country-mean"].mean() == pytest.approx(km.mean(), rel=0.01)
-    assert list(references(setting_of(ALL, "gps", "country"), [0])) == ["country-centre"]
+    assert list(references(setting_of(ALL, "gps", "country"), [0], everywhere)) == [
+        "country-centre"
+    ]
     borders, near = (
-        references(setting_of(COUNTRIES, task), [0, 1, 2])["same-continent"].mean()
+        references(setting_of(COUNTRIES, task), [0, 1, 2], everywhere[:249])[
+            "same-continent"
+        ].mean()
         for task in ("borders", "neighbours")
     )
     assert borders == pytest.approx(0.865, abs=0.02) and near < 0.62

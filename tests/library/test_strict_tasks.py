@@ -157,6 +157,7 @@ def test_one_city_in_each_country_is_not_the_countries():
     assert are_countries(COUNTRIES) and are_countries(
         COUNTRIES.assign(name=COUNTRIES["name"] + "ia")
     )
+    assert not are_countries(largest.query("country in ['RS', 'MK', 'AL', 'ME', 'SI', 'XK']"))
     at_capitals = largest.assign(
         name=largest["country"].map(COUNTRIES.set_index("country")["name"])
     )

@@ -23,7 +23,7 @@ def test_the_study(tmp_path, tiny):
     scores = project.table("results/atlas/scores.csv")
     assert list(scores)[-5:] == ["split", "layer", "corpus", "step", "group"]
     tuned = scores.query("model != 'nplm' and permutation == 0")
-    assert tuned.groupby("seed")["n"].agg(tuple).nunique() == 2  # Each seed withholds other places.
+    assert len({tuple(corpus["mentioned"]) for corpus in project.pieces("corpora")}) == 2
     within = project.table("results/atlas/within_groups.csv")
     both = tuned.merge(within, on=["seed", "corpus", "step", "group"])
     assert len(both) > 8 and both.eval("n_x == n_y and value_x != value_y").all()

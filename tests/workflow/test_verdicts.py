@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from support.data import save_vectors
+from support.data import save_vectors, towns
 from support.project import Project
 
 from placeprobe import read_places
@@ -76,6 +76,20 @@ def test_a_comparison_on_fewer_places_is_that_of_common_places(finished, tmp_pat
     pd.testing.assert_frame_equal(
         fair.drop(columns="significant"), common.drop(columns="significant")
     )
+    assert set(project.table("results/strict/summary.csv").query("role != 'reference'")["n"]) == {
+        len(EUROPE)
+    }
+    assert project.table("results/strict/summary.csv")["n"].max() == len(EUROPE)
+
+
+def test_a_model_with_one_place_in_each_country_leaves_the_others_their_scores(tmp_path):
+    models, strict = ["known.npz", "few.npz"], {"baselines": [], "splits": ["random"]}
+    project = Project.create(tmp_path, models=models, tasks=["within_country"], strict=strict)
+    save_vectors(project / "few.npz", towns().drop_duplicates("country"))
+    project.run("results/report.html")
+    scores = project.table("results/strict/summary.csv").query("metric == 'r2'")
+    assert scores["n"].tolist() == [48, 0] and scores["value"].isna().tolist() == [False, True]
+    assert (project / "results/strict/latex/differences.tex").exists()
 
 
 def test_two_models_with_one_label_have_a_column_each(finished):

@@ -26,15 +26,20 @@ def each_country_once(places: pd.DataFrame) -> bool:
 def are_countries(places: pd.DataFrame) -> bool:
     """Whether the places are the countries themselves, and not one town in each.
 
-    Most must have their country's name or, as in another language, lie at its centre.
+    Most must have their country's name or, as in another language, lie at its centre, and
+    nearer to that than to a city.
     """
     if not each_country_once(places):
         return False
     facts = gazetteer.country_facts()
     known = places[places["country"].isin(facts.index)]
     named = known["name"].map(gazetteer.country_code) == known["country"]
-    km = distance_km(points_of(known), points_of(facts.loc[known["country"]]))
-    return bool(known.empty or named.mean() > 0.5 or np.median(km) < CENTRE_KM)
+    if known.empty or named.mean() > 0.5:
+        return True
+    points, cities = points_of(known), points_of(gazetteer.cities())
+    to_centre = distance_km(points, points_of(facts.loc[known["country"]]))
+    to_city = distance_km(points, cities[(points @ cities.T).argmax(axis=1)])
+    return bool(np.mean(to_centre < np.minimum(to_city, CENTRE_KM)) > 0.5)
 
 
 def built_in_borders(places: pd.DataFrame) -> Ints | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -32,6 +33,19 @@ class Outcome:
     fits: pd.DataFrame  # permutation, fold, iterations, at_limit
     predictions: pd.DataFrame  # permutation, fold, place, (other,) truth, prediction, value
 
+    @classmethod
+    def empty(cls) -> Self:
+        def table(**types: type) -> pd.DataFrame:
+            return pd.DataFrame(columns=["permutation", *types]).astype(
+                {"permutation": int} | types
+            )
+
+        return cls(
+            table(metric=str, value=float, n=int),
+            table(fold=int, iterations=int, at_limit=bool),
+            table(fold=int, place=int, value=float),
+        )
+
 
 def blocks(controls: int, size: int) -> list[list[int]]:
     """The permutations of each job. The real task joins the first, unless each fit is a job."""
@@ -58,6 +72,8 @@ def fit_block(
         if test.any():
             splits[number] = train, test
     if not splits or any(train.sum() < 2 for train, _ in splits.values()):
+        if groups is not None:  # A model may cover many places, and no two of one group.
+            return Outcome.empty()
         raise TooFewPlaces(
             f"Too few places for the split: {usable.sum()} of {len(usable)} examples have both a "
             "vector and a target. Add places that the model covers, or leave this task out. "

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,8 @@ from placeprobe.reporting.formats import NOTHING, digits_for, number
 
 #: Few clusters carry most of the weight, and the probes are not refitted for a resample.
 WIDENING = 1.4
-#: Drawing both ends of a pair counts that pair's own noise more than once.
-PAIR_WIDENING = 1 / 1.5
+#: For pairs only the second holds.
+PAIR_WIDENING = 1.3
 #: With fewer effective countries than this, regions are drawn.
 FEWEST_COUNTRIES = 3
 REGIONS = 32
@@ -32,6 +33,11 @@ class Estimate:
     n: int = 0  # examples, each counted once
     freedom: float = np.inf  # the effective number of clusters, less one
 
+    @classmethod
+    def of(cls, row: Any) -> Self:
+        """From a row of summary.csv or differences.csv."""
+        return cls(row.value, row.low, row.high, row.n)
+
     @property
     def p(self) -> float:
         """Of a true value of 0. It is below 0.05 just where the interval leaves out 0."""
@@ -41,12 +47,13 @@ class Estimate:
         t = stats.t(self.freedom)
         return float(2 * t.sf(t.isf(0.025) * abs(self.value) / reach)) if reach > 0 else 0.0
 
-    def text(self, digits: int | None = None) -> str:
+    def text(self, digits: int | None = None, among: int = 0) -> str:
+        """With n, if that is less than `among`."""
         if not np.isfinite(self.value):
             return NOTHING
         digits = digits_for(self.value) if digits is None else digits
         value, low, high = (number(x, digits) for x in (self.value, self.low, self.high))
-        return f"{value} ({low} to {high})"
+        return f"{value} ({low} to {high})" + (f", n = {self.n:,}" if self.n < among else "")
 
 
 def significant(estimates: Sequence[Estimate]) -> list[bool]:
@@ -68,6 +75,7 @@ class Bootstrap:
     draws: int
 
     def mean(self, values: pd.Series) -> Estimate:
+        """Of scores, which stay within their range."""
         found = self.estimate(values.to_frame("value"), lambda means: means["value"])
         return replace(found, low=max(found.low, values.min()), high=min(found.high, values.max()))
 
@@ -83,7 +91,10 @@ class Bootstrap:
         count = max(_effective(np.concatenate(clusters)), 2)
         # Student's correction for so few clusters, if that is the larger.
         few = stats.t.isf(0.025, count - 1) / 1.96 * np.sqrt(count / (count - 1))
-        widening = max(WIDENING, few) if len(ends) == 1 else PAIR_WIDENING * few
+        if len(ends) == 1:
+            widening = max(WIDENING, few)
+        else:
+            widening = PAIR_WIDENING * few * _counted_once(examples.iloc[:, 0], clusters)
 
         value, *drawn = statistic(self._means(examples, clusters))
         finite = np.array(drawn)[np.isfinite(drawn)]
@@ -124,6 +135,15 @@ def _regions(points: Floats, count: int) -> Ints:
         for side, half in enumerate(np.array_split(order, 2)):
             regions[half] = 2 * _regions(points[half], count // 2) + side
     return regions
+
+
+def _counted_once(values: pd.Series, ends: list[Ints]) -> float:
+    """Drawing both ends counts a pair's own noise three times, and an end's once. This factor
+    brings the spread to the dyadic-robust one, in which each counts once."""
+    residuals = values - values.mean()
+    by_pair = (residuals.groupby(ends).sum() ** 2).sum()
+    by_end = (np.bincount(np.concatenate(ends), np.tile(residuals, 2)) ** 2).sum()
+    return float(np.sqrt(max(by_end - by_pair, by_pair) / (by_end + by_pair))) if by_pair else 1.0
 
 
 def _effective(clusters: Ints) -> float:

@@ -51,10 +51,15 @@ class Task(Part):
         return f"{self.unit}, where {'higher' if self.higher_is_better else 'lower'} is better."
 
     @property
-    def gain_heading(self) -> str:
+    def gain_metric(self) -> str:
+        """The name of `gain` in summary.csv."""
         if not self.higher_is_better:
-            return "PER"
-        return "Selectivity" if self.classifies else "Gain"
+            return "per"
+        return "selectivity" if self.classifies else "gain"
+
+    @property
+    def gain_heading(self) -> str:
+        return "PER" if self.gain_metric == "per" else self.gain_metric.capitalize()
 
     def gain(self, real: Any, control: Any) -> Any:
         """How far scores are beyond their controls': selectivity, or probe error reduction."""

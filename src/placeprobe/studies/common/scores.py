@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from placeprobe.arrays import Mask
 from placeprobe.files import PathLike, atomic
 from placeprobe.pieces.vectors import Average
 from placeprobe.probing.protocols import STRICT_TASKS
+from placeprobe.probing.stored import covered_by
 from placeprobe.studies.common.study import Comparison, Trial
 from placeprobe.vectors.average import distinct
 
@@ -36,6 +39,7 @@ def gather(trials: Iterable[Trial], part: str = "scores") -> pd.DataFrame:
         for trial in trials
         for fit in trial.fits
     ]
+    tables = [table for table in tables if len(table)]
     if not tables:
         return pd.DataFrame(columns=[*SCORE_COLUMNS, "split", "layer", "at_limit"])
     return pd.concat(tables, ignore_index=True)
@@ -56,7 +60,12 @@ def read_examples(trials: Iterable[Trial]) -> pd.DataFrame:
     The index is `seed, place`, and `other` for pairs.
     """
     fits = (fit for trial in trials for fit in trial.fits)
-    table = pd.concat(pd.read_parquet(fit.path(".parquet")).assign(seed=fit.seed) for fit in fits)
+    return as_examples(pd.read_parquet(fit.path(".parquet")).assign(seed=fit.seed) for fit in fits)
+
+
+def as_examples(predictions: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """The same from fits' predictions, each with a column for its seed."""
+    table = pd.concat(predictions)
     keys = [key for key in ("seed", "place", "other") if key in table]
     real = table[table["permutation"] == 0].set_index(keys).rename(columns={"value": "real"})
     return real.assign(control=table[table["permutation"] > 0].groupby(keys)["value"].mean())
@@ -89,6 +98,14 @@ def name_facts(vectors: Average, places: pd.DataFrame) -> pd.DataFrame:
     """For each place, what is known of its name's tokens, and whether it is `covered`."""
     per_name = pd.DataFrame(vectors.record()["per_name"], index=distinct(places["name"]))
     return per_name.loc[places["name"]].reset_index(drop=True)
+
+
+def scored_on(comparison: Comparison, model: str, dataset: str) -> Mask:
+    """The places that count for a model."""
+    places = next(each.piece.table() for each in comparison.datasets if each.name == dataset)
+    cells = [cell for cell in comparison.vectors if cell.dataset == dataset]
+    limiting = [cell.piece for cell in cells if cell.model == model or comparison.common_places]
+    return np.all([covered_by(piece.path(), places) for piece in limiting], axis=0)
 
 
 def _prediction_schema(trials: list[Trial]) -> pa.Schema:

@@ -1,7 +1,7 @@
 """A task on a dataset with one split, scored example by example."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,8 @@ from placeprobe.probing.fit import Outcome, fit_block
 from placeprobe.probing.probes.constant import TrainingMean
 from placeprobe.probing.probes.probe import Block
 from placeprobe.probing.protocols import Design
+from placeprobe.probing.splits import FEWEST
+from placeprobe.probing.tasks.pairs import PairTask
 from placeprobe.probing.tasks.task import Task
 from placeprobe.reporting.uncertainty import Bootstrap, Estimate
 
@@ -62,31 +64,38 @@ class Setting:
         return table[table[list(self.key)].eq(pd.Series(self.key)).all(axis=1)]
 
     def score(self, examples: pd.DataFrame) -> Estimate:
-        if not self.task.is_relative:
+        if not self.task.is_relative or examples.empty:
             return self.bootstrap.mean(examples["real"])
         paired = self._with_constant(examples[["real"]])
         return self.bootstrap.estimate(paired, lambda m: 1 - (1 - m["real"]) * _rescaling(m))
 
-    def gain(self, examples: pd.DataFrame) -> Estimate:
-        """Over the control, whose own errors belong to other places' targets. So an error is
-        paired with the constant guess's at the same place, and the control only sets the scale."""
-        if self.task.higher_is_better:
+    def gain(self, examples: pd.DataFrame, covered: Mask | None = None) -> Estimate:
+        """Over the control, whose own errors belong to other places' targets. So each error is
+        paired with the constant guess's at the same place, and the control only sets the scale.
+
+        The two differ by the chance of the shuffles, so the interval spans the gain over either.
+        """
+        if isinstance(self.task, PairTask) or examples.empty:
             return self.difference(examples, examples.assign(real=examples["control"]))
-
-        def reduction(means: pd.DataFrame) -> pd.Series:
-            control = means["constant"] * means["control"][0] / means["constant"][0]
-            return self.task.gain(means["real"], control)
-
-        return self.bootstrap.estimate(
-            self._with_constant(examples[["real", "control"]]), reduction
-        )
+        paired = self._with_constant(examples[["real"]], covered)
+        constant, control = paired["constant"].mean(), examples["control"].mean()
+        if self.task.higher_is_better:
+            found = self.difference(paired, paired.assign(real=paired["constant"]))
+            scores = constant + np.array([found.value, found.low, found.high])
+        else:
+            found = self.bootstrap.estimate(paired, lambda m: 1 - m["real"] / m["constant"])
+            scores = constant * (1 - np.array([found.value, found.low, found.high]))
+        value, low, high = self.task.gain(scores, control)
+        return replace(found, value=value, low=min(low, found.low), high=max(high, found.high))
 
     def difference(self, first: pd.DataFrame, second: pd.DataFrame) -> Estimate:
         """The first's score minus the second's, over the examples that both have."""
-        gaps = (first["real"] - second["real"]).dropna()
-        if not self.task.is_relative or gaps.empty:
-            return self.bootstrap.mean(gaps)
-        paired = self._with_constant(gaps.to_frame("real"))
+        gaps = (first["real"] - second["real"]).dropna().to_frame("real")
+        if gaps.index.droplevel("seed").nunique() < FEWEST:
+            return Estimate()
+        if not self.task.is_relative:
+            return self.bootstrap.estimate(gaps, lambda means: means["real"])
+        paired = self._with_constant(gaps)
         return self.bootstrap.estimate(paired, lambda means: means["real"] * _rescaling(means))
 
     def placed(self, examples: pd.DataFrame) -> pd.DataFrame:
@@ -105,11 +114,13 @@ class Setting:
             self._constants[key] = outcome
         return self._constants[key]
 
-    def _with_constant(self, examples: pd.DataFrame) -> pd.DataFrame:
+    def _with_constant(self, examples: pd.DataFrame, covered: Mask | None = None) -> pd.DataFrame:
+        """Unless `covered` says otherwise, the places that count are those of the examples."""
         values = {}
         for seed, own in examples.groupby("seed"):
-            covered = self.places.index.isin(own.index.get_level_values("place"))
-            values[seed] = self.constant(covered, seed).predictions.set_index("place")["value"]
+            tested = self.places.index.isin(own.index.get_level_values("place"))
+            counted = tested if covered is None else covered
+            values[seed] = self.constant(counted, seed).predictions.set_index("place")["value"]
         return examples.assign(constant=pd.concat(values, names=["seed"]))
 
 

@@ -1,36 +1,38 @@
 """Beside each regression's PER: what a constant guess gets, and R²."""
 
-from collections import defaultdict
-
 import numpy as np
 import pandas as pd
 
 from placeprobe.probing.metrics import r2
 from placeprobe.reporting.document import Block, Heading, Table
-from placeprobe.reporting.formats import NOTHING, spread
-from placeprobe.studies.common.scores import name_facts
+from placeprobe.reporting.formats import spread
+from placeprobe.studies.common.scores import scored_on
 from placeprobe.studies.common.setting import Setting
 from placeprobe.studies.common.study import Comparison, Trial
 
-CONSTANT = "PER of a constant guess"
-
 
 def luck(comparison: Comparison) -> list[Block]:
-    regressions = [t for t in comparison.trials if not t.design.task.higher_is_better]
+    regressions = [t for t in comparison.trials if not t.design.task.classifies]
     regressions.sort(key=lambda trial: comparison.tasks.index(trial.design.name))
-    cells: dict[tuple[str, ...], dict[str, dict[int, float]]] = defaultdict(
-        lambda: defaultdict(dict)
-    )
-    guesses = _ConstantGuesses(comparison)
+    datasets = {each.name: each.piece.dataset() for each in comparison.datasets}
+    settings = {
+        (t.dataset, t.design.name): Setting(t.dataset, datasets[t.dataset], t.design)
+        for t in regressions
+    }
+    found = []
     for trial in regressions:
         task = trial.design.task
+        row = (trial.design.name, task.title, trial.where)
         if comparison.controls and trial.context == "mean":
-            cells[task.title, trial.where, CONSTANT][trial.model][trial.seed] = guesses.per(trial)
+            gain = _constant_gain(comparison, settings[trial.dataset, trial.design.name], trial)
+            measure = f"{task.gain_heading} of a constant guess"
+            found.append(((*row, measure), trial.model, trial.seed, gain))
         measure = f"R², {comparison.probe_titles[trial.probe]}"
-        cells[task.title, trial.where, measure][trial.model][trial.seed] = _r2(trial)
+        found.append(((*row, measure), trial.model, trial.seed, _r2(trial)))
+    table = pd.DataFrame(found, columns=["row", "model", "seed", "value"]).drop_duplicates()
     rows = [
-        [*key, *(spread([*own[m].values()], 3) if m in own else NOTHING for m in comparison.labels)]
-        for key, own in cells.items()
+        [*row[1:], *(spread([*own["value"][own["model"] == m]], 3) for m in comparison.labels)]
+        for row, own in table.groupby("row", sort=False)
     ]
     caption = (
         "A control's targets are shuffled across the split, so its test places can be harder or "
@@ -40,8 +42,8 @@ def luck(comparison: Comparison) -> list[Block]:
         "and longitude's). At 0 or below, the probe is no better than their mean."
     )
     header = ["Task", "Dataset", "Measure", *comparison.labels.values()]
-    table = Table("luck", caption, header, rows, labels=3)
-    return [Heading("Luck or knowledge?"), table] if rows else []
+    shown = Table("luck", caption, header, rows, labels=3)
+    return [Heading("Luck or knowledge?"), shown] if rows else []
 
 
 def _r2(trial: Trial) -> float:
@@ -50,22 +52,8 @@ def _r2(trial: Trial) -> float:
     return float(np.mean([r2(truth.to_numpy(), guess.to_numpy()) for truth, guess in pairs]))
 
 
-class _ConstantGuesses:
-    def __init__(self, comparison: Comparison) -> None:
-        self.comparison = comparison
-        self.datasets = {each.name: each.piece.dataset() for each in comparison.datasets}
-        self.settings: dict[tuple[str, str], Setting] = {}
-
-    def per(self, trial: Trial) -> float:
-        """On the places that the trial's model is scored on."""
-        comparison, dataset = self.comparison, self.datasets[trial.dataset]
-        covered = np.ones(len(dataset.places), bool)
-        for cell in comparison.vectors:
-            limits = cell.model == trial.model or comparison.common_places
-            if cell.dataset == trial.dataset and limits:
-                covered &= name_facts(cell.piece, dataset.places)["covered"].to_numpy(bool)
-        fresh = Setting(trial.dataset, dataset, trial.design)
-        setting = self.settings.setdefault((trial.dataset, trial.design.name), fresh)
-        scores = setting.constant(covered, trial.seed, range(comparison.controls + 1)).scores
-        real, *controls = scores.loc[scores["metric"] == setting.task.metric, "value"]
-        return float(setting.task.gain(real, np.mean(controls)))
+def _constant_gain(comparison: Comparison, setting: Setting, trial: Trial) -> float:
+    covered = scored_on(comparison, trial.model, trial.dataset)
+    scores = setting.constant(covered, trial.seed, range(comparison.controls + 1)).scores
+    real, *controls = scores.loc[scores["metric"] == setting.task.metric, "value"]
+    return float(setting.task.gain(real, np.mean(controls)))

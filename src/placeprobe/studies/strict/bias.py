@@ -46,7 +46,8 @@ def bias(results: StrictResults) -> list[Block]:
     introduction = (
         "The mean error in km, and in parentheses the number of places. A probe is drawn towards "
         "where most places are, so remote regions do badly for every model: compare with the "
-        "baselines, and with the balanced probe, in whose fit every continent weighs the same."
+        "baselines, and on a dataset's first split with the balanced probe, in whose fit every "
+        "continent weighs the same."
     )
     return [Heading("Where the errors are", 3), introduction, *blocks] if blocks else []
 

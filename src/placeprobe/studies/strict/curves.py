@@ -8,6 +8,7 @@ from placeprobe.files import PathLike
 from placeprobe.reporting import figures
 from placeprobe.reporting.document import Block, Heading, Image, Table
 from placeprobe.reporting.formats import NOTHING, number
+from placeprobe.studies.common.scores import scored_on
 from placeprobe.studies.strict.results import StrictResults
 
 
@@ -59,7 +60,8 @@ def anchors(results: StrictResults, folder: PathLike) -> list[Block]:
             }
         counts = max((list(km) for km in cells.values()), key=len)
         rows = [
-            [results.labels[model], number(found[model]["rho"])]
+            [results.labels[model], f"{scored_on(results.comparison, model, setting.name).sum():,}"]
+            + [number(found[model]["rho"])]
             + [number(km[count], 0) if count in km else NOTHING for count in counts]
             for model, km in cells.items()
         ]
@@ -67,7 +69,7 @@ def anchors(results: StrictResults, folder: PathLike) -> list[Block]:
             f"{setting.name}: ρ, and the mean error in km by the number of anchors. Each model is "
             "scored on the places that it covers."
         )
-        tables.append(Table(f"anchors-{position}", caption, ["Model", "ρ", *counts], rows))
+        tables.append(Table(f"anchors-{position}", caption, ["Model", "n", "ρ", *counts], rows))
         figures.log_x(axes, "log", base=2)
         axes.set(title=setting.name, xlabel="anchors", ylabel="mean error (km)")
     figures.shared_legend(figure)

@@ -1,7 +1,6 @@
 """The strict protocol's scores and verdicts, as summary.csv and differences.csv have them."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
@@ -12,6 +11,7 @@ from placeprobe.reporting.uncertainty import Estimate
 from placeprobe.studies.common.setting import Setting
 from placeprobe.studies.strict import references
 from placeprobe.studies.strict.results import StrictResults
+from placeprobe.studies.strict.verdicts import verdict
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,9 @@ class Findings:
             "compare by the paired differences and not down the column."
         )
         header = ["Model", *(setting.title_with_unit for setting in settings)]
-        verdicts = filter(None, map(self._verdict, settings))
-        return [Table("findings", caption, header, rows), *verdicts]
+        models, baselines = self.results.labels, self.results.baselines
+        verdicts = (verdict(setting, self.differences, models, baselines) for setting in settings)
+        return [Table("findings", caption, header, rows), *filter(None, verdicts)]
 
     def details(self, scores: pd.DataFrame) -> list[Block]:
         """`scores` has the metrics that get no interval."""
@@ -66,83 +67,51 @@ class Findings:
         ]
 
     def paired(self) -> list[Block]:
-        tables, labels = [], self.results.labels
-        for position, setting in enumerate(self.results.settings, 1):
-            rows = [
-                [
-                    f"{labels[pair.first]} − {labels[pair.second]}",
-                    _text(pair, setting.digits) + (" †" if pair.significant else ""),
-                    f"{pair.n:,}",
-                ]
-                for pair in setting.rows(self.differences).itertuples()
-            ]
-            if rows:
-                name, header = f"differences-{position}", ["Models", "Difference", "n"]
-                tables.append(Table(name, setting.title_with_unit, header, rows, folded=True))
-        introduction = (
+        settings, labels = self.results.settings, self.results.labels
+        columns = [self._differences(setting) for setting in settings]
+        rows = [
+            [f"{labels[a]} − {labels[b]}", *(cells.get((a, b), NOTHING) for cells in columns)]
+            for a, b in dict.fromkeys(pair for cells in columns for pair in cells)
+            if a not in self.results.baselines
+        ]
+        caption = (
             "The first model's score minus the second's, with both probes trained and tested on "
             "the places that both cover. † marks a difference that holds when the number of "
-            "comparisons in its table is allowed for, so an interval may leave out 0 without it."
+            "comparisons in its column is allowed for, so an interval may leave out 0 without it."
         )
-        return [Heading("Paired differences", 3), introduction, *tables] if tables else []
+        header = ["Models", *(setting.title_with_unit for setting in settings)]
+        table = Table("differences", caption, header, rows)
+        return [Heading("Paired differences", 3), table] if rows else []
 
-    def _scores(self, setting: Setting, metric: str) -> dict[str, Any]:
+    def _differences(self, setting: Setting) -> dict[tuple[str, str], str]:
+        pairs, cells = setting.rows(self.differences), {}
+        for pair in pairs.itertuples():
+            text = Estimate.of(pair).text(setting.digits, among=pairs["n"].max())
+            cells[pair.first, pair.second] = f"{text} †" if pair.significant else text
+        return cells
+
+    def _scores(self, setting: Setting, metric: str) -> dict[str, Estimate]:
         rows = setting.rows(self.summary)
-        return {row.model: row for row in rows[rows["metric"] == metric].itertuples()}
+        return {row.model: Estimate.of(row) for row in rows[rows["metric"] == metric].itertuples()}
 
     def _cells(self, setting: Setting) -> dict[str, str]:
         scores = self._scores(setting, setting.task.metric)
-        most = max(row.n for row in scores.values())
-        return {
-            model: _text(row, setting.digits) + (f", n = {row.n:,}" if row.n < most else "")
-            for model, row in scores.items()
-        }
-
-    def _verdict(self, setting: Setting) -> str | None:
-        """The best model wins most comparisons. Its rival is the baseline that it leads least."""
-        labels, pairs = self.results.labels, setting.rows(self.differences).dropna(subset="value")
-        pairs = pairs.assign(lead=pairs["value"] * (1 if setting.task.higher_is_better else -1))
-        pairs = pairs[~pairs["first"].isin(self.results.baselines)]
-        is_baseline = pairs["second"].isin(self.results.baselines)
-        duels, trials = pairs[~is_baseline], pairs[is_baseline]
-        if trials.empty:
-            return None
-        wins = duels["first"].where(duels["lead"] >= 0, duels["second"]).value_counts()
-        margins = trials.groupby("first", sort=False)["lead"].min()
-        best = max(margins.index, key=lambda model: (wins.get(model, 0), margins[model]))
-        rival = next(trials[trials["first"] == best].sort_values("lead").itertuples())
-        verb = "beats" if rival.lead > 0 else "trails"
-        if not rival.significant:
-            verb = "cannot be told from"
-        verdict = (
-            f"{setting.title}. The best model, {labels[best]}, {verb} the best baseline, "
-            f"{labels[rival.second]}. The difference in {setting.task.unit} is "
-            f"{_text(rival, setting.digits)}"
-        )
-        if rival.n < max(row.n for row in self._scores(setting, setting.task.metric).values()):
-            verdict += f", with n = {rival.n:,} for both"
-        ties = duels.loc[~duels["significant"], ["first", "second"]].to_numpy().tolist()
-        if peers := [labels[m] for pair in ties if best in pair for m in pair if m != best]:
-            verdict += f". {labels[best]} cannot be told from {', '.join(peers)}"
-        return f"{verdict}."
+        most = max(score.n for score in scores.values())
+        return {model: score.text(setting.digits, among=most) for model, score in scores.items()}
 
     def _in_full(self, setting: Setting, scores: pd.DataFrame, position: int) -> Table:
         task, means = setting.task, scores.groupby(["model", "metric"])["value"].mean()
         further = [metric for metric in scores["metric"].unique() if metric != task.metric]
         controls = self._scores(setting, "control")
-        gains, rows = self._scores(setting, task.gain_heading.lower()), []
-        for model, row in self._scores(setting, task.metric).items():
-            if row.role != "reference":
+        gains, rows = self._scores(setting, task.gain_metric), []
+        for model, score in self._scores(setting, task.metric).items():
+            if model in self.results.labels:
                 control = number(controls[model].value, setting.digits) if controls else NOTHING
-                cells = [f"{row.n:,}", _text(row, setting.digits), control]
-                cells.append(_text(gains[model], 3) if gains else NOTHING)
-                cells += [number(means[model, metric]) for metric in further]
+                cells = [f"{score.n:,}", score.text(setting.digits), control]
+                cells.append(gains[model].text(3) if gains else NOTHING)
+                cells += [number(means.get((model, metric))) for metric in further]
                 rows.append([self.results.labels[model], *cells])
         header = ["Model", "n", task.heading, "Control", task.gain_heading]
         header += [TITLES.get(metric, metric) for metric in further]
         name = f"strict-{position}-{setting.design.name}-{setting.design.split.name}"
         return Table(name, setting.title, header, rows)
-
-
-def _text(row: Any, digits: int | None) -> str:
-    return Estimate(row.value, row.low, row.high).text(digits)

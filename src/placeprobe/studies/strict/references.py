@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from placeprobe.arrays import Mask
 from placeprobe.places import gazetteer
 from placeprobe.places.borders import are_countries
 from placeprobe.places.sphere import distance_km, points_of, to_degrees, to_points
@@ -18,34 +19,35 @@ LABELS = {
 }
 
 
-def references(setting: Setting, seeds: list[int]) -> dict[str, pd.Series]:
-    """Each one that applies, with its score for each example."""
+def references(setting: Setting, seeds: list[int], covered: Mask) -> dict[str, pd.Series]:
+    """Each one that applies, with its score for each example among the `covered` places."""
     found: dict[str, dict[int, pd.Series]] = {name: {} for name in LABELS}
     in_countries = "country" in setting.places and not are_countries(setting.places)
     for seed in seeds:
         if isinstance(setting.task, PairTask):
-            found["same-continent"][seed] = _same_continent(setting, seed)
+            found["same-continent"][seed] = _same_continent(setting, seed, covered)
         elif setting.task.locates and in_countries:
-            found["country-mean"][seed] = _country_mean(setting, seed)
-            found["country-centre"][seed] = _country_centre(setting.places)
+            found["country-mean"][seed] = _country_mean(setting, seed, covered)
+            found["country-centre"][seed] = _country_centre(setting.places[covered])
     joined = {name: pd.concat(each, names=["seed"]) for name, each in found.items() if each}
     return {name: values for name, values in joined.items() if len(values)}
 
 
-def _same_continent(setting: Setting, seed: int) -> pd.Series:
+def _same_continent(setting: Setting, seed: int, covered: Mask) -> pd.Series:
     examples = setting.task.examples(setting.dataset, setting.design.split, seed)
     continents = setting.places["continent"].to_numpy()[examples.rows]
     guesses = (continents[:, :1] == continents[:, 1:]).astype(float)
     index = pd.MultiIndex.from_arrays(examples.rows.T, names=["place", "other"])
     values = pd.Series(setting.task.values(examples.targets, guesses), index)
-    return values[(continents != "Unknown").all(axis=1)]
+    return values[((continents != "Unknown") & covered[examples.rows]).all(axis=1)]
 
 
-def _country_mean(setting: Setting, seed: int) -> pd.Series:
+def _country_mean(setting: Setting, seed: int, covered: Mask) -> pd.Series:
     """Only for places whose country has some among the training places."""
     points, countries = points_of(setting.places), groups_of(setting.places, "country")
     km = np.full(len(points), np.nan)
     for train, test in setting.task.examples(setting.dataset, setting.design.split, seed).splits:
+        train, test = train & covered, test & covered
         known = test & (countries >= 0) & np.isin(countries, countries[train])
         means = to_points(**to_degrees(group_means(points, countries, train)))
         km[known] = distance_km(points, means)[known]

@@ -3,10 +3,11 @@
 from itertools import combinations
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from placeprobe.reporting.uncertainty import Estimate, significant
-from placeprobe.studies.common.scores import read_refits
+from placeprobe.studies.common.scores import read_refits, scored_on
 from placeprobe.studies.common.setting import Setting
 from placeprobe.studies.strict.references import references
 from placeprobe.studies.strict.results import StrictResults, by_model
@@ -20,15 +21,17 @@ def summary(results: StrictResults) -> pd.DataFrame:
     """Each model on the places that it covers. Models come first, then baselines and references."""
     rows = []
     for setting in results.settings:
-        task = setting.task
+        task, comparison = setting.task, results.comparison
+        covered = {m: scored_on(comparison, m, setting.name) for m in results.examples(setting)}
         for model, examples in results.examples(setting).items():
             found = {task.metric: setting.score(examples)}
             if results.comparison.controls:
                 found["control"] = setting.score(examples.assign(real=examples["control"]))
-                found[task.gain_heading.lower()] = setting.gain(examples)
+                found[task.gain_metric] = setting.gain(examples, covered[model])
             role = "baseline" if model in results.baselines else "model"
             rows += [_row(setting, e, model=model, metric=m, role=role) for m, e in found.items()]
-        for name, values in references(setting, results.comparison.seeds).items():
+        by_any = np.any(list(covered.values()), axis=0)
+        for name, values in references(setting, comparison.seeds, by_any).items():
             estimate = setting.bootstrap.mean(values)
             rows.append(_row(setting, estimate, model=name, metric=task.metric, role="reference"))
     rows.sort(key=lambda row: ROLES.index(row["role"]))
