@@ -37,4 +37,5 @@ include: "workflow/rules/strict.smk"
 include: "workflow/rules/nplm.smk"
 include: "workflow/rules/atlas.smk"
 # Housekeeping
+include: "workflow/rules/pinned.smk"
 include: "workflow/rules/prune.smk"

@@ -34,7 +34,9 @@ class Case:
     task: str
     split: str = "random"
     noise: float = 0.3  # in each dimension, where the Earth's radius is 1
-    shared: float = 0.0  # the share of its variance that a country's places have in common
+    shared: float = (
+        0.0  # the share of its variance that a country's or state's places have in common
+    )
     ignorant: float = 0.0  # the share of places of which a model knows nothing
     seeds: int = 1
 
@@ -44,6 +46,7 @@ def cities(chosen: str) -> pd.DataFrame:
 
 
 LARGE, COUNTRIES = cities("population >= 1e6"), read_places("geonames-countries")
+GERMAN = read_places("geonames-cities", min_population=2e4, where={"country": "DE"}, keep="state")
 CASES = {
     "Large cities, random split": Case(LARGE, "gps"),
     "Large cities, countries held out": Case(LARGE, "gps", "country"),
@@ -56,12 +59,15 @@ CASES = {
     ),
     "Countries, GPS": Case(COUNTRIES, "gps"),
     "Large cities, within the country": Case(LARGE, "within_country"),
+    "German towns, shared noise, states held out": Case(
+        GERMAN, "gps", "state", noise=0.03, shared=0.1
+    ),
     "Cities of India alone": Case(cities("country == 'IN'"), "gps", noise=0.05),
 }
 
 
 def examples(case: Case, setting: Setting, seed: int, random: np.random.Generator) -> pd.DataFrame:
-    countries = pd.factorize(case.places["country"])[0]
+    countries = pd.factorize(case.places["state" if case.split == "state" else "country"])[0]
     alone, common = random.normal(size=(2, len(countries), WIDTH))
     noise = np.sqrt(1 - case.shared) * alone + np.sqrt(case.shared) * common[countries]
     turn = np.linalg.qr(random.normal(size=(WIDTH, 3)))[0]

@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any
 from placeprobe.errors import ConfigError, ModelError, PlaceprobeError, TableError
 
 if TYPE_CHECKING:
-    from placeprobe.api import embed, probe
     from placeprobe.files import SNAKEFILE
+    from placeprobe.notebook.calls import embed, probe
+    from placeprobe.notebook.evaluation import evaluate
+    from placeprobe.notebook.result import Result, load_results
     from placeprobe.places.dataset import read_places
     from placeprobe.probing.probes.probe import Probe
     from placeprobe.probing.tasks.task import PlaceTask
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "SNAKEFILE",
     "ConfigError",
@@ -20,8 +22,11 @@ __all__ = [
     "PlaceTask",
     "PlaceprobeError",
     "Probe",
+    "Result",
     "TableError",
     "embed",
+    "evaluate",
+    "load_results",
     "probe",
     "read_places",
 ]
@@ -30,8 +35,11 @@ _LAZY = {
     "SNAKEFILE": "files",
     "PlaceTask": "probing.tasks.task",
     "Probe": "probing.probes.probe",
-    "embed": "api",
-    "probe": "api",
+    "Result": "notebook.result",
+    "embed": "notebook.calls",
+    "evaluate": "notebook.evaluation",
+    "load_results": "notebook.result",
+    "probe": "notebook.calls",
     "read_places": "places.dataset",
 }
 

@@ -36,8 +36,9 @@ class ModelError(PlaceprobeError):
 def suggest(word: object, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest of `choices`, and lists them if they are few."""
     options = list(choices)
-    nearest = get_close_matches(str(word).lower(), options, n=1, cutoff=0.5)
-    guess = f"Did you mean {nearest[0]!r}? " if nearest else ""
+    lower = {option.lower(): option for option in options}
+    nearest = get_close_matches(str(word).lower(), lower, n=1, cutoff=0.5)
+    guess = f"Did you mean {lower[nearest[0]]!r}? " if nearest else ""
     if len(options) > 30:
         return guess.strip() or "Correct or remove it."
     return f"{guess}The choices are: {', '.join(options)}."

@@ -31,9 +31,10 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, values: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
         for key in values if isinstance(values, dict) else ():
-            if key not in cls.model_fields:
-                raise KeyProblem(f"unknown key. {suggest(key, cls.model_fields)}", str(key))
+            if key not in known:
+                raise KeyProblem(f"unknown key. {suggest(key, known)}", str(key))
         return values
 
 
@@ -99,7 +100,7 @@ Choices = Annotated[list[T], BeforeValidator(_listed), AfterValidator(_distinct)
 Some = Annotated[Choices[T], Field(min_length=1)]
 Text = Annotated[str, Field(min_length=1)]
 Context = Annotated[str, AfterValidator(_has_one_name)]
-Pooling = Annotated[str, one_of(["mean", "first", "last"])]
+Pooling = Annotated[str, one_of(["mean", "first", "last", "end"])]
 Device = Annotated[str, one_of(["auto", "cpu", "cuda"])]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Folds = Annotated[int, Field(ge=2)]

@@ -35,6 +35,14 @@ def bare(text: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
 
 
+def plural(word: str) -> str:
+    if re.search(r"[^aeiou]y$", word):
+        return f"{word[:-1]}ies"
+    if re.search(r"(ss|us|x|ch|sh)$", word):
+        return f"{word}es"
+    return word if word.endswith("s") else f"{word}s"
+
+
 def slug(text: str) -> str:
     """A short ASCII name that is safe in a path and in a shell."""
     plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()

@@ -4,11 +4,15 @@ import doctest
 import re
 
 import pytest
+import transformers as hf
+import yaml
+from support.data import towns
 from support.models import real_tokenizer
 from support.project import REPOSITORY
 
+from placeprobe import __version__
 from placeprobe.config import Config, load_config
-from placeprobe.config.catalogs import PROBES
+from placeprobe.config.catalogs import COLUMN_TASKS, PROBES
 from placeprobe.config.models import ModelEntry
 from placeprobe.places.dataset import DatasetEntry
 from placeprobe.studies.atlas.settings import AtlasSettings, AtlasToy
@@ -24,6 +28,21 @@ def test_the_librarys_examples():
     assert outcome.attempted and not outcome.failed
 
 
+def test_the_example_that_plots_a_fine_tuning(tiny, here):
+    page = (REPOSITORY / "docs/library.md").read_text(encoding="utf-8")
+    (example,) = re.findall(r"```python\n(.*?)```", page, re.S)
+    assert len(example.strip().splitlines()) <= 10
+    given = {"model": hf.AutoModelForCausalLM.from_pretrained(tiny("gpt2")), "places": towns()}
+    given["tokenizer"] = hf.AutoTokenizer.from_pretrained(tiny("gpt2"))
+    given["batches"] = [given["tokenizer"]("Rome is in Italy", return_tensors="pt")] * 21
+    exec(example, given)
+    assert len(set(given["km"].values())) == 3 and (here / "gps.png").stat().st_size
+
+
+def test_the_citation_has_this_version():
+    assert yaml.safe_load((REPOSITORY / "CITATION.cff").read_bytes())["version"] == __version__
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_configs_are_valid_and_links_lead_somewhere(page, tmp_path):
     text = page.read_text(encoding="utf-8")
@@ -37,9 +56,10 @@ def test_configs_are_valid_and_links_lead_somewhere(page, tmp_path):
 
 def test_every_key_is_documented():
     manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
-    entries = [ModelEntry, DatasetEntry, *PROBES.values()]
+    entries = [ModelEntry, DatasetEntry, *PROBES.values(), *COLUMN_TASKS.values()]
     sections = [StrictSettings, NplmSettings, Experiment, AtlasSettings, AtlasToy]
-    keys = {key for section in [Config, *entries, *sections] for key in section.model_fields}
+    fields = (section.model_fields for section in [Config, *entries, *sections])
+    keys = {field.alias or key for own in fields for key, field in own.items()}
     assert not {key for key in keys if not re.search(f"`{key}[`:]", manual)}
 
 

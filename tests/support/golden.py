@@ -47,6 +47,29 @@ RUNS = [
             "strict": {"baselines": ["spelling"]},
         },
     ),
+    (
+        ["results/strict/scores.csv"],
+        "other.yaml",
+        {
+            "tasks": ["north", "zone"],
+            "task_catalog": {
+                "north": {"column": "latitude", "kind": "number", "scale": "log"},
+                "zone": {"column": "timezone", "kind": "class", "rare": "skip"},
+            },
+            "datasets": ["us"],
+            "dataset_catalog": {
+                "us": {
+                    "source": "geonames-cities",
+                    "min_population": 4e5,
+                    "where": {"country": "US"},
+                }
+            },
+            "models": ["./decoder"],
+            "contexts": ["Where is {name}?"],
+            "pooling": "end",
+            "strict": {"splits": ["state"], "baselines": ["spelling"], "layer_sweep": False},
+        },
+    ),
 ]
 #: Processors round float32 differently.
 TOLERANCE = 2e-4

@@ -8,7 +8,7 @@ paper = plan.study(
             grid.trial(model, dataset, context, task, probe, seed)
             for dataset in grid.datasets
             for model in grid.models
-            for context in grid.contexts(model)
+            for context in grid.contexts(model, dataset)
             for task in grid.designs(dataset)
             for probe in grid.probes(task)
             for seed in grid.config.seeds

@@ -8,7 +8,7 @@ strict = plan.study(
             grid.trial(model, dataset, context, design, seed)
             for dataset in grid.datasets
             for model in grid.models
-            for context in grid.contexts(model)
+            for context in grid.contexts(model, dataset)
             for seed in grid.config.seeds
             for design in grid.designs(dataset)
         ],
@@ -107,6 +107,7 @@ rule strict_summary:
             "results/strict/summary.csv",
             fits=lambda study: study.comparison.trials,
             rematches=lambda study: study.rematches,
+            companions=lambda study: ["results/strict/scores.csv"],
             places=lambda study: study.comparison.datasets,
         ),
         optional=strict.tried(checkpoints.try_fetch),

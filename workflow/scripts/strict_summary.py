@@ -5,5 +5,6 @@ from placeprobe.workflow.job import publishing
 
 with publishing(snakemake) as strict:
     results = StrictResults(strict)
-    write_csv(snakemake.output.summary, summary(results))
-    write_csv(snakemake.output.differences, differences(results))
+    contests = [results.contest(setting) for setting in results.settings]
+    write_csv(snakemake.output.summary, summary(contests))
+    write_csv(snakemake.output.differences, differences(contests))

@@ -38,9 +38,8 @@ def locate(config: Config, name: str, model: str, dataset: str | None) -> list[s
     vectors = for_places(_stored(config, stages.vectors(model, dataset)), places["name"])
 
     exact = (places["name"] == name).to_numpy()
-    vector = (
-        vectors[exact][:1] if exact.any() else chosen.embed([name], config.reading(), config.device)
-    )
+    reading = config.reading(dataset)
+    vector = vectors[exact][:1] if exact.any() else chosen.embed([name], reading, config.device)
     train = np.isfinite(vectors).all(axis=1) & ~_called(places, name)
     if np.isnan(vector).any():
         raise ModelError(f"{label} has no vector for {name!r}. Try another spelling or model.")

@@ -14,12 +14,14 @@ from placeprobe.probing.probes.lasso import Lasso
 from placeprobe.probing.probes.mlp import Mlp
 from placeprobe.probing.probes.probe import Probe
 from placeprobe.probing.probes.ridge import Ridge
+from placeprobe.probing.tasks.column import Class, Number
 from placeprobe.probing.tasks.task import PlaceTask
 from placeprobe.settings import KeyProblem, Part
 
 P = TypeVar("P", bound=Part)
 
 PROBES: dict[str, type[Probe]] = {probe.kind: probe for probe in (Lasso, Mlp, Ridge)}
+COLUMN_TASKS: dict[str, type[PlaceTask]] = {task.kind: task for task in (Number, Class)}
 
 
 def probe_entry(values: Any) -> Any:
@@ -45,8 +47,10 @@ def task_entry(values: Any) -> Any:
         return values
     settings = dict(values)
     kind = str(settings.pop("kind", None))
+    if kind in COLUMN_TASKS:
+        return COLUMN_TASKS[kind].model_validate(settings)
     if ":" not in kind:
-        raise KeyProblem("give the task's class, as in `kind: my_module:MyTask`.", "kind")
+        raise KeyProblem("give `number`, `class`, or your own as in `my_module:MyTask`.", "kind")
     task = _own_class(kind, PlaceTask)  # type: ignore[type-abstract]
     missing = [key for key in ("title", "metric", "unit", "columns") if not hasattr(task, key)]
     if missing := missing + sorted(task.__abstractmethods__):

@@ -38,9 +38,10 @@ def load_config(
     local: bool = True,
     given: Mapping[str, Any] | None = None,
     shared: bool = False,
+    arguments: Mapping[str, Any] | None = None,
 ) -> Config:
     """The bundled config.yaml, then the working directory's if `local`, `files`, what a Snakefile
-    was `given`, the environment's device, and `overrides`.
+    was `given`, the environment's device, `overrides`, and a library call's `arguments`.
 
     A `shared` config holds the keys of other rules too.
     """
@@ -56,10 +57,11 @@ def load_config(
         "the Snakefile's config": given or {},
         "PLACEPROBE_DEVICE": {"device": device} if device else {},
         "--config": overrides or {},
+        "": arguments or {},
     }
     for origin, layer in layers.items():
         origins = {path: where for path, where in origins.items() if path[0] not in layer}
-        origins |= {(key,): origin for key in layer}
+        origins |= {(key,): origin for key in layer if origin}
         merged = _overlay(merged, _with_nulls(layer))
     with explained(origins):
         return Config.model_validate(_own_keys(merged) if shared else merged)
@@ -148,11 +150,13 @@ def _with_nulls(value: Any) -> Any:
     """Nested --config values arrive as text, 'null' among them."""
     if isinstance(value, Mapping):
         return {key: _with_nulls(inner) for key, inner in value.items()}
-    return None if value in ("null", "~") else value
+    return None if isinstance(value, str) and value in ("null", "~") else value
 
 
 def _overlay(base: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
-    """Merge, except that a model with a new source loses what described the old one."""
+    """Merge, except that a model with a new source loses what described the old one, and a
+    pinned config stands alone."""
+    base = {} if {"pinned", "models", "datasets"} <= layer.keys() else base
     merged = _merge(base, layer)
     catalog = layer.get("model_catalog")
     for name, new in catalog.items() if isinstance(catalog, dict) else ():

@@ -43,6 +43,7 @@ class ModelEntry(Section):
     revision: Text | None = None
     dtype: Dtype = "float32"
     trust_remote_code: bool = False
+    chat_template: bool = False
     lowercase: bool = False
     separator: str | None = None
 
@@ -84,6 +85,7 @@ def resolve_model(name: str, catalog: dict[str, ModelEntry]) -> Model:
         local=local or kind == "precomputed",
         revision=entry.revision,
         trust_remote_code=entry.trust_remote_code,
+        chat_template=entry.chat_template or None,
     )
     return Model(name, label, SOURCES[kind](**options), origin, entry.optional)
 

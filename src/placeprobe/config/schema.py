@@ -5,10 +5,12 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, PositiveInt, field_validator, model_validator
 
-from placeprobe.config.catalogs import PROBES, probe_entry, task_entry
+from placeprobe.config.catalogs import COLUMN_TASKS, PROBES, probe_entry, task_entry
 from placeprobe.config.models import ModelEntry, resolve_model
+from placeprobe.config.pins import Pinned
 from placeprobe.errors import ConfigError, suggest
 from placeprobe.places import gazetteer
+from placeprobe.places.columns import Column
 from placeprobe.places.dataset import DatasetEntry
 from placeprobe.probing.probes.probe import Probe
 from placeprobe.probing.protocols import STRICT_TASKS, paper_tasks
@@ -52,6 +54,7 @@ class Config(Section):
     device: Device = "auto"
     names_per_job: PositiveInt = 8192
     note: str | None = None
+    pinned: Pinned = Pinned()
 
     model_catalog: dict[str, ModelEntry] = {}
     dataset_catalog: dict[str, DatasetEntry] = {}
@@ -71,6 +74,17 @@ class Config(Section):
             name: {"kind": name} | entry if isinstance(entry, dict) else entry
             for name, entry in catalog.items()
         }
+
+    @field_validator("task_catalog", mode="before")
+    @classmethod
+    def _label_is_name(cls, catalog: Any) -> Any:
+        if not isinstance(catalog, dict):
+            return catalog
+        named = dict(catalog)
+        for name, entry in catalog.items():
+            if isinstance(entry, dict) and str(entry.get("kind")) in COLUMN_TASKS:
+                named[name] = {"label": name} | entry
+        return named
 
     @model_validator(mode="after")
     def _names_are_defined(self) -> Self:
@@ -100,8 +114,23 @@ class Config(Section):
     def model(self, name: str) -> Model:
         return resolve_model(name, self.model_catalog)
 
-    def reading(self, context: str = "mean") -> Reading:
-        return Reading(self.contexts if context == "mean" else [context], self.layers, self.pooling)
+    @property
+    def strict_tasks(self) -> dict[str, Task]:
+        tasks = STRICT_TASKS | self.task_catalog
+        return {name: tasks[name] for name in self.tasks if name in tasks}
+
+    @property
+    def columns(self) -> list[Column]:
+        """Those that anything uses, beside the usual ones."""
+        read = [column for task in self.strict_tasks.values() for column in task.reads]
+        numbers = {column.name for column in read if column.is_number}
+        names = {*(column.name for column in read), *self.strict.splits, *self.strict.breakdowns}
+        return [Column(name, name in numbers) for name in sorted(names - {"random"})]
+
+    def reading(self, dataset: str = "", context: str = "mean") -> Reading:
+        own = self.dataset_catalog.get(dataset, DatasetEntry()).contexts
+        contexts = (own or self.contexts) if context == "mean" else [context]
+        return Reading(contexts, self.layers, self.pooling)
 
     def dataset(self, name: str) -> DatasetEntry:
         entry = self.dataset_catalog.get(name, DatasetEntry())

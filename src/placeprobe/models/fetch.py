@@ -4,12 +4,13 @@ import glob
 import socket
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from placeprobe.errors import ModelError, reason
 from placeprobe.files import read_json
 
 SMALL_FILES = ["*.json", "*.txt", "*.model", "*.tiktoken", "*.spm"]
+CHAT_TEMPLATE = "chat_template.jinja"
 #: In order of preference. Hub repositories often hold both, and more formats besides.
 WEIGHTS = ["model*.safetensors", "pytorch_model*.bin"]
 
@@ -23,6 +24,7 @@ class Origin:
     local: bool
     revision: str | None = None
     trust_remote_code: bool = False
+    chat_template: Literal[True] | None = None  # Only then does that file count.
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,10 @@ def fetch(origin: Origin) -> Files:
         path = source if local else _from_gensim(source)
         size = sum(file.stat().st_size for file in model_files(Path(path)))
         return Files(path, 2 * size // 10**6)
-    folder = Path(source) if local else _from_hub(source, origin.revision, origin.trust_remote_code)
+    folder = Path(source) if local else _from_hub(origin)
     _check_folder(folder)
+    if origin.chat_template and not _has_chat_template(folder):
+        raise ModelError(f"{source} has no chat template. Drop its `chat_template`.")
     revision = None if local else folder.name
     return Files(str(folder), _float32_megabytes(folder), revision, count_states(folder))
 
@@ -82,10 +86,14 @@ def _float32_megabytes(folder: Path) -> int:
     return sum(file.stat().st_size for file in files) * (1 + halved) // 10**6
 
 
-def _from_hub(source: str, revision: str | None, trust_remote_code: bool) -> Path:
+def _from_hub(origin: Origin) -> Path:
     from huggingface_hub import snapshot_download
 
-    wanted = SMALL_FILES + ["*.py"] * trust_remote_code
+    source, revision, wanted = origin.source, origin.revision, list(SMALL_FILES)
+    if origin.trust_remote_code:
+        wanted.append("*.py")
+    if origin.chat_template:
+        wanted.append(CHAT_TEMPLATE)
     for weights in WEIGHTS:
         try:
             folder = snapshot_download(
@@ -130,6 +138,12 @@ def _check_folder(folder: Path) -> None:
             f"{folder} has no {' and no '.join(missing)}. It must hold a model and its tokenizer, "
             "as `save_pretrained` writes them."
         )
+
+
+def _has_chat_template(folder: Path) -> bool:
+    settings = folder / "tokenizer_config.json"
+    is_inside = settings.is_file() and bool(_read_config(settings).get("chat_template"))
+    return is_inside or (folder / CHAT_TEMPLATE).is_file()
 
 
 def _read_config(path: Path) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The one loader of transformers, for embedding and for fine-tuning."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import torch
@@ -15,6 +15,7 @@ from transformers import (
 )
 
 from placeprobe.errors import ModelError, reason
+from placeprobe.models.forward import on_device
 
 
 class Checkpoint:
@@ -25,6 +26,10 @@ class Checkpoint:
         with self._reading():
             self.config = AutoConfig.from_pretrained(path, **self.trust)
             self.tokenizer = AutoTokenizer.from_pretrained(path, **self.trust)
+        self._check_tokenizer()
+
+    def _check_tokenizer(self) -> None:
+        path = self.path
         if not self.tokenizer.is_fast:
             raise ModelError(f"{path}: its tokenizer gives no offsets. Add a tokenizer.json.")
         if len(self.tokenizer) <= len(self.tokenizer.added_tokens_decoder) + 1:
@@ -44,10 +49,16 @@ class Checkpoint:
     def body(self, dtype: str = "float32", untrained: bool = False) -> Any:
         """What gives the hidden states, or with `untrained` its shape with seeded weights."""
         model, missing = self._load(AutoModel, dtype, untrained)
-        if hasattr(model, "encoder") and hasattr(model, "decoder"):
-            model = model.get_encoder()
+        if _has_encoder(model):
             missing = [key for key in missing if not key.startswith("decoder.")]
         self._refuse_missing(missing)
+        return self._for_states(model)
+
+    def running(self, body: Any, device: str) -> AbstractContextManager[None]:
+        return on_device(body, device)
+
+    def _for_states(self, model: Any) -> Any:
+        model = model.get_encoder() if _has_encoder(model) else model
         model.config.use_cache = False
         # No batch is padded, but a start token may be the padding token too.
         model.warn_if_padding_and_no_attention_mask = lambda *_: None
@@ -103,3 +114,7 @@ class Checkpoint:
             ) from error
         finally:
             transformers.logging.set_verbosity(level)
+
+
+def _has_encoder(model: Any) -> bool:
+    return hasattr(model, "encoder") and hasattr(model, "decoder")

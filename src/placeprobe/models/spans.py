@@ -1,12 +1,16 @@
 """Which tokens of a sentence belong to the name in it."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from functools import cache
 from typing import Any
 
 from placeprobe.errors import ModelError
+
+TODAY, DAY = re.compile(r"""strftime_now\(\s*(['"])(.*?)\1\s*\)"""), date(2025, 1, 1)
 
 
 @dataclass(frozen=True)
@@ -15,6 +19,7 @@ class Span:
     positions: list[int]  # the name's tokens in it
     unknown: bool  # one of them is the unknown token
     straddles: bool  # one of them also covers text outside the name
+    after: int = 0  # the prompt's tokens after the name, without any that the tokenizer adds
 
 
 def opens(context: str) -> bool:
@@ -22,17 +27,42 @@ def opens(context: str) -> bool:
     return context.lstrip().startswith("{name}")
 
 
-def find_spans(tokenizer: Any, context: str, names: Sequence[str]) -> list[Span]:
+def as_chat(tokenizer: Any, context: str) -> str:
+    """The context as the user's turn, and the opening of the reply."""
+    if not tokenizer.chat_template:
+        raise ModelError(f"{tokenizer.name_or_path} has no chat template. Drop `chat_template`.")
+    turns = [{"role": "user", "content": context}]
+    # Some templates state today's date, which would change the vectors every day.
+    template = TODAY.sub(lambda m: repr(DAY.strftime(m[2])), tokenizer.get_chat_template())
+    text = tokenizer.apply_chat_template(
+        turns, chat_template=template, tokenize=False, add_generation_prompt=True
+    )
+    if text.count("{name}") != 1:
+        raise ModelError(
+            f"The chat template of {tokenizer.name_or_path} does not show the user's turn once. "
+            "Drop `chat_template`, and write the whole prompt as the context."
+        )
+    return str(text)
+
+
+def find_spans(
+    tokenizer: Any, context: str, names: Sequence[str], chat: bool = False
+) -> list[Span]:
     """Put each name in the context, and find its tokens by their character offsets.
 
     A token belongs to the name if it overlaps it. It need not lie inside: GPT-2's offsets take
     in the space before a word, and a token of Chinese may cover the name and its neighbour.
     """
+    context = as_chat(tokenizer, context) if chat else context
     prefix, suffix = (unicodedata.normalize("NFC", part) for part in context.split("{name}"))
     names = [unicodedata.normalize("NFC", name) for name in names]
     sentences = [prefix + name + suffix for name in names]
     encoded = tokenizer(
-        sentences, return_offsets_mapping=True, return_special_tokens_mask=True, verbose=False
+        sentences,
+        add_special_tokens=not chat,
+        return_offsets_mapping=True,
+        return_special_tokens_mask=True,
+        verbose=False,
     )
     unknown_id = _unknown_id(tokenizer)
 
@@ -58,7 +88,8 @@ def find_spans(tokenizer: Any, context: str, names: Sequence[str]) -> list[Span]
             sentence[offsets[positions[0]][0] : start] + sentence[end : offsets[positions[-1]][1]]
         )
         unknown = any(ids[i] == unknown_id for i in positions)
-        spans.append(Span(ids, positions, unknown, straddles=bool(outside.strip())))
+        after = max(i for i in range(len(ids)) if not added[i]) - positions[-1]
+        spans.append(Span(ids, positions, unknown, bool(outside.strip()), after))
     return spans
 
 

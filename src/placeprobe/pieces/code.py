@@ -16,7 +16,7 @@ LOCKED = (
     *(".", "pieces", "places", "models", "vectors", "probing"),
     *("studies/nplm/steps", "studies/atlas/steps"),
 )
-ENTRY_POINTS = ("__init__.py", "__main__.py", "api.py")
+ENTRY_POINTS = ("__init__.py", "__main__.py")
 
 
 @cache

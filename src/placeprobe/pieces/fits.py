@@ -83,7 +83,7 @@ class Fit(Analysis):
     @property
     def name(self) -> str:
         probe = slug(self.probe.kind) + ("-layers" if isinstance(self.vectors, Layers) else "")
-        draw = f"{self.split.name}-seed{self.seed}-p{self.permutations[0]}"
+        draw = f"{slug(self.split.name)}-seed{self.seed}-p{self.permutations[0]}"
         return f"{self.vectors.subject}/{slug(self.task.kind)}/{probe}-{draw}"
 
     @property

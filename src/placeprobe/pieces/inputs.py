@@ -10,8 +10,9 @@ import pandas as pd
 from placeprobe.checksums import files_digest
 from placeprobe.errors import ModelError, say
 from placeprobe.files import write_json
-from placeprobe.models.fetch import Origin, fetch, model_files
+from placeprobe.models.fetch import CHAT_TEMPLATE, Origin, fetch, model_files
 from placeprobe.pieces.recipe import Needs, Recipe, require_unchanged
+from placeprobe.places.columns import Column
 from placeprobe.places.dataset import Dataset, DatasetEntry
 from placeprobe.text import slug
 from placeprobe.vectors.average import resolve_layers
@@ -27,13 +28,14 @@ class Places(Recipe):
     fingerprint: str
     entry: DatasetEntry = field(compare=False)
     count: int = field(compare=False)
+    columns: list[Column] = field(compare=False)  # those beside the usual ones
 
     @property
     def name(self) -> str:
         return slug(Path(str(self.entry.source)).stem)
 
     def make(self) -> None:
-        dataset = self.entry.read()
+        dataset = self.entry.read(self.columns)
         require_unchanged(self.entry.source, self.fingerprint, dataset.fingerprint())
         dataset.save(self.path(".parquet"), self.path())
 
@@ -71,6 +73,8 @@ class Fetch(Weights):
     def of(cls, origin: Origin, layers: list[int]) -> Self:
         path = Path(origin.source)
         if origin.local and path.exists() and (files := model_files(path)):
+            if origin.chat_template:
+                files += path.glob(CHAT_TEMPLATE)
             return cls(None, files_digest(files), origin, layers)
         return cls(origin, None, origin, layers)
 

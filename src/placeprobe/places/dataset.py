@@ -1,12 +1,14 @@
 """A dataset: places, and the borders between them where those are known."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 from pydantic import NonNegativeFloat, PositiveFloat
 
 from placeprobe.arrays import Ints
@@ -14,9 +16,10 @@ from placeprobe.errors import ConfigError, suggest
 from placeprobe.files import PathLike, read_json, write_json, write_parquet
 from placeprobe.places import gazetteer
 from placeprobe.places.borders import built_in_borders, read_borders
+from placeprobe.places.columns import Column, Sheet
 from placeprobe.places.header import SPELLINGS, Columns
 from placeprobe.places.table import read_table
-from placeprobe.settings import Folds, Section, Text, one_of
+from placeprobe.settings import Context, Folds, Section, Some, Text, one_of
 
 
 def read_places(
@@ -25,6 +28,8 @@ def read_places(
     columns: Columns | None = None,
     min_population: float | None = None,
     encoding: str | None = None,
+    where: Mapping[str, Any] | None = None,
+    keep: Sequence[str] | bool = False,
 ) -> pd.DataFrame:
     """Read a table of places: `name, latitude, longitude`, and `population, country` if known.
 
@@ -34,19 +39,43 @@ def read_places(
         columns: the headers that cannot be guessed, as in `{"name": "Gemeinde"}`.
         min_population: keep the places that are known to have at least this many people.
         encoding: of a text file that is not UTF-8, UTF-16 or Windows-1252.
+        where: keep the rows that have one of these values, as in `{"country": ["DE", "AT"]}`.
+        keep: other columns to give too, as text, or True for all. The built-in cities have
+            `state` and `timezone`.
     """
     for field in columns or {}:
         if field not in SPELLINGS:
             raise ConfigError(f"columns: {field!r} is unknown. {suggest(field, SPELLINGS)}")
+    conditions = {
+        name: [str(value) for value in (values if is_list_like(values) else [values])]
+        for name, values in (where or {}).items()
+    }
+    kept = [] if isinstance(keep, bool) else [keep] if isinstance(keep, str) else list(keep)
+    others = None if keep is True else [*kept, *conditions]
+    sheet = _sheet(str(source), columns or {}, min_population, encoding, others).where(conditions)
+    for name in kept:
+        sheet.require(name, "keep")
+    return sheet.table(map(Column, sheet.headers if keep is True else kept))
+
+
+def _sheet(
+    source: str,
+    columns: Columns,
+    min_population: float | None,
+    encoding: str | None,
+    others: list[str] | None,
+) -> Sheet:
     if source in gazetteer.BUILT_IN:
-        return gazetteer.BUILT_IN[str(source)](min_population)
-    return read_table(Path(source).expanduser(), columns or {}, min_population, encoding)
+        places = gazetteer.BUILT_IN[source](min_population)
+        return Sheet(source, places, list(places))
+    return read_table(Path(source).expanduser(), columns, min_population, encoding, others)
 
 
 @dataclass(frozen=True)
 class Dataset:
     places: pd.DataFrame
     borders: Ints | None  # [pairs, 2] row numbers
+    available: Sequence[str] = ()  # the columns that its source has, read or not
 
     @classmethod
     def of(cls, places: pd.DataFrame, borders: PathLike | None = None) -> Self:
@@ -65,6 +94,11 @@ class Dataset:
         write_parquet(places, self.places)
         write_json(borders, None if self.borders is None else self.borders.tolist())
 
+    def only(self, columns: Iterable[str]) -> Self:
+        """Without the other columns that are not among these."""
+        kept = [name for name in self.places if name in (*gazetteer.COLUMNS, *columns)]
+        return replace(self, places=self.places[kept])
+
     def fingerprint(self) -> str:
         """Equal for equal content, however the file was written."""
         pairs = None if self.borders is None else self.borders.tolist()
@@ -79,10 +113,21 @@ class DatasetEntry(Section):
     min_population: NonNegativeFloat | None = None
     columns: dict[Annotated[str, one_of(SPELLINGS)], Text | None] = {}
     encoding: Text | None = None
+    where: dict[Text, Some[Text]] = {}
+    contexts: Some[Context] | None = None
     borders: Text | None = None
     folds: Folds | None = None
     population_unit: PositiveFloat = 1.0
 
-    def read(self) -> Dataset:
-        reading = self.model_dump(include={"source", "columns", "min_population", "encoding"})
-        return Dataset.of(read_places(**reading), self.borders)
+    def read(self, wanted: Sequence[Column] = ()) -> Dataset:
+        """With those of the `wanted` columns that the table has."""
+        source, others = str(self.source), [*(column.name for column in wanted), *self.where]
+        whole = _sheet(source, self.columns, self.min_population, self.encoding, others)
+        sheet = whole.where(self.where)
+        places = sheet.table(wanted)
+        sheet.warn_of_slips(places)
+        if self.borders is None:
+            return Dataset(places, built_in_borders(places), sheet.available)
+        pairs = read_borders(Path(self.borders).expanduser(), whole.table())
+        rows = sheet.places.index.get_indexer(whole.places.index)[pairs]
+        return Dataset(places, rows[(rows >= 0).all(axis=1)], sheet.available)

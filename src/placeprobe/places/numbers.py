@@ -1,5 +1,6 @@
-"""Coordinates and populations as people write them. A ValueError says what is wrong with a cell."""
+"""Numbers as people write them. A ValueError says what is wrong with a cell."""
 
+import math
 import re
 from collections.abc import Iterable
 
@@ -7,6 +8,7 @@ from placeprobe.places.rows import Cell
 
 UNKNOWN = {"", "na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "unknown", "-", "–", "—", "?"}
 DECIMAL = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)"
+GROUPED = r"[1-9]\d{0,2}([.,])(?:\d{2,3}\1)*\d{3}((?!\1)[.,]\d+)?"
 COORDINATE = re.compile(
     rf"""(?P<before>[NSEW])? \s* (?P<sign>[-+−–])? \s*
     (?P<degrees>{DECIMAL}(?:E[-+]?\d+)?) \s*
@@ -63,8 +65,8 @@ def population(cell: Cell, thousands: str | None) -> float:
         return cell
     if cell.lower() in UNKNOWN:
         return float("nan")
-    text = re.sub(r"[\s'’_](?=\d{3}(?!\d))", "", cell.removeprefix("'").removeprefix("+"))
-    grouped = re.fullmatch(r"[1-9]\d{0,2}([.,])(?:\d{2,3}\1)*\d{3}((?!\1)[.,]\d+)?", text)
+    text = _ungrouped(cell.removeprefix("'").removeprefix("+"))
+    grouped = re.fullmatch(GROUPED, text)
     if grouped:
         if len(re.findall("[.,]", text)) == 1 and grouped[1] != thousands:
             raise ValueError("is ambiguous. Write whole people, without a thousands separator")
@@ -72,3 +74,30 @@ def population(cell: Cell, thousands: str | None) -> float:
     if not re.fullmatch(rf"{DECIMAL}(?:[eE]\+?\d\d?)?", text):
         raise ValueError("is not a number of people. Correct it or leave it empty")
     return float(text.replace(",", "."))
+
+
+def unsigned(cell: Cell) -> Cell:
+    return cell.removeprefix("'").lstrip("+-−–") if isinstance(cell, str) else cell
+
+
+def quantity(cell: Cell, thousands: str | None) -> float:
+    """Any number, or NaN where it is unknown."""
+    if isinstance(cell, str) and cell.lower() in UNKNOWN:
+        return float("nan")
+    if isinstance(cell, str):
+        text = _ungrouped(cell.removeprefix("'").replace("−", "-").replace("–", "-"))
+        if match := re.fullmatch(rf"[-+]?{GROUPED}", text):
+            marks = re.findall("[.,]", text)
+            if len(marks) == 1 and not thousands:
+                raise ValueError("is ambiguous. Write it without a thousands separator")
+            if len(marks) > 1 or match[1] == thousands:
+                text = text.replace(match[1], "")
+        is_number = re.fullmatch(rf"[-+]?{DECIMAL}(?:[eE][-+]?\d+)?", text)
+        cell = float(text.replace(",", ".")) if is_number else math.nan
+    if not math.isfinite(cell):
+        raise ValueError("is not a number. Correct it or leave it empty")
+    return cell
+
+
+def _ungrouped(text: str) -> str:
+    return re.sub(r"[\s'’_](?=\d{3}(?!\d))", "", text)

@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike
 from placeprobe.arrays import Floats
 
 EARTH_RADIUS_KM = 6371.0
+#: Places that span more degrees of longitude count as the world.
+WIDEST_REGION = 200
 
 
 def to_points(*, latitude: ArrayLike, longitude: ArrayLike) -> Floats:
@@ -31,3 +33,17 @@ def to_degrees(points: Floats) -> dict[str, Floats]:
 def distance_km(a: Floats, b: Floats) -> Floats:
     """The great-circle distance between unit vectors [..., 3]."""
     return EARTH_RADIUS_KM * np.arctan2(np.linalg.norm(np.cross(a, b), axis=-1), (a * b).sum(-1))
+
+
+def longitude_span(longitudes: ArrayLike) -> tuple[float, float]:
+    """West and east of the shortest arc that holds them all. East may be beyond 180."""
+    ordered = np.sort(np.asarray(longitudes, float))
+    gaps = np.diff(ordered, prepend=ordered[-1] - 360)
+    west = ordered[gaps.argmax()]
+    return float(west), float(west + 360 - gaps.max())
+
+
+def astride_180(places: pd.DataFrame) -> bool:
+    """Whether they are one region, with the 180th meridian running through it."""
+    west, east = longitude_span(places["longitude"])
+    return east > 180 + 1e-9 and east - west <= WIDEST_REGION

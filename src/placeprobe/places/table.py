@@ -1,7 +1,7 @@
 """Reading a user's table of places."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -11,6 +11,7 @@ import pandas as pd
 
 from placeprobe.errors import TableError
 from placeprobe.places import gazetteer, numbers
+from placeprobe.places.columns import Sheet, label, parsed
 from placeprobe.places.header import (
     REQUIRED,
     Columns,
@@ -29,9 +30,16 @@ MAX_NAME_LENGTH = 300
 
 
 def read_table(
-    path: Path, columns: Columns, min_population: float | None, encoding: str | None
-) -> pd.DataFrame:
-    """The places of a file, in its order. Any row that cannot be read stops the reading."""
+    path: Path,
+    columns: Columns,
+    min_population: float | None,
+    encoding: str | None,
+    others: Collection[str] | None = (),
+) -> Sheet:
+    """The places of a file, in its order. Any row that cannot be read stops the reading.
+
+    `others` names the further columns to read if they are there. None reads them all.
+    """
     fit = partial(header_fit, columns=columns)
     rows = read_rows(path, fit, encoding)
     head = list(islice(rows, HEAD_ROWS))
@@ -44,24 +52,31 @@ def read_table(
     if min_population and "population" not in positions:
         raise TableError(f"{path} has no population column. Add one, or drop `min_population`.")
 
+    titles = [label(cell) for cell in header]
+    headers = [title for title in titles if title and title not in gazetteer.COLUMNS]
+    for name in (name for name in headers if others is None or name in others):
+        if headers.count(name) > 1:
+            raise TableError(f"{path}, line {line}: two columns are called {name!r}. Rename one.")
+        positions[name] = titles.index(name)
+
     body = (row for row in chain(head, rows) if row[0] > line)
     cells = _cells(path, body, len(header), positions, MAX_ROWS if min_population else MAX_PLACES)
     places = _parse(path, cells, min_population)
     _check_coordinates(path, places)
     if "name" not in columns and is_country_header(header[positions["name"]]):
         _check_countries_are_the_places(path, places["name"])
-    return places[[c for c in gazetteer.COLUMNS if c in places]].reset_index(drop=True)
+    return Sheet(str(path), places, headers, cells["latitude"].head(1000).tolist())
 
 
-def check_places(places: pd.DataFrame) -> pd.DataFrame:
+def check_places(places: pd.DataFrame, others: Collection[str] = ()) -> Sheet:
     """Hold a table that was made in memory to the rules for a file."""
     if not isinstance(places, pd.DataFrame) or not set(REQUIRED) <= set(places):
         raise TableError(f"places: give a DataFrame with the columns {', '.join(REQUIRED)}.")
-    cells = places[[c for c in gazetteer.COLUMNS if c in places]].reset_index(drop=True)
+    cells = places[[c for c in places if c in (*gazetteer.COLUMNS, *others)]].reset_index(drop=True)
     cells = cells.astype(object).where(cells.notna(), None).map(to_cell).astype(object)
     checked = _parse(Path("places"), cells, None)
     _check_coordinates(Path("places"), checked)
-    return checked
+    return Sheet("places", checked, [str(name) for name in places], ["0.0"])
 
 
 def _cells(
@@ -85,36 +100,28 @@ def _cells(
 
 def _parse(path: Path, cells: pd.DataFrame, min_population: float | None) -> pd.DataFrame:
     def column(field: str, read: Callable[[Cell], object]) -> pd.Series:
-        values = []
-        for line, cell in cells[field].items():
-            try:
-                values.append(read(cell))
-            except ValueError as error:
-                shown = f" {str(cell)[:40]!r}" if cell != "" else ""
-                message = f"{path}, line {line}: the {field}{shown} {error}"
-                raise TableError(message if message.endswith("?") else f"{message}.") from None
-        return pd.Series(values, index=cells.index)
+        return parsed(cells[field], read, str(path))
 
-    parsed = {}
+    fields = {}
     if "population" in cells and len(cells):
         mark = numbers.thousands_mark(cells["population"], cells["latitude"].head(1000))
-        parsed["population"] = column("population", partial(numbers.population, thousands=mark))
+        fields["population"] = column("population", partial(numbers.population, thousands=mark))
         if min_population:
-            cells = cells[parsed["population"] >= min_population]
+            cells = cells[fields["population"] >= min_population]
             _check_size(path, len(cells), MAX_PLACES)
     if cells.empty:
         cure = "Lower `min_population`" if min_population else "Add rows below the header"
         raise TableError(f"{path} holds no places. {cure}.")
-    parsed["name"] = column("name", clean_name)
+    fields["name"] = column("name", clean_name)
     for field in ("latitude", "longitude"):
-        parsed[field] = column(field, partial(numbers.coordinate, field=field))
+        fields[field] = column(field, partial(numbers.coordinate, field=field))
     if "country" in cells:
-        parsed["country"] = country_codes(cells["country"], str(path))
-    return pd.DataFrame(parsed, index=cells.index)
+        fields["country"] = country_codes(cells["country"], str(path))
+    return cells.assign(**fields)
 
 
 def clean_name(cell: Cell) -> str:
-    name = tidy(f"{cell:.15g}" if isinstance(cell, float) else cell)
+    name = label(cell)
     if not name:
         raise ValueError("is empty. Fill it in or remove the row")
     if len(name) > MAX_NAME_LENGTH:

@@ -16,10 +16,11 @@ from placeprobe.probing.scaling import balancing, group_means
 from placeprobe.probing.splits import Split
 from placeprobe.probing.tasks.task import Task
 
-#: The columns of predictions.parquet that are no task's own.
+#: The columns of predictions that are no task's own.
 RESERVED_COLUMNS = (
     *("model", "dataset", "task", "probe", "context", "split", "seed", "permutation", "layer"),
-    *("fold", "place", "other", "name", "other_name", "value"),
+    *("fold", "place", "other", "name", "other_name", "value", "region"),
+    *("real", "control", "constant", "subset"),
 )
 
 
@@ -90,6 +91,7 @@ def fit_block(
             stand_ins = probe.represent(vectors, dataset.places["name"], np.unique(rows[train]))
             features = task.features(stand_ins, rows, train)
             fold = Fold(number, features[train], targets[:, train], features[test])
+            fold = replace(fold, one_hot=examples.labels is not None)
             if examples.classes is not None:
                 fold = replace(fold, weights=balancing(examples.classes[usable][train]))
             if groups is not None:
@@ -106,6 +108,14 @@ def fit_block(
     if not np.isfinite(predicted).all():
         raise ModelError("The probe diverged. Lower its learning rate, or scale the vectors down.")
 
+    def readable(values: Floats) -> dict[str, Floats]:
+        columns, labels = task.readable(values), examples.labels
+        return (
+            {name: np.take(labels, c.astype(int)) for name, c in columns.items()}
+            if labels
+            else columns
+        )
+
     tested = fold_of >= 0
     where = dict(zip(("place", "other"), rows[tested].T, strict=False), fold=fold_of[tested])
     scores, predictions = [], []
@@ -115,8 +125,8 @@ def fit_block(
         guess = origin + predicted[position, tested]
         metrics = {task.metric: values.mean(), **task.further_metrics(truth, guess, real=p == 0)}
         scores += [(p, metric, float(value), len(values)) for metric, value in metrics.items()]
-        guesses = {f"predicted_{name}": column for name, column in task.readable(guess).items()}
-        columns = {**where, **task.readable(truth), **guesses, "value": values}
+        guesses = {f"predicted_{name}": column for name, column in readable(guess).items()}
+        columns = {**where, **readable(truth), **guesses, "value": values}
         predictions.append(pd.DataFrame({"permutation": p, **columns}))
     return Outcome(
         pd.DataFrame(scores, columns=["permutation", "metric", "value", "n"]),

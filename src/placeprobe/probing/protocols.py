@@ -20,8 +20,6 @@ STRICT_TASKS: dict[str, Task] = {
     "within_country": WithinCountry(),
     "degrees": ExplainedDegrees(),
 }
-#: Each split of the strict protocol, and what it keeps on one side.
-STRICT_SPLITS = {"random": "name", "country": "country"}
 #: The probe of the paper's tasks that classify.
 PAPER_CLASSIFIER = "mlp"
 
@@ -33,6 +31,12 @@ class Design:
     name: str  # the task's, in the config
     task: Task
     split: Split
+
+    @property
+    def columns(self) -> frozenset[str]:
+        """Those of the table that bear on it, beside the usual ones."""
+        names = [*(column.name for column in self.task.reads), self.split.column]
+        return frozenset(filter(None, names))
 
 
 def paper_tasks(population_unit: float = 1.0) -> dict[str, Task]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -9,30 +10,66 @@ import pandas as pd
 from placeprobe.arrays import Ints, Mask
 from placeprobe.errors import ConfigError
 from placeprobe.probing.chance import stream
+from placeprobe.text import plural
 
 #: The training and the test examples, as two masks.
 Sides = tuple[Mask, Mask]
 
 TEST_SHARE = 0.2
 FEWEST = 5
+#: How a column marks the test rows and the training rows.
+MARKS = {"true": True, "yes": True, "1": True, "1.0": True, "test": True}
+MARKS |= {"false": False, "no": False, "0": False, "0.0": False, "train": False}
 
 
 @dataclass(frozen=True)
 class Split:
-    name: str = "random"
+    name: str = "random"  # or a column's
     together: str = "row"  # what stays on one side: see `groups_of`
     folds: int | None = None  # None is one 80/20 split
+    fixed: Literal[True] | None = None  # the column marks the test rows
+
+    @classmethod
+    def strict(cls, name: str, places: pd.DataFrame, folds: int) -> Self:
+        if name == "random":
+            return cls(name, "name", folds)
+        marks = set(places[name].dropna().astype(str).str.lower()) if name in places else set()
+        is_fixed = name != "country" and marks and marks <= MARKS.keys()
+        return cls(name, name, folds, True if is_fixed else None)
+
+    @property
+    def column(self) -> str | None:
+        return None if self.name == "random" else self.name
+
+    @property
+    def held_out(self) -> str | None:
+        """The column whose groups are held out."""
+        return None if self.fixed else self.column
 
     @property
     def title(self) -> str:
-        return "random split" if self.name == "random" else "countries held out"
+        if self.held_out:
+            return f"{plural(self.held_out)} held out"
+        return f"tested on {self.name}" if self.fixed else "random split"
 
     def lacks(self, places: pd.DataFrame) -> str | None:
         """Why these places cannot be split so, if they cannot."""
-        countries = places["country"].nunique() if "country" in places else 0
-        if self.together == "country" and countries < (self.folds or FEWEST):
-            return f"its places are not in {self.folds} or more known countries"
+        if self.column and self.column not in places:
+            return f"it has no {self.column} column"
+        if self.held_out and places[self.held_out].nunique() < (self.folds or FEWEST):
+            return f"its places are not in {self.folds} or more known {plural(self.held_out)}"
+        if self.fixed and min(side.sum() for side in self.sides(places, 0)[0]) < FEWEST:
+            return f"{self.name} leaves fewer than {FEWEST} places for training or for testing"
         return None
+
+    def sides(self, places: pd.DataFrame, seed: int) -> list[Sides]:
+        """A place with no value in the column is on neither side."""
+        if self.fixed:
+            marks = places[self.name].astype(str).str.lower().map(MARKS)
+            return [(marks.eq(False).to_numpy(), marks.eq(True).to_numpy())]
+        if self.held_out:
+            return draw_folds(pd.factorize(places[self.name], sort=True)[0], self.folds, seed)
+        return draw_folds(groups_of(places, self.together), self.folds, seed)
 
 
 def groups_of(places: pd.DataFrame, together: str) -> Ints:

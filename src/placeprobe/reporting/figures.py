@@ -1,5 +1,6 @@
 """What all figures share: colours that colour-blind readers can tell apart, grids, and saving."""
 
+import io
 import math
 import warnings
 from pathlib import Path
@@ -23,7 +24,13 @@ STYLE: Any = {
     "pdf.fonttype": 42,
     "text.parse_math": False,  # A label may hold dollar signs.
 }
-mpl.rcParams.update(STYLE)
+
+
+class Picture(Figure):
+    def _repr_png_(self) -> bytes:
+        """Jupyter shows a plain figure only once pyplot has been used."""
+        self.savefig(content := io.BytesIO(), format="png")
+        return content.getvalue()
 
 
 def look(index: int) -> dict[str, Any]:
@@ -35,9 +42,10 @@ def look(index: int) -> dict[str, Any]:
 def panels(
     count: int, columns: int = 3, size: tuple[float, float] = (3.6, 2.7)
 ) -> tuple[Figure, list[Axes]]:
+    mpl.rcParams.update(STYLE)
     columns = min(count, columns)
     rows = math.ceil(count / columns)
-    figure = Figure((max(size[0] * columns, 5), size[1] * rows + 0.3), layout="constrained")
+    figure = Picture((max(size[0] * columns, 5), size[1] * rows + 0.3), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
 
 

@@ -1,19 +1,63 @@
-"""World maps of where a model puts each place, and of how wrong it is."""
+"""Maps of where a model puts each place, and of how wrong it is."""
 
+from dataclasses import dataclass
 from functools import cache
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
+from placeprobe.arrays import Floats
 from placeprobe.files import HOME, read_json
+from placeprobe.places.sphere import WIDEST_REGION, longitude_span
 from placeprobe.reporting import figures
+from placeprobe.reporting.colours import colours_of, legend_of
 
-CONTINENTS = ["Europe", "Asia", "Africa", "North America", "South America", "Oceania", "Antarctica"]
-CONTINENT_COLOURS = dict(zip(CONTINENTS, figures.COLOURS, strict=False)) | {"Unknown": "#777777"}
-ERROR_COLOURS, LARGE_ERROR_KM = "viridis", 8000
+ERROR_COLOURS = "viridis"
+MARGIN = 0.08
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What a map shows, in degrees. East may be beyond 180."""
+
+    west: float = -180
+    east: float = 180
+    south: float = -90
+    north: float = 90
+
+    @classmethod
+    def around(cls, places: pd.DataFrame) -> Self:
+        west, east = longitude_span(places["longitude"])
+        if east - west > WIDEST_REGION:
+            return cls()
+        south, north = places["latitude"].min(), places["latitude"].max()
+        squeeze = cls(west, east, south, north).squeeze
+        width, height = (east - west) * squeeze, north - south
+        size = max(width, height, 0.001)
+        # Neither side is less than half the other.
+        across, up = (max(size / 2 - side, 0) / 2 + MARGIN * size for side in (width, height))
+        across = min(across / squeeze, 70)
+        return cls(west - across, east + across, max(south - up, -90), min(north + up, 90))
+
+    @property
+    def squeeze(self) -> float:
+        """The length of a degree of longitude, where one of latitude is 1."""
+        return float(max(np.cos(np.radians((self.south + self.north) / 2)), 0.2))
+
+    @property
+    def shape(self) -> float:
+        """Its height over its width."""
+        return (self.north - self.south) / ((self.east - self.west) * self.squeeze)
+
+    def x(self, longitudes: ArrayLike) -> Floats:
+        """Longitudes as the turn of the globe that is nearest to the frame."""
+        middle = (self.west + self.east) / 2
+        return (np.asarray(longitudes, float) - middle + 180) % 360 + middle - 180
 
 
 @cache
@@ -21,56 +65,79 @@ def coastlines() -> list[dict[str, list[float]]]:
     return list(read_json(HOME / "data" / "coastlines.json"))
 
 
-def world_figure(placed: pd.DataFrame, title: str) -> Figure:
-    """`placed` has true and predicted coordinates, `continent`, and the error as `real`."""
-    figure, (predicted, errors) = figures.panels(2, columns=1, size=(9, 3.9))
-    draw_predictions(predicted, placed, f"{title}: where each place is put")
+def large_error(errors: ArrayLike) -> float:
+    """The top of a colour scale: the 95th percentile, to two figures."""
+    return float(f"{max(np.percentile(np.asarray(errors, float), 95), 0.001):.2g}")
+
+
+def map_figure(
+    placed: pd.DataFrame, regions: pd.Series, frame: Frame, large: float, title: str
+) -> Figure:
+    """`placed` has true and predicted coordinates, and the error as `real`. Its index is that of
+    `regions`."""
+    columns, width = (1, 7.4) if frame.shape < 0.6 else (2, min(4.4, 4.6 / frame.shape))
+    size = (width + 2.6 / columns, width * frame.shape + 0.4)
+    figure, (predicted, errors) = figures.panels(2, columns, size)
+    figure.suptitle(title)
+    draw_predictions(predicted, placed, regions, frame, "Where each place is put")
     predicted.legend(
-        title="True continent",
-        markerscale=8 / _dot(placed) ** 0.5,
+        title=f"True {regions.name}",
         loc="center left",
         bbox_to_anchor=(1, 0.5),  # beside the map, where it hides no island
     )
-    _draw_world(errors, "The error at each true position")
+    _draw_ground(errors, frame, "The error at each true position")
     dots = errors.scatter(
-        x=placed["longitude"],
+        x=frame.x(placed["longitude"]),
         y=placed["latitude"],
         c=placed["real"],
         s=_dot(placed),
         cmap=ERROR_COLOURS,
         vmin=0,
-        vmax=LARGE_ERROR_KM,
+        vmax=large,
         linewidths=0,
         rasterized=True,
     )
-    bar = errors.inset_axes((1.03, 0.2, 0.015, 0.6))
+    bar = errors.inset_axes((1.03, 0.2, 0.015 * columns, 0.6))
     figure.colorbar(dots, cax=bar, label="km", extend="max")
     return figure
 
 
-def draw_predictions(axes: Axes, placed: pd.DataFrame, title: str) -> None:
-    _draw_world(axes, title)
-    # The largest group goes first, so that it hides no other.
-    for continent in placed["continent"].value_counts().index:
-        group = placed[placed["continent"] == continent]
-        axes.scatter(
-            x=group["predicted_longitude"],
-            y=group["predicted_latitude"],
-            s=_dot(placed),
-            color=CONTINENT_COLOURS[continent],
-            label=continent,
-            alpha=0.75,
-            linewidths=0,
-            rasterized=True,
-        )
+def draw_predictions(
+    axes: Axes, placed: pd.DataFrame, regions: pd.Series, frame: Frame, title: str
+) -> None:
+    x, y = frame.x(placed["predicted_longitude"]), placed["predicted_latitude"].to_numpy()
+    shown = np.clip(x, frame.west, frame.east), np.clip(y, frame.south, frame.north)
+    if outside := np.count_nonzero((x != shown[0]) | (y != shown[1])):
+        title += f" (moved to the edge: {outside:,})"
+    _draw_ground(axes, frame, title)
+    colours, own = colours_of(regions), regions.loc[placed.index]
+    # The largest region goes first, so that it hides no other.
+    order = np.argsort(pd.Index(list(colours)).get_indexer(own), kind="stable")
+    dots = axes.scatter(
+        shown[0][order], shown[1][order], _dot(placed), own.map(colours).iloc[order]
+    )
+    dots.set(alpha=0.75, linewidth=0, rasterized=True, clip_on=False)
+    for name, colour in legend_of(colours).items():
+        axes.plot([], [], "o", color=colour, label=f" {name}")  # "_name" would be hidden.
 
 
 def _dot(placed: pd.DataFrame) -> float:
-    return float(np.clip(350 / len(placed) ** 0.5, 1, 14))
+    return float(np.clip(350 / len(placed) ** 0.5, 1, 24))
 
 
-def _draw_world(axes: Axes, title: str) -> None:
+def _draw_ground(axes: Axes, frame: Frame, title: str) -> None:
     lines = [np.column_stack([line["longitude"], line["latitude"]]) for line in coastlines()]
-    axes.add_collection(LineCollection(lines, colors="#888888", linewidths=0.4, zorder=3))
-    axes.set(title=title, xlim=(-180, 180), ylim=(-90, 90), aspect="equal")
-    axes.set_axis_off()
+    turns = [0, *([-360] if frame.west < -180 else []), *([360] if frame.east > 180 else [])]
+    shifted = [line + np.array([turn, 0]) for turn in turns for line in lines]
+    axes.add_collection(LineCollection(shifted, colors="#888888", linewidths=0.4, zorder=3))
+    limits = {"xlim": (frame.west, frame.east), "ylim": (frame.south, frame.north)}
+    axes.set(title=title, aspect=1 / frame.squeeze, **limits)
+    if frame == Frame():
+        axes.set_axis_off()
+    axes.locator_params(nbins=5)
+    axes.xaxis.set_major_formatter(lambda x, _: _degrees(Frame().x(x).item(), "EW"))
+    axes.yaxis.set_major_formatter(lambda y, _: _degrees(y, "NS"))
+
+
+def _degrees(value: float, letters: str) -> str:
+    return f"{abs(value):g}°" + ("" if round(value, 6) % 180 == 0 else letters[int(value < 0)])

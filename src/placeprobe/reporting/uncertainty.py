@@ -73,6 +73,7 @@ class Bootstrap:
 
     places: pd.DataFrame
     draws: int
+    held_out: str | None = None  # a column whose groups err together too
 
     def mean(self, values: pd.Series) -> Estimate:
         """Of scores, which stay within their range."""
@@ -85,7 +86,7 @@ class Bootstrap:
         ends = [examples.index.get_level_values(key) for key in examples.index.names[1:]]
         if len(ends) == 1:
             rows, positions = np.unique(ends[0], return_inverse=True)
-            clusters = [clusters_of(self.places.iloc[rows])[positions]]
+            clusters = [clusters_of(self.places.iloc[rows], self.held_out)[positions]]
         else:
             clusters = list(np.unique(np.array(ends), return_inverse=True)[1].reshape(2, -1))
         count = max(_effective(np.concatenate(clusters)), 2)
@@ -115,8 +116,9 @@ class Bootstrap:
         return sums.set_axis(totals.columns, axis=1).pipe(lambda s: s.div(s["_count"], axis=0))
 
 
-def clusters_of(places: pd.DataFrame) -> Ints:
-    """Number the places by country or, if they lie in too few, by region."""
+def clusters_of(places: pd.DataFrame, held_out: str | None = None) -> Ints:
+    """Number the places by country or, if they lie in too few, by region. Or by the groups that
+    are held out, where those are coarser."""
     regions = _regions(points_of(places), REGIONS)
     countries = pd.factorize(places.reindex(columns=["country"])["country"], sort=True)[0]
     known = countries >= 0
@@ -124,7 +126,10 @@ def clusters_of(places: pd.DataFrame) -> Ints:
         clusters = regions
     else:
         clusters = np.where(known, countries, -1 - regions)
-    return np.unique(clusters, return_inverse=True)[1]
+    options = [np.unique(clusters, return_inverse=True)[1]]
+    if held_out and held_out != "country" and places[held_out].nunique() > 1:
+        options.append(pd.factorize(places[held_out], sort=True, use_na_sentinel=False)[0])
+    return min(options, key=_effective)
 
 
 def _regions(points: Floats, count: int) -> Ints:

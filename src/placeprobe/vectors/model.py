@@ -1,8 +1,12 @@
 """A model as it was selected, and its vectors in memory."""
 
+import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
+
+import numpy as np
 
 from placeprobe.arrays import Floats
 from placeprobe.errors import ConfigError
@@ -10,7 +14,7 @@ from placeprobe.models.fetch import Origin, fetch
 from placeprobe.vectors.average import distinct, for_places, mean_of, resolve_layers
 from placeprobe.vectors.baselines import Unvectored
 from placeprobe.vectors.progress import with_progress
-from placeprobe.vectors.source import Source
+from placeprobe.vectors.source import Batch, Encoding, Source
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Model:
     name: str  # as typed in the config
     label: str
     source: Source
-    origin: Origin | None = None  # A baseline has no files.
+    origin: Origin | None = None  # A baseline, or a model in memory, has no files.
     optional: bool = False
 
     @property
@@ -43,7 +47,7 @@ class Model:
 
     @property
     def is_baseline(self) -> bool:
-        return not self.origin or self.source.is_untrained
+        return not self.source.has_files or self.source.is_untrained
 
     @property
     def has_vectors(self) -> bool:
@@ -66,8 +70,24 @@ class Model:
             if files.layers:
                 resolve_layers(reading.layers, files.layers, self.label)
         encodings = self.source.encode(path, unique, reading.contexts, reading.pooling, device)
-        contexts = (with_progress(each.batches, len(unique), self.label) for each in encodings)
-        return for_places(mean_of(contexts, len(unique), reading.layers, self.label), names)
+        unknown: set[str] = set()
+
+        def batches(encoding: Encoding) -> Iterator[Batch]:
+            unknown.update(compress(unique, encoding.per_name.get("unknown", [])))
+            return with_progress(encoding.batches, len(unique), self.label)
+
+        vectors = mean_of(map(batches, encodings), len(unique), reading.layers, self.label)
+        if unknown:
+            warnings.warn(
+                f"{self.label} reads an unknown token in {len(unknown)} of {len(unique)} names, "
+                f"such as {sorted(unknown)[:5]}. Their vectors say little of that part.",
+                stacklevel=3,
+            )
+        vectors = for_places(vectors, names)
+        if missing := int(np.isnan(vectors).any(axis=1).sum()):
+            message = f"{self.label} lacks {missing} of {len(vectors)} names. Their rows are NaN."
+            warnings.warn(message, stacklevel=3)
+        return vectors
 
 
 def told_apart(models: list[Model]) -> list[Model]:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-POOLED_TOKENS = {"mean": slice(None), "first": slice(1), "last": slice(-1, None)}
+#: For "end", the one position is that of the prompt's last token.
+POOLED_TOKENS = {"mean": slice(None), "first": slice(1), "last": slice(-1, None), "end": slice(1)}
 
 
 def pool(states: Sequence[Tensor], positions: Sequence[Sequence[int]], pooling: str) -> Tensor:

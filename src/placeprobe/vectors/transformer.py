@@ -1,15 +1,21 @@
 """Encoders, decoders and encoder-decoders, through transformers."""
 
+import operator
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
+from pydantic import Field
 
 from placeprobe.errors import ModelError
 from placeprobe.models.spans import Span, find_spans, opens
 from placeprobe.settings import one_of
 from placeprobe.vectors.source import Batch, Encoding, Source
+
+if TYPE_CHECKING:
+    from placeprobe.models.loading import Checkpoint
 
 Dtype = Annotated[str, one_of(["float32", "bfloat16", "float16"])]
 
@@ -21,22 +27,29 @@ class Transformer(Source):
     dtype: Dtype = "float32"
     trust_remote_code: bool = False
     untrained: bool = False
+    chat_template: bool = Field(default=False, exclude_if=operator.not_)  # Off, it is in no digest.
 
     @property
     def is_untrained(self) -> bool:
         return self.untrained
 
+    def open(self, path: str) -> "Checkpoint":
+        from placeprobe.models.loading import Checkpoint
+
+        return Checkpoint(path, self.trust_remote_code)
+
     def encode(
         self, path: str, names: Sequence[str], contexts: Sequence[str], pooling: str, device: str
     ) -> Iterator[Encoding]:
-        from placeprobe.models.forward import after_start, on_device, run_batches
-        from placeprobe.models.loading import Checkpoint
+        from placeprobe.models.forward import after_start, run_batches
         from placeprobe.vectors.pooling import pool
 
-        checkpoint = Checkpoint(path, self.trust_remote_code)
+        checkpoint = self.open(path)
+        path = checkpoint.path
         model = checkpoint.body(self.dtype, self.untrained)
         limit, vocabulary = checkpoint.max_tokens(model), len(model.get_input_embeddings().weight)
-        sentences = {c: find_spans(checkpoint.tokenizer, c, names) for c in contexts}
+        tokenizer = checkpoint.tokenizer
+        sentences = {c: find_spans(tokenizer, c, names, self.chat_template) for c in contexts}
         for context, spans in sentences.items():
             for name, span in zip(names, spans, strict=True):
                 if len(span.ids) + (opens(context) and span.positions[0] == 0) > limit:
@@ -49,11 +62,12 @@ class Transformer(Source):
                         f"{path}: the tokenizer gives {name!r} a token that the model lacks. "
                         "Save the model with its own tokenizer."
                     )
-        with on_device(model, device):
+        with checkpoint.running(model, device):
             for context, spans in sentences.items():
                 if opens(context):
                     spans = after_start(model, spans, checkpoint.start_token)
-                batches = run_batches(model, spans, partial(pool, pooling=pooling))
+                read = [_at_end(span) for span in spans] if pooling == "end" else spans
+                batches = run_batches(model, read, partial(pool, pooling=pooling))
                 notes = {"device": model.device.type}
                 yield Encoding(self._finite(batches, path), _token_facts(spans), notes)
 
@@ -65,6 +79,17 @@ class Transformer(Source):
                     "Use a wider `dtype`, or check the checkpoint."
                 )
             yield rows, vectors
+
+
+class InMemory(Transformer):
+    borrowed: Any
+
+    def open(self, path: str) -> "Checkpoint":
+        return self.borrowed
+
+
+def _at_end(span: Span) -> Span:
+    return replace(span, positions=[span.positions[-1] + span.after])
 
 
 def _token_facts(spans: list[Span]) -> dict[str, list[int]]:

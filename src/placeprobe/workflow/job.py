@@ -67,6 +67,7 @@ def publishing(snakemake: Any) -> Iterator[Any]:
         yield editions[0].study
         all_code.cache_clear()
         require_unchanged("placeprobe's code", before, all_code())
+        editions[0].pins.write()
         plans = {edition.name: edition.digest for edition in editions}
         files = [file for recipe in read.values() for file in recipe.files]
         companions = list(snakemake.input.get("companions", []))

@@ -11,10 +11,12 @@ from placeprobe.errors import PlaceprobeError, plain_messages, say
 from placeprobe.files import PACKAGE, require_writable
 from placeprobe.pieces.recipe import PIECES, Recipe, all_recipes, recipes_in
 from placeprobe.studies.common.grid import Grid
+from placeprobe.studies.common.pinning import Pins
 from placeprobe.studies.common.stages import Stages
 from placeprobe.workflow import runs
 from placeprobe.workflow.job import Parcel
 from placeprobe.workflow.memory import cap_memory
+from placeprobe.workflow.stamps import existing
 from placeprobe.workflow.targets import Input, Targets
 from placeprobe.workflow.version1 import OldPieces
 
@@ -54,6 +56,14 @@ class Plan:
     @cached_property
     def old(self) -> OldPieces:
         return OldPieces(self.stages.config.controls)
+
+    @property
+    def pins(self) -> Pins:
+        """Of the studies that are asked for, and of those whose files are there."""
+        for study in self.studies.values():
+            if not study.asked and existing(study.grid.public):
+                study.digest()
+        return Pins.of(self.stages)
 
     def add(self, study: Any) -> None:
         """Make a study's recipes known to the rules. A damaged piece is named and forced."""

@@ -5,12 +5,15 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from filelock import FileLock
 
 from placeprobe.checksums import changed, checksum, digest
 from placeprobe.files import HOME, PACKAGE, STATE, read_json, write_json
+
+if TYPE_CHECKING:
+    from placeprobe.studies.common.pinning import Pins
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class Edition:
     public: list[str]
     digest: str
     study: Any
+    pins: "Pins"
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,8 @@ class Targets:
         return files
 
     def parcel(self, wildcards: Any) -> Parcel:
-        return Parcel(Edition(self.grid.name, self.grid.public, str(self.digest()), self.current()))
+        grid, study = self.grid, self.current()
+        return Parcel(Edition(grid.name, grid.public, str(self.digest()), study, self.plan.pins))
 
     def _is_fresh(self, path: str) -> bool:
         if self.plan.damaged or self.plan.workflow.dag_settings.forcerun:

@@ -129,12 +129,9 @@ class OldPieces:
                 yield "places", {"fingerprint": recipe.fingerprint}, None, None
             case Fetch():
                 rule = "try_fetch" if isinstance(recipe, Availability) else "fetch"
-                yield (
-                    rule,
-                    {"arguments": asdict(recipe.origin), "content": recipe.content},
-                    None,
-                    None,
-                )
+                origin = asdict(recipe.origin)
+                if not origin.pop("chat_template"):
+                    yield rule, {"arguments": origin, "content": recipe.content}, None, None
             case Embedding():
                 yield from self._embeddings(recipe)
             case Average():

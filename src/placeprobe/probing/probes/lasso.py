@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
-from pydantic import PositiveFloat, PositiveInt, field_validator
+from pydantic import PositiveFloat, PositiveInt, field_serializer, field_validator
 
 from placeprobe.probing.probes.probe import Block, Fitted, Fold, Probe, unwarned
 
@@ -24,6 +24,10 @@ class Lasso(Probe):
         if isinstance(alpha, dict):
             return cls.model_fields["alpha"].default | alpha
         return {OTHERS: alpha}
+
+    @field_serializer("alpha", when_used="json")
+    def _as_given(self, alpha: dict[str, float]) -> dict[str, float] | float:
+        return alpha if len(alpha) > 1 else alpha[OTHERS]
 
     def for_task(self, name: str) -> Self:
         alpha = self.alpha.get(name, self.alpha[OTHERS])

@@ -11,6 +11,7 @@ import pandas as pd
 from pydantic import Field, PositiveInt
 
 from placeprobe.arrays import Floats, Ints, Mask, shaped
+from placeprobe.probing.scaling import group_means
 from placeprobe.settings import Part
 
 
@@ -25,6 +26,15 @@ class Fold:
     #: What follows is given only to the strict protocol's own regressions.
     weights: Floats | None = None  # [n], with a mean of 1
     groups: Ints | None = None  # [n + m]: the targets are centred on each one's training mean
+    one_hot: bool = False  # each target marks one class, and the highest prediction wins
+
+    def centred(self) -> tuple[Floats, Floats]:
+        """The training and the test features, measured from their groups' training means."""
+        if self.groups is None:
+            return self.train, self.test
+        rows, x = len(self.train), np.concatenate([self.train, self.test])
+        x = x - group_means(x, self.groups, np.arange(len(x)) < rows)
+        return x[:rows], x[rows:]
 
 
 @dataclass(frozen=True)

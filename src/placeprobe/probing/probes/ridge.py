@@ -6,9 +6,13 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from placeprobe.arrays import Floats, Ints
+from placeprobe.probing.probes.discriminant import predictions
 from placeprobe.probing.probes.probe import Block, Fitted, Fold, Probe
-from placeprobe.probing.scaling import group_means, standardiser
+from placeprobe.probing.scaling import standardiser
 from placeprobe.settings import Some
+
+#: Columns of targets that are fitted together, which bounds the memory.
+AT_ONCE = 64
 
 
 class Ridge(Probe):
@@ -17,18 +21,17 @@ class Ridge(Probe):
     alphas: Some[PositiveFloat] = [10 ** (half / 2) for half in range(-2, 15)]
 
     def fit(self, folds: Iterable[Fold], block: Block) -> list[Fitted]:
-        return [Fitted.direct(self._fit(fold)) for fold in folds]
+        return [Fitted.direct(predictions(self._fit, fold)) for fold in folds]
 
     def _fit(self, fold: Fold) -> Floats:
         if fold.groups is None:
             return ridge(fold.train, fold.targets, fold.test, self.alphas, fold.weights)
-        rows, x = len(fold.train), np.concatenate([fold.train, fold.test])
-        x = x - group_means(x, fold.groups, np.arange(len(x)) < rows)
-        sizes = np.bincount(fold.groups[:rows])[fold.groups[:rows]]
+        (train, test), groups = fold.centred(), fold.groups[: len(fold.train)]
+        sizes = np.bincount(groups)[groups]
         # A row that is alone in its group is all zeros now, and cannot be left out.
         kept = sizes > 1 if (sizes > 1).any() else sizes > 0
-        train, targets = x[:rows][kept], fold.targets[:, kept]
-        return ridge(train, targets, x[rows:], self.alphas, averaged=sizes[kept].clip(2))
+        train, targets = train[kept], fold.targets[:, kept]
+        return ridge(train, targets, test, self.alphas, averaged=sizes[kept].clip(2))
 
 
 def ridge(
@@ -61,14 +64,18 @@ def ridge(
     components = x @ axes
 
     shrink = 1 / (variances[:, None] + np.asarray(alphas))  # [components, alphas]
-    weights = shrink[:, :, None] * (components.T @ y)[:, None]  # [components, alphas, sets × k]
-    fitted = components @ weights.reshape(len(variances), len(alphas) * y.shape[1])
-    leverage = np.square(components, out=components) @ shrink + intercept_leverage
-    left_out = (y[:, None] - fitted.reshape(rows, len(alphas), -1)) / (1 - leverage)[:, :, None]
-    errors = (left_out**2).sum(axis=0).reshape(len(alphas), sets, outputs).sum(axis=2)
+    leverage = np.square(components) @ shrink + intercept_leverage
 
-    best = np.repeat(errors.argmin(axis=0), outputs)
-    predicted = x_test @ (axes @ weights[:, best, np.arange(len(best))])
+    def predict(y: Floats) -> Floats:
+        weights = shrink[:, :, None] * (components.T @ y)[:, None]  # [components, alphas, sets × k]
+        fitted = components @ weights.reshape(len(variances), len(alphas) * y.shape[1])
+        left_out = (y[:, None] - fitted.reshape(rows, len(alphas), -1)) / (1 - leverage)[:, :, None]
+        errors = (left_out**2).sum(axis=0).reshape(len(alphas), -1, outputs).sum(axis=2)
+        best = np.repeat(errors.argmin(axis=0), outputs)
+        return x_test @ (axes @ weights[:, best, np.arange(len(best))])
+
+    step = max(1, AT_ONCE // outputs) * outputs
+    predicted = np.hstack([predict(y[:, i : i + step]) for i in range(0, y.shape[1], step)])
     return predicted.reshape(len(test), sets, outputs).transpose(1, 0, 2) + means
 
 

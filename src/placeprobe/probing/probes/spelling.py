@@ -1,6 +1,7 @@
 """What a name's letters give away: TF-IDF of its character n-grams, and a sparse ridge."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from placeprobe.arrays import Floats, Ints
 from placeprobe.probing.chance import stream
+from placeprobe.probing.probes.discriminant import predictions
 from placeprobe.probing.probes.logistic import Logistic
 from placeprobe.probing.probes.probe import Block, Fitted, Fold, Probe
 from placeprobe.probing.splits import TEST_SHARE
@@ -30,7 +32,8 @@ class Spelling(Probe):
     def fit(self, folds: Iterable[Fold], block: Block) -> list[Fitted]:
         if block.classifies:
             return Logistic().fit(folds, block)
-        return [Fitted.direct(_tuned(fold, block.seed)) for fold in folds]
+        regression = partial(_tuned, seed=block.seed)
+        return [Fitted.direct(predictions(regression, fold)) for fold in folds]
 
 
 def sparse_ridge(train: Any, targets: Floats, test: Any, groups: Ints, alpha: float) -> Floats:

@@ -51,6 +51,7 @@ class Population(People):
 class LogPopulation(People):
     kind = "log-population"
     unit = "MSE of log10"
+    is_squared = True
     digits = 3
 
     def lacks(self, dataset: Dataset) -> str | None:

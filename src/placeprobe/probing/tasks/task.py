@@ -2,15 +2,16 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from placeprobe.arrays import Floats, Ints, Mask, shaped
 from placeprobe.errors import ConfigError
+from placeprobe.places.columns import Column
 from placeprobe.places.dataset import Dataset
-from placeprobe.probing.splits import Sides, Split, draw_folds, groups_of
+from placeprobe.probing.splits import Sides, Split
 from placeprobe.settings import Part
 
 
@@ -24,6 +25,7 @@ class Examples:
     strata: Ints | None = None  # [n]: a control permutes within each
     groups: Ints | None = None  # [n]: features and targets are measured from each one's mean
     classes: Ints | None = None  # [n]: in a fit, each weighs the same
+    labels: list[str] | None = None  # [k]: each target is 1 for its label, and 0 for the others
 
 
 class Task(Part):
@@ -39,6 +41,8 @@ class Task(Part):
     locates: ClassVar[bool] = False  # the predictions are positions and the scores km: a map
     is_relative: ClassVar[bool] = False  # the score is 1 − the error / a constant guess's, as R² is
     only_split: ClassVar[str | None] = None  # where the strict protocol's others make no sense
+    is_squared: ClassVar[bool] = False  # the score is a squared error, so R² follows from it
+    strict_only: ClassVar[bool] = False
 
     @property
     def heading(self) -> str:
@@ -51,11 +55,15 @@ class Task(Part):
         return f"{self.unit}, where {'higher' if self.higher_is_better else 'lower'} is better."
 
     @property
+    def has_classes(self) -> bool:
+        return self.classifies
+
+    @property
     def gain_metric(self) -> str:
         """The name of `gain` in summary.csv."""
         if not self.higher_is_better:
             return "per"
-        return "selectivity" if self.classifies else "gain"
+        return "selectivity" if self.has_classes else "gain"
 
     @property
     def gain_heading(self) -> str:
@@ -65,6 +73,19 @@ class Task(Part):
         """How far scores are beyond their controls': selectivity, or probe error reduction."""
         with np.errstate(divide="ignore", invalid="ignore"):
             return real - control if self.higher_is_better else 1 - np.divide(real, control)
+
+    @property
+    def reads(self) -> list[Column]:
+        """Those of a table's other columns that it needs."""
+        return []
+
+    def untitled(self) -> Self:
+        """Without the settings that only reports read, so that changing one refits nothing."""
+        return self
+
+    def caveat(self, dataset: Dataset) -> str | None:
+        """Why its scores on this dataset would mislead, if they would."""
+        return None
 
     def lacks(self, dataset: Dataset) -> str | None:
         """Why the task cannot run on this dataset, if it cannot."""
@@ -109,15 +130,19 @@ class PlaceTask(Task):
     def targets(self, places: pd.DataFrame) -> Floats:
         """[places, width], with NaN where a place's are not known."""
 
+    def checked_targets(self, places: pd.DataFrame) -> Floats:
+        method = f"{type(self).__name__}.targets"
+        return shaped(self.targets(places.copy()), (len(places), self.width), method)
+
     def examples(self, dataset: Dataset, split: Split, seed: int) -> Examples:
         places = dataset.places
-        splits = draw_folds(groups_of(places, split.together), split.folds, seed)
-        # Held-out countries lie away from the training places. A control must face that too, or a
+        splits = split.sides(places, seed)
+        # Held-out places may lie away from the training places. A control must face that too, or a
         # probe that knows nothing would score far below it.
-        fold = np.argmax([test for _, test in splits], axis=0)
-        strata = fold if split.together == "country" else None
+        fold = np.argmax([*(test for _, test in splits), np.ones(len(places))], axis=0)
+        strata = fold if split.column else None
         method = f"{type(self).__name__}.targets"
-        targets = shaped(self.targets(places.copy()), (len(places), self.width), method)
+        targets = self.checked_targets(places)
         if self.classifies and not (
             targets.shape[1] == 1 and np.isin(np.nan_to_num(targets), [0, 1]).all()
         ):

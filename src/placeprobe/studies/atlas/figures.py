@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from placeprobe.places.regions import regions_of
 from placeprobe.reporting import maps
 from placeprobe.reporting.figures import COLOURS, panels, shared_legend
 from placeprobe.studies.atlas.grid import CORPORA, Move, Run
@@ -70,6 +71,7 @@ def before_and_after(curves: list[Curve]) -> Figure:
             curve.setting.placed(curve.examples["real", step, group]) for group in curve.groups
         )
         title = f"{curve.setting.name}, step {step:,}: {placed['real'].mean():,.0f} km"
-        maps.draw_predictions(axes, placed, title)
+        places = curve.setting.places
+        maps.draw_predictions(axes, placed, regions_of(places), maps.Frame.around(places), title)
     shared_legend(figure)
     return figure

@@ -85,7 +85,7 @@ class AtlasGrid(Grid):
 
     @cache
     def corpus(self, seed: int) -> Corpus:
-        atlas, places = self.config.atlas, [self.stages.places(d).piece for d in self.datasets]
+        atlas, places = self.config.atlas, [self.stages.plain(d) for d in self.datasets]
         content = digest(read_text(atlas.text)) if atlas.text else None
         return Corpus(places, atlas.writing(seed), content, atlas.text)
 
@@ -127,9 +127,7 @@ class AtlasGrid(Grid):
 
     def move(self, run: Run, dataset: str) -> Move:
         before, after = self.vectors(run, 0, dataset), self.vectors(run, run.steps[-1], dataset)
-        drift = Drift(
-            before.states, after.states, self.stages.places(dataset).piece, run.piece.corpus
-        )
+        drift = Drift(before.states, after.states, self.stages.plain(dataset), run.piece.corpus)
         return Move(run, dataset, before, after, drift)
 
     def study(self, moments: list[Moment], within_groups: list[Moment], moves: list[Move]) -> Atlas:

@@ -1,5 +1,6 @@
 """The axes that a study fans out over. Its file in workflow/rules crosses them."""
 
+import warnings
 from functools import cache
 from typing import ClassVar
 
@@ -7,7 +8,7 @@ from placeprobe.pieces.inputs import Availability
 from placeprobe.pieces.vectors import Average
 from placeprobe.probing.probes.probe import Probe
 from placeprobe.probing.protocols import Design
-from placeprobe.studies.common.stages import Stages
+from placeprobe.studies.common.stages import Stages, require_columns
 from placeprobe.studies.common.study import Cell, Comparison, Entrant, LeftOut, Trial
 from placeprobe.vectors.model import told_apart
 
@@ -60,9 +61,9 @@ class ProtocolGrid(Grid):
         fetches = {model.name: self.stages.fetch(model) for model in models if model.optional}
         return {name: piece.availability() for name, piece in fetches.items() if piece}
 
-    def contexts(self, model: str) -> list[str]:
+    def contexts(self, model: str, dataset: str) -> list[str]:
         alone = self.config.per_context and self.config.model(model).source.contextual
-        return ["mean", *self.config.contexts] if alone else ["mean"]
+        return ["mean", *self.config.reading(dataset).contexts] if alone else ["mean"]
 
     def limiting(self, dataset: str) -> list[Average]:
         """The vectors that may lack a name, as only a file of vectors can."""
@@ -81,6 +82,13 @@ class ProtocolGrid(Grid):
         for model in told_apart([config.model(name) for name in self.entrants]):
             files = None if model.name in self.without else self.stages.fetch(model)
             entrants.append(Entrant(model, files, optional.get(model.name)))
+        datasets = {name: self.stages.dataset(name) for name in self.datasets}
+        require_columns(config, list(datasets.values()))
+        designs = [(name, design) for name in self.datasets for design in self.designs(name)]
+        reasons = ((name, d.name, d.task.caveat(datasets[name])) for name, d in designs)
+        caveats = list(dict.fromkeys(f"{t} on {name}: {why}." for name, t, why in reasons if why))
+        for caveat in caveats:
+            warnings.warn(caveat, stacklevel=2)
         measured = [dataset for dataset in self.datasets if dataset in used]
         return Comparison(
             models=entrants,
@@ -89,6 +97,7 @@ class ProtocolGrid(Grid):
             tasks=[name for name in config.known_tasks if name in config.tasks],
             trials=trials,
             left_out=[entry for dataset in self.datasets for entry in self.left_out(dataset)],
+            caveats=caveats,
             reading=config.reading(),
             probes=list(probes.items()),
             controls=config.controls,

@@ -10,8 +10,10 @@ import pyarrow.parquet as pq
 from placeprobe.arrays import Mask
 from placeprobe.files import PathLike, atomic
 from placeprobe.pieces.vectors import Average
+from placeprobe.places.regions import regions_of
 from placeprobe.probing.protocols import STRICT_TASKS
 from placeprobe.probing.stored import covered_by
+from placeprobe.probing.tasks.column import Class
 from placeprobe.studies.common.study import Comparison, Trial
 from placeprobe.vectors.average import distinct
 
@@ -82,16 +84,32 @@ def read_refits(trials: Sequence[Trial]) -> dict[str, pd.DataFrame]:
 def write_predictions(path: PathLike, comparison: Comparison) -> None:
     """One Parquet file of the real tasks' predictions, written a piece at a time."""
     schema, datasets = _prediction_schema(comparison.trials), comparison.tables()
+    regions = {name: regions_in(comparison, name) for name in datasets}
+    texts = [field.name for field in schema if field.type == pa.string()]
     with atomic(path) as file, pq.ParquetWriter(file, schema) as writer:
         for trial in comparison.trials:
             real = [("permutation", "==", 0)]
             table = pd.read_parquet(trial.fits[0].path(".parquet"), filters=real)
-            names = datasets[trial.dataset]["name"].to_numpy()
-            table = table.assign(**labels_of(trial), name=names[table["place"]])
-            if "other" in table:
-                table["other_name"] = names[table["other"]]
+            table = named_predictions(table, datasets[trial.dataset], regions[trial.dataset])
+            table = table.assign(**labels_of(trial))
             table = table.assign(**{column: None for column in schema.names if column not in table})
+            table[texts] = table[texts].astype("str")  # One task's class may be another's number.
             writer.write_table(pa.Table.from_pandas(table, schema, preserve_index=False))
+
+
+def named_predictions(
+    table: pd.DataFrame, places: pd.DataFrame, regions: pd.Series
+) -> pd.DataFrame:
+    names, rows = places["name"].to_numpy(), table["place"]
+    table = table.assign(name=names[rows], region=regions.to_numpy()[rows])
+    return table.assign(other_name=names[table["other"]]) if "other" in table else table
+
+
+def regions_in(comparison: Comparison, dataset: str) -> pd.Series:
+    """What the maps colour a dataset's places by."""
+    splits = (trial.design.split for trial in comparison.trials if trial.dataset == dataset)
+    columns = dict.fromkeys(filter(None, (split.held_out for split in splits)))
+    return regions_of(comparison.tables()[dataset], columns)
 
 
 def name_facts(vectors: Average, places: pd.DataFrame) -> pd.DataFrame:
@@ -112,9 +130,13 @@ def _prediction_schema(trials: list[Trial]) -> pa.Schema:
     """The built-in tasks' columns are always there."""
     tasks = [*STRICT_TASKS.values(), *(trial.design.task for trial in trials)]
     truths = list(dict.fromkeys(column for task in tasks for column in task.columns))
+    classes = {column for task in tasks if isinstance(task, Class) for column in task.columns}
+    types = {column: pa.string() if column in classes else pa.float64() for column in truths}
     return pa.schema(
         dict.fromkeys(["model", "dataset", "task", "probe", "context", "split"], pa.string())
         | dict.fromkeys(["seed", "fold", "place", "other"], pa.int64())
         | dict.fromkeys(["name", "other_name"], pa.string())
-        | dict.fromkeys([*truths, *(f"predicted_{c}" for c in truths), "value"], pa.float64())
+        | types
+        | {f"predicted_{column}": kind for column, kind in types.items()}
+        | {"value": pa.float64(), "region": pa.string()}
     )

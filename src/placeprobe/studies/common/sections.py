@@ -104,6 +104,12 @@ def provenance(comparison: Comparison) -> list[Block]:
             "datasets", "", ["Dataset", "Source", "Places", "Least population", "Split"], data, 2
         ),
         Table("settings", "", ["Setting", "Value"], rows, labels=2),
+        *(
+            f"{each.name}, {key}: {_listed(value)}"
+            for each in comparison.datasets
+            for key in ("where", "contexts")
+            if (value := getattr(each.entry, key))
+        ),
         "The built-in places and borders are from GeoNames (CC BY 4.0).",
     ]
 

@@ -9,14 +9,14 @@ import pandas as pd
 
 from placeprobe.arrays import Mask
 from placeprobe.places.dataset import Dataset
-from placeprobe.places.gazetteer import continents_of
+from placeprobe.places.sphere import EARTH_RADIUS_KM, points_of
 from placeprobe.probing.fit import Outcome, fit_block
 from placeprobe.probing.probes.constant import TrainingMean
 from placeprobe.probing.probes.probe import Block
 from placeprobe.probing.protocols import Design
 from placeprobe.probing.splits import FEWEST
 from placeprobe.probing.tasks.pairs import PairTask
-from placeprobe.probing.tasks.task import Task
+from placeprobe.probing.tasks.task import PlaceTask, Task
 from placeprobe.reporting.uncertainty import Bootstrap, Estimate
 
 
@@ -49,15 +49,21 @@ class Setting:
 
     @property
     def digits(self) -> int | None:
-        return self.task.digits
+        return self.fineness if self.task.locates else self.task.digits
 
     @cached_property
+    def fineness(self) -> int:
+        """The decimals that km need in so small a region."""
+        reach = EARTH_RADIUS_KM * np.linalg.norm(points_of(self.places).std(axis=0))
+        return int(reach < 100) + int(reach < 10)
+
+    @property
     def places(self) -> pd.DataFrame:
-        return self.dataset.places.assign(continent=continents_of(self.dataset.places))
+        return self.dataset.places
 
     @property
     def bootstrap(self) -> Bootstrap:
-        return Bootstrap(self.dataset.places, self.draws)
+        return Bootstrap(self.places, self.draws, self.design.split.held_out)
 
     def rows(self, table: pd.DataFrame) -> pd.DataFrame:
         """This setting's part of a table of scores."""
@@ -68,6 +74,15 @@ class Setting:
             return self.bootstrap.mean(examples["real"])
         paired = self._with_constant(examples[["real"]])
         return self.bootstrap.estimate(paired, lambda m: 1 - (1 - m["real"]) * _rescaling(m))
+
+    def explained(self, examples: pd.DataFrame) -> Estimate:
+        """R², where the scores are squared errors."""
+        assert isinstance(self.task, PlaceTask)
+        truth = self.task.checked_targets(self.places)[examples.index.get_level_values("place")]
+        if not np.ptp(truth, axis=0).any():
+            return Estimate()
+        paired = examples[["real"]].assign(spread=((truth - truth.mean(axis=0)) ** 2).sum(axis=1))
+        return self.bootstrap.estimate(paired, lambda means: 1 - means["real"] / means["spread"])
 
     def gain(self, examples: pd.DataFrame, covered: Mask | None = None) -> Estimate:
         """Over the control, whose own errors belong to other places' targets. So each error is
@@ -99,10 +114,10 @@ class Setting:
         return self.bootstrap.estimate(paired, lambda means: means["real"] * _rescaling(means))
 
     def placed(self, examples: pd.DataFrame) -> pd.DataFrame:
-        """The places with their prediction and error (`real`) under the lowest seed."""
+        """The places' positions with their prediction and error (`real`) under the lowest seed."""
         first = examples.xs(examples.index.get_level_values("seed").min())
         columns = ["predicted_latitude", "predicted_longitude", "real"]
-        return self.places.join(first[columns], how="inner")
+        return self.places[["latitude", "longitude"]].join(first[columns], how="inner")
 
     def constant(self, covered: Mask, seed: int, permutations: Sequence[int] = (0,)) -> Outcome:
         """What the training places' mean scores, if only those places count."""
@@ -119,6 +134,8 @@ class Setting:
         values = {}
         for seed, own in examples.groupby("seed"):
             tested = self.places.index.isin(own.index.get_level_values("place"))
+            if self.design.split.fixed:  # Its training places are never tested.
+                tested |= self.design.split.sides(self.places, seed)[0][0]
             counted = tested if covered is None else covered
             values[seed] = self.constant(counted, seed).predictions.set_index("place")["value"]
         return examples.assign(constant=pd.concat(values, names=["seed"]))

@@ -2,8 +2,11 @@
 
 from functools import cache, partial
 
+from placeprobe.checksums import digest
 from placeprobe.config import Config
-from placeprobe.errors import ConfigError, ModelError, explain
+from placeprobe.config.pins import current_versions
+from placeprobe.errors import ConfigError, ModelError, explain, suggest
+from placeprobe.pieces.code import own_code
 from placeprobe.pieces.fits import Fit
 from placeprobe.pieces.inputs import Fetch, Places, Weights
 from placeprobe.pieces.vectors import Average, Embedding, Layers
@@ -23,35 +26,40 @@ class Stages:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.fetches: dict[str, Fetch] = {}
+        self.datasets: dict[str, Dataset] = {}
+        own = {**config.probe_catalog, **config.task_catalog}
+        marks = {name: own_code(type(part)) for name, part in own.items()}
+        classes = {f"the class of {name}": digest(m)[:12] for name, m in marks.items() if m}
+        self.versions = current_versions() | classes
+        config.pinned.compare_versions(self.versions)
 
-    @cache
     def dataset(self, name: str) -> Dataset:
-        return self.config.dataset(name).read()
+        if name not in self.datasets:
+            dataset = self.config.dataset(name).read(self.config.columns)
+            self.config.pinned.require_table(name, dataset)
+            self.datasets[name] = dataset
+        return self.datasets[name]
 
     @cache
-    def places(self, name: str) -> PlaceSet:
+    def places(self, name: str, others: frozenset[str] | None = None) -> PlaceSet:
+        """With just these of its other columns, or with all that anything uses."""
         entry, dataset = self.config.dataset(name), self.dataset(name)
-        return PlaceSet(name, entry, Places(dataset.fingerprint(), entry, len(dataset.places)))
+        dataset = dataset if others is None else dataset.only(others)
+        columns = [column for column in self.config.columns if column.name in dataset.places]
+        piece = Places(dataset.fingerprint(), entry, len(dataset.places), columns)
+        return PlaceSet(name, entry, piece)
+
+    def plain(self, name: str) -> Places:
+        return self.places(name, frozenset()).piece
 
     def left_out(self, design: Design, name: str) -> LeftOut | None:
-        dataset = self.dataset(name)
-        if why := design.task.lacks(dataset):
-            return LeftOut(name, design.name, why)
-        if why := design.split.lacks(dataset.places):
-            return LeftOut(name, f"{design.name}, by {design.split.name}", why)
-        try:
-            design.task.examples(dataset, design.split, seed=0)
-        except ConfigError as error:
-            raise ConfigError(f"datasets: {name}: {error}") from None
-        except Exception as error:  # The task may be the user's.
-            cause = f"{type(design.task).__name__} fails on {name}: {explain(error)}"
-            raise ConfigError(f"tasks: {design.name}: {cause} Correct the class.") from None
-        return None
+        return why_not(design, name, self.dataset(name))
 
     def fetch(self, model: Model) -> Fetch | None:
         """Refuse what can be refused without the network. The fetch job checks the rest."""
         if model.origin and model.name not in self.fetches:
             piece = Fetch.of(model.origin, self.config.layers)
+            self.config.pinned.require_model(model.name, piece.content)
             try:
                 piece.check_offline()
             except ModelError as error:
@@ -69,12 +77,12 @@ class Stages:
         self, source: Source, weights: Weights | None, step: int | None, dataset: str, context: str
     ) -> Average:
         """In one context, or the "mean" of all."""
-        reading, device = self.config.reading(context).of(source), self.config.device
+        reading, device = self.config.reading(dataset, context).of(source), self.config.device
         names = distinct(self.dataset(dataset).places["name"])
         # Reading a file of word vectors is all the work, so those are not split into shards.
         size = self.config.names_per_job if source.contextual else len(names)
         shards = [names[start : start + size] for start in range(0, len(names), size)]
-        embed = partial(Embedding, source, weights, step, self.places(dataset).piece.name, device)
+        embed = partial(Embedding, source, weights, step, self.plain(dataset).name, device)
         embeddings = [[embed(s, c, reading.pooling) for s in shards] for c in reading.contexts]
         return Average(Layers(embeddings), list(reading.layers))
 
@@ -88,9 +96,38 @@ class Stages:
         seed: int,
     ) -> list[Fit]:
         """A task and its controls, in blocks of permutations."""
-        places, probe = self.places(dataset).piece, probe.for_task(design.name)
+        places, probe = self.places(dataset, design.columns).piece, probe.for_task(design.name)
+        task = design.task.untitled()
         device = "cuda" if probe.uses_gpu and self.config.device == "cuda" else "cpu"
         return [
-            Fit(vectors, places, common, design.task, design.split, probe, seed, block, device)
+            Fit(vectors, places, common, task, design.split, probe, seed, block, device)
             for block in blocks(self.config.controls, probe.permutations_per_job)
         ]
+
+
+def require_columns(config: Config, datasets: list[Dataset]) -> None:
+    """A column that some tables lack is left out there. One that all lack is a slip."""
+    uses = [(f"task_catalog.{n}", c.name) for n, t in config.strict_tasks.items() for c in t.reads]
+    uses += [("strict.splits", s) for s in config.strict.splits if s not in ("random", "country")]
+    uses += [("strict.breakdowns", name) for name in config.strict.breakdowns]
+    available = list(dict.fromkeys(name for dataset in datasets for name in dataset.available))
+    for key, name in uses:
+        if name not in available:
+            choices = ["random", *available] if key == "strict.splits" else available
+            raise ConfigError(f"{key}: no dataset has a column {name!r}. {suggest(name, choices)}")
+
+
+def why_not(design: Design, name: str, dataset: Dataset) -> LeftOut | None:
+    """A design that the dataset does not allow is left out. A wrong one is an error."""
+    if why := design.task.lacks(dataset):
+        return LeftOut(name, design.name, why)
+    if why := design.split.lacks(dataset.places):
+        return LeftOut(name, f"{design.name}, by {design.split.name}", why)
+    try:
+        design.task.examples(dataset, design.split, seed=0)
+    except ConfigError as error:
+        raise ConfigError(f"datasets: {name}: {design.name}: {error}") from None
+    except Exception as error:  # The task may be the user's.
+        cause = f"{type(design.task).__name__} fails on {name}: {explain(error)}"
+        raise ConfigError(f"tasks: {design.name}: {cause} Correct the class.") from None
+    return None

@@ -78,6 +78,7 @@ class Comparison:
     tasks: list[str]  # in the order of the tables
     trials: list[Trial]
     left_out: list[LeftOut]
+    caveats: list[str]
     reading: Reading
     probes: list[tuple[str, Probe]]
     controls: int

@@ -7,6 +7,7 @@ from placeprobe.pieces.fits import Similarity
 from placeprobe.probing import similarity
 from placeprobe.probing.protocols import PAPER_CLASSIFIER, Design, paper_tasks
 from placeprobe.probing.splits import Split
+from placeprobe.probing.tasks.task import Task
 from placeprobe.studies.common.grid import ProtocolGrid
 from placeprobe.studies.common.study import Cell, Comparison, LeftOut, PlaceSet, Trial
 
@@ -31,9 +32,13 @@ class PaperGrid(ProtocolGrid):
     public = ["tables.md", "scores.csv", "predictions.parquet", "similarity.csv", "figures"]
     public += ["places/**/*.parquet"]
 
+    @property
+    def own_tasks(self) -> dict[str, Task]:
+        return {name: t for name, t in self.config.task_catalog.items() if not t.strict_only}
+
     def candidates(self, dataset: str) -> list[Design]:
         entry = self.config.dataset(dataset)
-        tasks = paper_tasks(entry.population_unit) | self.config.task_catalog
+        tasks = paper_tasks(entry.population_unit) | self.own_tasks
         chosen = (name for name in self.config.tasks if name in tasks)
         return [Design(name, tasks[name], Split(folds=entry.folds)) for name in chosen]
 
@@ -58,7 +63,7 @@ class PaperGrid(ProtocolGrid):
         return Trial(model, dataset, context, design, probe, seed, fits)
 
     def similarity(self, model: str, dataset: str) -> Cell[Similarity]:
-        vectors, places = self.stages.vectors(model, dataset), self.stages.places(dataset).piece
+        vectors, places = self.stages.vectors(model, dataset), self.stages.plain(dataset)
         return Cell(model, dataset, Similarity(vectors, places, self.common(dataset)))
 
     def study(self, trials: list[Trial], similarities: list[Cell[Similarity]]) -> Paper:
@@ -71,6 +76,6 @@ class PaperGrid(ProtocolGrid):
         companions = [f"results/places/{stem}.parquet" for stem in stems]
         if "similarity" in config.tasks:
             companions.append("results/similarity.csv")
-        if set(config.tasks) & {*paper_tasks(), *config.task_catalog}:
+        if set(config.tasks) & {*paper_tasks(), *self.own_tasks}:
             companions.append("results/scores.csv")
         return Paper(self.comparison(trials, used, probes), similarities, stems, companions)

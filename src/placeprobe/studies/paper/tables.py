@@ -33,6 +33,7 @@ def paper_results(paper: Paper, folder: PathLike) -> list[Block]:
     return [
         *([comparison.note] if comparison.note else []),
         *_introduction(comparison),
+        *(f"Warning: {caveat}" for caveat in comparison.caveats),
         *sections.unavailable(comparison),
         *tables.error_reduction(),
         *luck(comparison),

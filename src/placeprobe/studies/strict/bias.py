@@ -1,9 +1,13 @@
-"""Where the GPS error is: by continent, country, population and length of name."""
+"""Where the error is: by the user's columns, and by continent, country, size and length of name."""
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from placeprobe.places import gazetteer
+from placeprobe.places.columns import label
+from placeprobe.probing.tasks.task import PlaceTask
 from placeprobe.reporting.document import Block, Heading, Table
 from placeprobe.reporting.formats import NOTHING, number
 from placeprobe.studies.common.scores import name_facts, read_examples
@@ -22,6 +26,26 @@ TOKEN_BANDS = {0: "1", 2: "2", 3: "3", 4: "4", 5: "5 or more"}
 EXTREMES = 5
 
 
+def breakdowns(results: StrictResults) -> list[Block]:
+    """For the tasks whose score is a mean over places."""
+    tables: list[Block] = []
+    for position, setting in enumerate(results.settings, 1):
+        if setting.task.is_relative or not isinstance(setting.task, PlaceTask):
+            continue
+        for index, column in enumerate(results.study.breakdowns, 1):
+            if column in setting.places:
+                groups = setting.places[column].astype(object).fillna("Unknown").map(label)
+                columns = {
+                    results.labels[model]: _errors(setting, examples, groups)
+                    for model, examples in results.examples(setting).items()
+                }
+                caption = f"{setting.title_with_unit}, by {column}"
+                table = _table(f"breakdown-{position}-{index}", caption, column, columns)
+                tables.append(replace(table, folded=len(table.rows) > 20))
+    introduction = "The mean score, and in parentheses the number of places that were tested."
+    return [Heading("By your own columns", 3), introduction, *tables] if tables else []
+
+
 def bias(results: StrictResults) -> list[Block]:
     blocks: list[Block] = []
     for position, setting in enumerate(results.located, 1):
@@ -29,20 +53,16 @@ def bias(results: StrictResults) -> list[Block]:
         for title, groups in _groupings(results, setting).items():
             columns = {}
             for model, own in groups.items():
-                columns[results.labels[model]] = _errors(examples[model], own)
+                columns[results.labels[model]] = _errors(setting, examples[model], own)
                 if title == "Continent" and model in balanced:
-                    errors = _errors(read_examples(balanced[model]), own)
+                    errors = _errors(setting, read_examples(balanced[model]), own)
                     columns[f"{results.labels[model]}, balanced"] = errors
-            cells = pd.concat(columns.values(), axis=1, keys=columns).sort_index().fillna(NOTHING)
-            blocks.append(
-                Table(
-                    f"bias-{position}-{title.lower()}",
-                    f"{setting.title}, by {title.lower()}",
-                    [title, *cells],
-                    [[str(group), *row] for group, row in cells.iterrows()],
-                    folded=title == "Country" or setting is not results.located[0],
-                )
+            name, caption = (
+                f"bias-{position}-{title.lower()}",
+                f"{setting.title}, by {title.lower()}",
             )
+            folded = title == "Country" or setting is not results.located[0]
+            blocks.append(replace(_table(name, caption, title, columns), folded=folded))
     introduction = (
         "The mean error in km, and in parentheses the number of places. A probe is drawn towards "
         "where most places are, so remote regions do badly for every model: compare with the "
@@ -61,7 +81,10 @@ def extremes(results: StrictResults) -> list[Block]:
             km = examples[model]["real"].groupby("place").mean().sort_values()
             ends = (km.head(EXTREMES), km.tail(EXTREMES)[::-1])
             names = setting.places["name"]
-            listed = ("; ".join(f"{names[p]} ({e:,.0f})" for p, e in end.items()) for end in ends)
+            listed = (
+                "; ".join(f"{names[p]} ({e:,.{setting.digits}f})" for p, e in end.items())
+                for end in ends
+            )
             rows.append([results.labels[model], *listed])
         caption = f"{setting.title}. Errors are in km."
         blocks.append(Table(f"extremes-{position}", caption, ["Model", "Best", "Worst"], rows, 3))
@@ -72,9 +95,8 @@ def _groupings(results: StrictResults, setting: Setting) -> dict[str, dict[str, 
     """For each way to group the places, each model's groups."""
     places, shared = setting.places, {}
     if "country" in places:
-        names = gazetteer.country_facts()["name"]
-        shared["Continent"] = places["continent"]
-        shared["Country"] = places["country"].map(names).fillna(places["country"]).fillna("Unknown")
+        shared["Continent"] = gazetteer.continents_of(places)
+        shared["Country"] = gazetteer.country_names(places)
     if "population" in places:
         shared["Population"] = _banded(places["population"].replace(0, np.nan), POPULATION_BANDS)
     groupings = {
@@ -86,12 +108,18 @@ def _groupings(results: StrictResults, setting: Setting) -> dict[str, dict[str, 
     return groupings
 
 
+def _table(name: str, caption: str, title: str, columns: dict[str, pd.Series]) -> Table:
+    cells = pd.concat(columns.values(), axis=1, keys=columns).sort_index().fillna(NOTHING)
+    rows = [[str(group), *row] for group, row in cells.iterrows()]
+    return Table(name, caption, [title, *cells], rows)
+
+
 def _banded(values: pd.Series, bands: dict[float, str] | dict[int, str]) -> pd.Series:
     banded = pd.cut(values, [*bands, np.inf], right=False, labels=list(bands.values()))
     return banded.cat.add_categories("Unknown").fillna("Unknown")
 
 
-def _errors(examples: pd.DataFrame, groups: pd.Series) -> pd.Series:
-    km = examples["real"].groupby("place").mean()
-    by_group = km.groupby(groups[km.index], observed=True)
-    return by_group.agg(lambda errors: f"{number(errors.mean(), 0)} ({len(errors):,})")
+def _errors(setting: Setting, examples: pd.DataFrame, groups: pd.Series) -> pd.Series:
+    scores = examples["real"].groupby("place").mean()
+    by_group = scores.groupby(groups[scores.index], observed=True)
+    return by_group.agg(lambda own: f"{number(own.mean(), setting.digits)} ({len(own):,})")

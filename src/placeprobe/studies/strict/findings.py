@@ -25,8 +25,8 @@ class Findings:
         if not settings:
             return ["No probing task was run, so the strict protocol has nothing to show."]
         absent = {each.model.name: "unavailable" for each in entrants if each.unavailable}
-        told = {name: f"Told: {label}" for name, label in references.LABELS.items()}
-        labels = self.results.labels | {n: told[n] for n in told if n in set(self.summary["model"])}
+        told = self.summary.query("role == 'reference'")["model"].unique()
+        labels = self.results.labels | {name: f"Told: {references.label(name)}" for name in told}
         columns = [self._cells(setting) for setting in settings]
         rows = [
             [label, *(cells.get(name, absent.get(name, NOTHING)) for cells in columns)]
@@ -36,9 +36,9 @@ class Findings:
         caption = (
             "Scores on places that the probe never saw, with 95% intervals. Lower is better"
             f"{', except for ' + ' and '.join(higher) if higher else ''}. A model knows something "
-            "only where it beats the baselines. Rows marked “Told” are given the place's country "
-            "or continent, and only set a scale. Where n is shown, fewer places were scored, so "
-            "compare by the paired differences and not down the column."
+            "only where it beats the baselines. Rows marked “Told” are given the place's country, "
+            "continent or group, and only set a scale. Where n is shown, fewer places were scored, "
+            "so compare by the paired differences and not down the column."
         )
         header = ["Model", *(setting.title_with_unit for setting in settings)]
         models, baselines = self.results.labels, self.results.baselines
@@ -52,10 +52,11 @@ class Findings:
         return [
             "Ridge regression on standardised vectors, tuned on the training places alone, "
             "predicts numbers, such as a point on the sphere or log10 of the population. Logistic "
-            f"regression predicts borders. Every place is tested once in {study.folds} folds, and "
+            f"regression predicts borders, and a discriminant classes. Except with a fixed test "
+            f"set, every place is tested once in {study.folds} folds, and "
             f"scores are averaged over {len(study.comparison.seeds)} seed(s). The random split "
             f"keeps places of one name together. Intervals come from {study.bootstrap:,} resamples "
-            "of whole countries, or of regions where there are few.",
+            "of whole countries or held-out groups, or of regions where there are few.",
             "The control is the same probe with shuffled targets. PER is the share of the "
             "control's error that the probe removes, and selectivity or gain is what it adds to "
             "the score. Pooled R² is taken over all of a target's dimensions together. Proximity "

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from placeprobe.pieces.fits import Fit, Geometry, Rematch
 from placeprobe.places.gazetteer import continents_of
 from placeprobe.probing.probes.spelling import Spelling
-from placeprobe.probing.protocols import STRICT_TASKS, Design
+from placeprobe.probing.protocols import Design
 from placeprobe.probing.tasks.gps_sphere import BalancedSphere
 from placeprobe.studies.common.grid import ProtocolGrid
 from placeprobe.studies.common.study import Cell, Comparison, Trial
@@ -18,6 +18,7 @@ class Strict:
     balanced: list[Trial]
     sweeps: list[Trial]
     geometries: list[Cell[Geometry]]
+    breakdowns: list[str]
     folds: int
     bootstrap: int
 
@@ -32,9 +33,8 @@ class StrictGrid(ProtocolGrid):
         return list(dict.fromkeys([*self.config.models, *self.config.strict.baselines]))
 
     def candidates(self, dataset: str) -> list[Design]:
-        tasks = STRICT_TASKS | self.config.task_catalog
-        chosen = {name: tasks[name] for name in self.config.tasks if name in tasks}
-        return self.config.strict.designs(chosen, self.stages.dataset(dataset).places)
+        places = self.stages.dataset(dataset).places
+        return self.config.strict.designs(self.config.strict_tasks, places)
 
     def has_vectors(self, model: str) -> bool:
         return self.config.model(model).has_vectors
@@ -74,7 +74,7 @@ class StrictGrid(ProtocolGrid):
         return replace(trial, fits=[trial.fits[0].real_as(Fit, task=BalancedSphere())])
 
     def geometry(self, model: str, dataset: str, seed: int) -> Cell[Geometry]:
-        vectors, places = self.stages.vectors(model, dataset), self.stages.places(dataset).piece
+        vectors, places = self.stages.vectors(model, dataset), self.stages.plain(dataset)
         strict, common = self.config.strict, self.common(dataset)
         piece = Geometry(vectors, places, common, strict.ridge.alphas, strict.folds, seed)
         return Cell(model, dataset, piece)
@@ -90,6 +90,5 @@ class StrictGrid(ProtocolGrid):
         strict = self.config.strict
         probes = {trial.probe: trial.fits[0].probe for trial in trials}
         comparison = self.comparison(trials, {trial.dataset for trial in trials}, probes)
-        return Strict(
-            comparison, rematches, balanced, sweeps, geometries, strict.folds, strict.bootstrap
-        )
+        settings = (strict.breakdowns, strict.folds, strict.bootstrap)
+        return Strict(comparison, rematches, balanced, sweeps, geometries, *settings)

@@ -5,10 +5,17 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from placeprobe.studies.common.scores import SCORE_COLUMNS, gather, read_examples
+from placeprobe.studies.common.scores import (
+    SCORE_COLUMNS,
+    gather,
+    read_examples,
+    read_refits,
+    scored_on,
+)
 from placeprobe.studies.common.setting import Setting, first_for_each_dataset
 from placeprobe.studies.common.study import Trial
 from placeprobe.studies.strict.grid import Strict
+from placeprobe.studies.strict.summary import Contest, Entry
 
 
 def strict_scores(study: Strict) -> pd.DataFrame:
@@ -43,6 +50,17 @@ class StrictResults:
             found = by_model(self.comparison.trials, setting)
             self._examples[key] = {model: read_examples(own) for model, own in found.items()}
         return self._examples[key]
+
+    def contest(self, setting: Setting) -> Contest:
+        comparison, rematches = self.comparison, by_model(self.study.rematches, setting)
+        digests = {c.model: c.piece.digest for c in comparison.vectors if c.dataset == setting.name}
+        entries = []
+        for model, examples in self.examples(setting).items():
+            refits = read_refits(rematches.get(model, []))
+            met = {rival: refits[digest] for rival, digest in digests.items() if digest in refits}
+            covered = scored_on(comparison, model, setting.name)
+            entries.append(Entry(model, model in self.baselines, covered, examples, met))
+        return Contest(setting, entries, comparison.seeds, comparison.controls)
 
 
 def by_model(trials: Iterable[Trial], setting: Setting) -> dict[str, list[Trial]]:

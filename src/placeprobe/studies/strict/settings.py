@@ -9,15 +9,16 @@ from placeprobe.places.borders import are_countries
 from placeprobe.probing.probes.logistic import Logistic
 from placeprobe.probing.probes.probe import Probe
 from placeprobe.probing.probes.ridge import Ridge
-from placeprobe.probing.protocols import STRICT_SPLITS, Design
+from placeprobe.probing.protocols import Design
 from placeprobe.probing.splits import Split
 from placeprobe.probing.tasks.pairs import PairTask
 from placeprobe.probing.tasks.task import Task
-from placeprobe.settings import Choices, Folds, Section, Some, Text, one_of
+from placeprobe.settings import Choices, Folds, Section, Some, Text
 
 
 class StrictSettings(Section):
-    splits: Some[Annotated[str, one_of(STRICT_SPLITS)]] = ["random", "country"]
+    splits: Some[Text] = ["random", "country"]
+    breakdowns: Choices[Text] = []
     folds: Folds = 5
     baselines: Choices[Text] = ["constant", "random-vectors", "char-ngrams", "spelling"]
     layer_sweep: bool = True
@@ -32,10 +33,11 @@ class StrictSettings(Section):
         """Each task with those of the splits that differ on these places."""
         by_country, designs = are_countries(places), []
         for name, task in tasks.items():
-            splits = ["random"] if by_country else self.splits
+            splits = ["random" if by_country and s == "country" else s for s in self.splits]
             if isinstance(task, PairTask):  # Its folds always hold out whole places.
                 splits = ["country" if by_country else "random"]
             if task.only_split:
                 splits = [task.only_split]
-            designs += [Design(name, task, Split(s, STRICT_SPLITS[s], self.folds)) for s in splits]
+            for split in dict.fromkeys(splits):
+                designs.append(Design(name, task, Split.strict(split, places, self.folds)))
         return designs

@@ -1,0 +1,59 @@
+"""The key `pinned`: what a run stood on, and how another differs from it."""
+
+import warnings
+from importlib.metadata import version
+
+from placeprobe import __version__
+from placeprobe.checksums import digest
+from placeprobe.errors import ConfigError
+from placeprobe.pieces.code import LOCKED, edits
+from placeprobe.places.dataset import Dataset
+from placeprobe.settings import Section
+
+LIBRARIES = ("numpy", "scikit-learn", "torch", "transformers")
+
+
+class Pinned(Section):
+    versions: dict[str, str] = {}
+    tables: dict[str, dict[str, str]] = {}  # for each dataset, a checksum of each column
+    models: dict[str, str] = {}  # a checksum of each local model's files
+
+    def compare_versions(self, now: dict[str, str]) -> None:
+        for name in dict.fromkeys([*self.versions, *now]) if self.versions else ():
+            then, found = (each.get(name, "none") for each in (self.versions, now))
+            if then != found:
+                message = f"pinned: {name} was {then}, and is {found}. Scores may differ."
+                warnings.warn(message, stacklevel=2)
+
+    def require_table(self, name: str, dataset: Dataset) -> None:
+        if name not in self.tables:
+            return
+        now = column_checksums(dataset)
+        pinned = self.tables[name]
+        usual = ["population", "country", "borders"]  # The others are read only if they are used.
+        compared = dict.fromkeys([*(key for key in pinned if key in now), *usual])
+        if changed := [key for key in compared if pinned.get(key) != now.get(key)]:
+            raise ConfigError(
+                f"pinned: the dataset {name} differs in {', '.join(changed)}. Get the table that "
+                "was pinned, or delete its entry under `pinned.tables` to go on with this one."
+            )
+
+    def require_model(self, name: str, content: str | None) -> None:
+        if content and self.models.get(name, content) != content:
+            raise ConfigError(
+                f"pinned: the files of the model {name} differ. Get those that were pinned, or "
+                "delete its line under `pinned.models` to go on with these."
+            )
+
+
+def current_versions() -> dict[str, str]:
+    edited = {f"the edit to {name}": mark[:12] for name, mark in edits(LOCKED).items()}
+    return {"placeprobe": __version__} | {name: version(name) for name in LIBRARIES} | edited
+
+
+def column_checksums(dataset: Dataset) -> dict[str, str]:
+    """Of the content, so that a table may be saved in another format."""
+    parts = {name: column.to_csv(index=False) for name, column in dataset.places.items()}
+    if dataset.borders is not None:
+        parts["borders"] = str(dataset.borders.tolist())
+    return {str(name): digest(text)[:16] for name, text in parts.items()}

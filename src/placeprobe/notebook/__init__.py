@@ -1,0 +1,1 @@
+"""The library for notebooks: the workflow's own code, without its files."""

@@ -1,0 +1,91 @@
+"""Checking what a caller gives."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from placeprobe.arrays import Floats
+from placeprobe.config import load_config
+from placeprobe.errors import ConfigError
+from placeprobe.places.table import clean_name
+from placeprobe.probing.probes.probe import Probe
+from placeprobe.probing.tasks.task import Task
+from placeprobe.vectors.model import Model
+from placeprobe.vectors.transformer import InMemory
+
+
+def is_named(model: object) -> bool:
+    return isinstance(model, str | os.PathLike)
+
+
+def is_in_memory(model: object) -> bool:
+    return hasattr(model, "state_dict")
+
+
+def as_model(model: Any, tokenizer: Any, entry: dict[str, Any]) -> Model:
+    """From a name, a path or a model in memory, and the keys of its catalogue entry."""
+    if is_named(model):
+        if tokenizer is not None:
+            raise ConfigError("tokenizer: a named model has its own. Drop it, or load the model.")
+        name = str(model)
+        overrides = {"models": [name], "model_catalog": {name: entry} if entry else {}}
+        return load_config(overrides=overrides, local=False).model(name)
+    if not is_in_memory(model):
+        raise ConfigError(
+            f"model: this is a {type(model).__name__}. Give a name, a path, or a model of "
+            "transformers with its `tokenizer`."
+        )
+    if others := sorted(set(entry) - {"label", "chat_template"}):
+        raise ConfigError(f"{others[0]}: it does not apply to a model in memory. Remove it.")
+    from placeprobe.models.borrowed import Borrowed
+
+    borrowed = Borrowed(model, tokenizer)
+    source = InMemory(borrowed=borrowed, chat_template=entry.get("chat_template", False))
+    return Model(borrowed.path, entry.get("label", borrowed.path), source)
+
+
+def as_probe(estimator: Any, tasks: dict[str, Task]) -> Probe:
+    from placeprobe.probing.probes.estimator import Estimator
+
+    probe = Estimator(estimator=estimator)
+    for name, task in tasks.items():
+        probe.require_suits(name, task)
+    return probe
+
+
+def clean_names(names: Iterable[str]) -> list[str]:
+    if isinstance(names, str | pd.DataFrame):
+        raise ConfigError('names: give a list of names, such as ["Rome"] or places["name"].')
+    cleaned = []
+    for position, name in enumerate(names):
+        try:
+            if not isinstance(name, str):
+                raise ValueError("is not text. Fill it in or remove it")
+            cleaned.append(clean_name(name))
+        except ValueError as error:
+            raise ConfigError(f"names[{position}]: {str(name)[:40]!r} {error}.") from None
+    if not cleaned:
+        raise ConfigError("names: the list is empty. Give at least one name.")
+    return cleaned
+
+
+def check_vectors(vectors: ArrayLike, count: int) -> Floats:
+    try:
+        matrix = np.asarray(vectors, np.float32)
+    except (TypeError, ValueError) as error:
+        raise ConfigError(f"vectors: {error}. Give an array of numbers.") from None
+    if matrix.ndim != 2 or len(matrix) != count or not matrix.size:
+        raise ConfigError(
+            f"vectors: the shape is {matrix.shape}. Give a row for each of {count} places."
+        )
+    broken = ~np.isfinite(matrix).all(axis=1) & ~np.isnan(matrix).all(axis=1)
+    if broken.any():
+        raise ConfigError(
+            f"vectors: row {broken.argmax()} is partly NaN or infinite. "
+            "Mend it, or make all of it NaN to leave that place out."
+        )
+    return matrix

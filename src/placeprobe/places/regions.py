@@ -1,0 +1,28 @@
+"""What a map's colours stand for: the coarsest grouping that divides its places."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from placeprobe.places import gazetteer
+from placeprobe.places.sphere import longitude_span
+
+#: A grouping with more of the places in one group divides nothing.
+LARGEST_SHARE = 0.8
+
+
+def regions_of(places: pd.DataFrame, columns: Iterable[str] = ()) -> pd.Series:
+    """By continent, country, one of `columns`, or else by the compass. Its name says which."""
+    candidates = [gazetteer.continents_of(places).rename("continent")]
+    if "country" in places:
+        candidates.append(gazetteer.country_names(places))
+    candidates += [places[column].astype("str").fillna("Unknown") for column in columns]
+    for groups in candidates:
+        sizes = groups.value_counts()
+        if sizes.iloc[0] <= LARGEST_SHARE * len(groups) and len(sizes) < len(groups):
+            return groups
+    west, _ = longitude_span(places["longitude"])
+    latitude, longitude = places["latitude"], (places["longitude"] - west) % 360
+    north = pd.Series(np.where(latitude > latitude.median(), "north", "south"), places.index)
+    return (north + np.where(longitude > longitude.median(), "-east", "-west")).rename("quarter")

@@ -1,0 +1,75 @@
+"""results/pinned.yaml: the whole config, with every revision and checksum."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import yaml
+
+from placeprobe.config.pins import Pinned, column_checksums
+from placeprobe.files import write_text
+from placeprobe.pieces.inputs import Fetch
+from placeprobe.settings import Part
+from placeprobe.studies.common.grid import ProtocolGrid
+from placeprobe.studies.common.stages import Stages
+
+PINNED = "results/pinned.yaml"
+HEADER = (
+    "# This repeats the run that wrote it, or says what differs. It replaces any config.yaml:\n"
+    "#   placeprobe run results/tables.md --configfile pinned.yaml\n"
+)
+
+
+@dataclass(frozen=True)
+class Pins:
+    """What a run has planned with. A hub model's revision is known once it has been fetched."""
+
+    config: dict[str, Any]
+    pinned: Pinned
+    hub_models: dict[str, Fetch]
+
+    @classmethod
+    def of(cls, stages: Stages) -> Self:
+        config = stages.config
+        written = config.model_dump(mode="json", exclude_unset=True, exclude={"device", "pinned"})
+        written["probe_catalog"] = {k: _entry(part) for k, part in config.probe_catalog.items()}
+        written["task_catalog"] = {k: _entry(part) for k, part in config.task_catalog.items()}
+        fetches = {name.removeprefix("untrained:"): f for name, f in stages.fetches.items()}
+        pinned = Pinned(
+            versions=stages.versions,
+            tables={name: column_checksums(each) for name, each in stages.datasets.items()},
+            models={name: piece.content for name, piece in fetches.items() if piece.content},
+        )
+        return cls(written, pinned, {n: f for n, f in fetches.items() if not f.origin.local})
+
+    def write(self) -> None:
+        catalog = dict(self.config["model_catalog"])
+        for name, piece in self.hub_models.items():
+            if piece.is_whole() and (revision := piece.record()["revision"]):
+                found = {"source": piece.origin.source, "revision": revision}
+                catalog[name] = catalog.get(name, {}) | found
+        whole = {"pinned": self.pinned.model_dump()} | self.config | {"model_catalog": catalog}
+        text = yaml.safe_dump(whole, sort_keys=False, allow_unicode=True, default_flow_style=None)
+        write_text(PINNED, HEADER + text)
+
+
+class PinnedGrid(ProtocolGrid):
+    """For that file as a target of its own."""
+
+    name, public = "pinned", []
+
+    def study(self) -> list[Fetch]:
+        for name in self.datasets:
+            self.stages.dataset(name)
+        fetches = (self.stages.fetch(self.config.model(name)) for name in self.models)
+        return [piece for piece in fetches if piece]
+
+
+def _entry(part: Part) -> dict[str, Any]:
+    """As a config gives it. `model_dump` leaves out the settings that change no result."""
+    kind = type(part)
+    is_own = not kind.__module__.startswith("placeprobe.")
+    entry = {"kind": f"{kind.__module__}:{kind.__qualname__}" if is_own else part.kind}
+    excluded = {
+        k: v for k, v in part if k in part.model_fields_set and kind.model_fields[k].exclude
+    }
+    return entry | part.model_dump(mode="json", exclude_unset=True, by_alias=True) | excluded

@@ -1,0 +1,80 @@
+"""The report's maps: a figure for each model, and the data behind the page's own."""
+
+from dataclasses import asdict
+from typing import Any
+
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
+
+from placeprobe.files import PathLike
+from placeprobe.reporting import figures, maps
+from placeprobe.reporting.colours import colours_of, legend_of
+from placeprobe.studies.common.scores import regions_in
+from placeprobe.studies.common.setting import Setting
+from placeprobe.studies.strict.results import StrictResults
+from placeprobe.text import slug
+
+GUESSES = {"predicted_latitude": "latitude", "predicted_longitude": "longitude", "real": "km"}
+
+
+def save_maps(results: StrictResults, folder: PathLike) -> None:
+    taken: set[str] = set()
+    for setting in results.mapped:
+        regions = regions_in(results.comparison, setting.name)
+        frame, large = maps.Frame.around(setting.places), _large_error(results, setting)
+        for model, examples in results.examples(setting).items():
+            name = f"map-{slug(setting.name)}-{slug(model)}"
+            if name in taken:
+                name += f"-{len(taken)}"
+            taken.add(name)
+            title = f"{results.labels[model]}, {setting.name}, {setting.design.split.title}"
+            figure = maps.map_figure(setting.placed(examples), regions, frame, large, title)
+            figures.save(figure, folder, name)
+
+
+def explorer(results: StrictResults) -> dict[str, Any] | None:
+    """For explorer.js."""
+    if not results.located:
+        return None
+    return {
+        "models": [results.labels[model] for model in results.examples(results.located[0])],
+        "datasets": {setting.name: _dataset(results, setting) for setting in results.mapped},
+        "views": [_view(results, setting) for setting in results.located],
+        "coastlines": maps.coastlines(),
+        "errorColours": [to_hex(colormaps[maps.ERROR_COLOURS](i / 31)) for i in range(32)],
+    }
+
+
+def _dataset(results: StrictResults, setting: Setting) -> dict[str, Any]:
+    regions = regions_in(results.comparison, setting.name)
+    frame, colours = maps.Frame.around(setting.places), colours_of(regions)
+    places = setting.places.reindex(columns=["name", "country"]).fillna("")
+    places = places.join(setting.places[["latitude", "longitude"]].round(2 + setting.fineness))
+    return {
+        "places": places.assign(colour=regions.map(colours)).to_dict("list"),
+        "frame": asdict(frame) | {"shape": frame.shape},
+        "grouping": regions.name,
+        "legend": list(legend_of(colours).items()),
+        "digits": setting.digits,
+    }
+
+
+def _view(results: StrictResults, setting: Setting) -> dict[str, Any]:
+    def guesses(examples: pd.DataFrame) -> dict[str, list[float]]:
+        placed = setting.placed(examples)[list(GUESSES)].rename(columns=GUESSES)
+        return dict(placed.round(2 + setting.fineness).reset_index(names="place").to_dict("list"))
+
+    return {
+        "title": f"{setting.name}, {setting.design.split.title}",
+        "dataset": setting.name,
+        "largeError": _large_error(results, setting),
+        "models": [guesses(examples) for examples in results.examples(setting).values()],
+    }
+
+
+def _large_error(results: StrictResults, setting: Setting) -> float:
+    """One scale for all, fitted to the models and not to the baselines."""
+    found = results.examples(setting)
+    models = [model for model in found if model not in results.baselines] or list(found)
+    return maps.large_error(pd.concat(setting.placed(found[model])["real"] for model in models))

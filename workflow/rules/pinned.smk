@@ -1,0 +1,23 @@
+from placeprobe.studies.common.pinning import PinnedGrid
+
+pinned = plan.study(PinnedGrid, lambda grid: grid.study())
+
+
+rule pin:
+    """Write the config with every revision and checksum. So does each rule with a public file."""
+    input:
+        **pinned.inputs("results/pinned.yaml", models=lambda study: study),
+        optional=pinned.tried(checkpoints.try_fetch),
+    output:
+        pinned="results/pinned.yaml",
+    log:
+        "results/logs/pin.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=500,
+    params:
+        pinned=pinned.parcel,
+    script:
+        "../scripts/pin.py"
