@@ -162,7 +162,9 @@ def test_test_rows_cannot_affect_a_fit(name, task, probe):
     pd.testing.assert_frame_equal(first, second, rtol=1e-9)
 
 
-@pytest.mark.parametrize("marks", [(True, False), ("Yes", "no"), (1, 0), ("test", "TRAIN")])
+@pytest.mark.parametrize(
+    "marks", [(True, False), ("Yes", "no"), (1, 0), ("T", "F"), ("test", "TRAIN")]
+)
 def test_a_fixed_split_tests_the_marked_rows(marks):
     places = US.assign(part=np.where(US["is_test"], *marks))
     found = scored(planted(US), places, splits=["part"], baselines=[])
@@ -183,7 +185,8 @@ def test_rare_classes_are_refused_or_skipped():
     zone, sizes = {"column": "timezone", "kind": "class"}, US["timezone"].value_counts()
     with pytest.raises(ConfigError, match=r"too rare for 5 folds.*America/Anchorage.*rare: skip"):
         scored(planted(US), tasks=["zone"], task_catalog={"zone": zone})
-    found = scored(planted(US), tasks=["zone"], task_catalog={"zone": zone | {"rare": "skip"}})
+    with pytest.warns(UserWarning, match=f"{sizes[sizes < 5].sum()} places have a rare timezone"):
+        found = scored(planted(US), tasks=["zone"], task_catalog={"zone": zone | {"rare": "skip"}})
     assert set(found.summary["n"]) == {sizes[sizes >= 5].sum()}
 
 
@@ -203,3 +206,54 @@ def test_a_column_may_have_any_name(column):
     found = scored(US[["height"]], places, tasks=["gps", "t"], task_catalog=catalog, baselines=[])
     assert found.predictions[f"target_{column}"].dropna().tolist() == US["height"].tolist()
     assert found.map().axes
+
+
+def test_a_test_rows_class_does_not_decide_which_classes_are_rare():
+    places, split = US.copy(), Split.strict("is_test", US, 5)
+    places.loc[[*US.index[~US["is_test"]][:4], US.index[US["is_test"]][0]], "band"] = "polar"
+    with pytest.warns(UserWarning, match="5 places have a rare band"):
+        found = Class(column="band", rare="skip").examples(Dataset(places, None), split, 0)
+    assert found.labels == ["middle", "north", "south"]
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "message"),
+    [
+        (["train", "val", "test"], {"folds": 3}, r"but also holds \['val'\]"),
+        (["TRUE", "FALSE", "NA"], {}, r"but also holds \['na'\]"),
+        (["a", "b"], {}, "no dataset can be split by part, as .* not in 5 or more"),
+        (range(9), {"tasks": ["n"]}, "part is read as a number, and also as a class or a split"),
+    ],
+)
+def test_a_split_that_cannot_be_meant_is_refused(values, options, message):
+    places = US.assign(part=np.resize(values, len(US)))
+    catalog = {"n": {"column": "part", "kind": "number"}}
+    with pytest.raises(ConfigError, match=message):
+        scored(planted(US), places, splits=["part"], task_catalog=catalog, **options)
+
+
+def test_codes_stay_apart(here):
+    table = US.head(4).assign(code=["1.1", "1.10", "01", "1"], cell=10**17 + np.arange(4))
+    table.to_parquet("t.parquet")
+    found = read_places("t.parquet", where={"code": ["1.1", "01"]}, keep="cell")
+    assert found["cell"].tolist() == [str(10**17), str(10**17 + 2)]
+    as_text, as_numbers = (table.assign(code=codes) for codes in (["2.0"] * 4, [2.0] * 4))
+    assert Dataset(as_text, None).fingerprint() != Dataset(as_numbers, None).fingerprint()
+
+
+def test_a_header_may_be_a_number():
+    catalog = {"t": {"column": "2020", "kind": "class"}}
+    places = US.rename(columns={"band": 2020})
+    found = scored(planted(US), places, tasks=["t"], task_catalog=catalog, baselines=[])
+    assert found.predictions["2020"].tolist() == US["band"].tolist()
+
+
+def test_a_mark_that_may_group_thousands_is_warned_of(tmp_path):
+    (tmp_path / "a.csv").write_text("name;lat;lon;height\nA;1.5;2.5;748\nB;3.5;4.5;1.707\n")
+    with pytest.warns(UserWarning, match="'1.707' is read as a decimal number"):
+        DatasetEntry(source=str(tmp_path / "a.csv")).read([Column("height", is_number=True)])
+
+
+def test_a_column_that_marks_training_rows_is_warned_of():
+    with pytest.warns(UserWarning, match="is_train marks most rows as test rows"):
+        Split.strict("is_train", pd.DataFrame({"is_train": ["True"] * 8 + ["False"] * 2}), 5)

@@ -1,6 +1,7 @@
 """`evaluate`, models in memory, estimators as probes, and maps."""
 
 import copy
+import threading
 
 import matplotlib as mpl
 import numpy as np
@@ -10,6 +11,7 @@ import torch
 import transformers as hf
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.cross_decomposition import PLSRegression
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import Lasso, LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
@@ -17,6 +19,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 from support.data import planted, towns
 from support.models import real_tokenizer
+from torch.nn.utils import prune
 
 from placeprobe import (
     ConfigError,
@@ -28,7 +31,7 @@ from placeprobe import (
     probe,
     read_places,
 )
-from placeprobe.places.sphere import astride_180, longitude_span
+from placeprobe.places.sphere import astride_180, longitude_span, points_of
 from placeprobe.reporting.maps import Frame
 
 QUICK = {"controls": 1, "baselines": ["constant"], "splits": ["random"], "bootstrap": 50}
@@ -85,6 +88,35 @@ def test_training_goes_on_bit_for_bit(tiny, architecture):
     assert len(set(errors)) == 3
 
 
+def test_an_owners_hooks_wrappers_and_layers_are_used_and_left_alone(tiny):
+    class Merging(torch.nn.Identity):
+        def train(self, mode=True):
+            assert mode, "a layer of loralib would merge its weights here"
+            return self
+
+    class Recorder:
+        def __init__(self):
+            self.calls, self.lock = 0, threading.Lock()
+
+        def note(self, *_):
+            self.calls += 1
+
+    model, tokenizer = loaded(tiny("gpt2"))
+    body, recorder = model.train().transformer, Recorder()
+    body.extra, body.config.return_dict = Merging(), False
+    body.forward = torch.no_grad()(body.forward)
+    body.h[0].register_forward_hook(recorder.note)
+    prune.identity(body.h[1].mlp.c_fc, "weight")
+    found = embed(model, NAMES, tokenizer=tokenizer)
+    np.testing.assert_allclose(found, embed(tiny("gpt2"), NAMES), atol=1e-5)
+    with pytest.raises(ConfigError, match="no layer 9") as _kept_as_jupyter_does:
+        embed(model, NAMES, layers=[9], tokenizer=tokenizer)
+    assert recorder.calls and sum(len(m._forward_hooks) for m in model.modules()) == 1
+    assert all(m.training for m in model.modules()) and not body.config.return_dict
+    with pytest.raises(ModelError, match="holds 2 models"):
+        embed(torch.nn.ModuleList([model, copy.copy(model)]), NAMES, tokenizer=tokenizer)
+
+
 @pytest.mark.parametrize("architecture", ["bert", "gpt2"])
 @pytest.mark.parametrize("chat", [False, True])
 def test_the_end_of_a_prompt_is_that_of_a_plain_pass(tiny, tmp_path, architecture, chat):
@@ -131,6 +163,23 @@ def test_an_estimator_is_a_probe():
     expected = evaluate(vectors, places, ridge={"alphas": [3]}, **options)
     pd.testing.assert_frame_equal(scaled.summary, expected.summary, atol=1e-4, rtol=1e-4)
     assert evaluate(vectors, places, probe=SVR(), **QUICK).differences["value"][0] < -3000
+
+
+def test_an_estimator_with_a_margin_finds_a_signal_in_a_small_region():
+    towns = read_places("geonames-cities", where={"country": "DE"})
+    vectors = torch.tensor(StandardScaler().fit_transform(points_of(towns)), requires_grad=True)
+    model, constant = evaluate(vectors, towns, probe=SVR(), **QUICK).summary.query(
+        "metric == 'km' and role != 'reference'"
+    )["value"]
+    assert model < constant / 4
+
+
+def test_the_constant_is_the_same_under_any_estimator():
+    own, usual = (
+        evaluate(planted(towns()), towns(), probe=each, **QUICK).summary.query("role == 'baseline'")
+        for each in (PLSRegression(), None)
+    )
+    pd.testing.assert_frame_equal(own, usual)
 
 
 def test_a_classifier_is_seeded_and_left_unfitted():

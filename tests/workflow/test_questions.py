@@ -12,8 +12,11 @@ from support.data import towns
 from support.models import real_tokenizer
 from support.project import REPOSITORY, Project, heavy
 
-from placeprobe import __version__, evaluate, load_results
+from placeprobe import ConfigError, __version__, evaluate, load_results
 from placeprobe.config import load_config
+from placeprobe.config.pins import Pinned, column_checksums
+from placeprobe.places.columns import Column
+from placeprobe.places.dataset import Dataset
 
 REPORT, SUMMARY = "results/report.html", "results/strict/summary.csv"
 CATALOG = {
@@ -122,6 +125,21 @@ def test_the_pinned_config_plans_the_same_pieces_or_says_what_differs(finished, 
     with pytest.raises(SystemExit):
         other.ask()
     assert "the dataset towns.csv differs in kind." in capsys.readouterr().err
+
+
+def test_a_run_with_nothing_to_do_still_pins_its_own_config(finished, tmp_path):
+    project = finished.copy(tmp_path / "project")
+    (project / "results/pinned.yaml").write_text("seeds: [5]")
+    assert "Nothing to be done" in project.run(SUMMARY)
+    assert project.text("results/pinned.yaml") == finished.text("results/pinned.yaml")
+
+
+def test_a_pinned_column_may_not_go_missing():
+    pinned = Pinned(tables={"t": column_checksums(Dataset(TABLE, None))})
+    without = Dataset(TABLE.drop(columns="kind"), None)
+    pinned.require_table("t", without, [])
+    with pytest.raises(ConfigError, match="differs in kind"):
+        pinned.require_table("t", without, [Column("kind")])
 
 
 def test_pinned_yaml_is_a_target_that_pins_a_hub_model(tmp_path):

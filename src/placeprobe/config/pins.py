@@ -7,6 +7,7 @@ from placeprobe import __version__
 from placeprobe.checksums import digest
 from placeprobe.errors import ConfigError
 from placeprobe.pieces.code import LOCKED, edits
+from placeprobe.places.columns import Column
 from placeprobe.places.dataset import Dataset
 from placeprobe.settings import Section
 
@@ -25,13 +26,16 @@ class Pinned(Section):
                 message = f"pinned: {name} was {then}, and is {found}. Scores may differ."
                 warnings.warn(message, stacklevel=2)
 
-    def require_table(self, name: str, dataset: Dataset) -> None:
+    def require_table(self, name: str, dataset: Dataset, used: list[Column]) -> None:
         if name not in self.tables:
+            if self.tables:
+                _warn_of_unpinned("dataset", name)
             return
         now = column_checksums(dataset)
         pinned = self.tables[name]
         usual = ["population", "country", "borders"]  # The others are read only if they are used.
-        compared = dict.fromkeys([*(key for key in pinned if key in now), *usual])
+        read = {*now, *(column.name for column in used)}
+        compared = dict.fromkeys([*(key for key in pinned if key in read), *usual])
         if changed := [key for key in compared if pinned.get(key) != now.get(key)]:
             raise ConfigError(
                 f"pinned: the dataset {name} differs in {', '.join(changed)}. Get the table that "
@@ -39,11 +43,17 @@ class Pinned(Section):
             )
 
     def require_model(self, name: str, content: str | None) -> None:
+        if content and self.tables and name.removeprefix("untrained:") not in self.models:
+            _warn_of_unpinned("model", name)
         if content and self.models.get(name, content) != content:
             raise ConfigError(
                 f"pinned: the files of the model {name} differ. Get those that were pinned, or "
                 "delete its line under `pinned.models` to go on with these."
             )
+
+
+def _warn_of_unpinned(kind: str, name: str) -> None:
+    warnings.warn(f"pinned: the {kind} {name} has no checksum, so is not compared.", stacklevel=2)
 
 
 def current_versions() -> dict[str, str]:

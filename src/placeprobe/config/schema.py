@@ -124,7 +124,13 @@ class Config(Section):
         """Those that anything uses, beside the usual ones."""
         read = [column for task in self.strict_tasks.values() for column in task.reads]
         numbers = {column.name for column in read if column.is_number}
-        names = {*(column.name for column in read), *self.strict.splits, *self.strict.breakdowns}
+        labels = {*(column.name for column in read if not column.is_number), *self.strict.splits}
+        if both := sorted(numbers & labels - set(gazetteer.COLUMNS)):
+            raise ConfigError(
+                f"task_catalog: {both[0]} is read as a number, and also as a class or a split. "
+                "Copy the column under another header for one of the two."
+            )
+        names = {*numbers, *labels, *self.strict.breakdowns}
         return [Column(name, name in numbers) for name in sorted(names - {"random"})]
 
     def reading(self, dataset: str = "", context: str = "mean") -> Reading:

@@ -9,32 +9,30 @@ import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from placeprobe.errors import ModelError
-from placeprobe.models.loading import Checkpoint
+from placeprobe.models.loading import Checkpoint, for_states, text_part
 
 
 class Borrowed(Checkpoint):
-    """It runs a twin that shares the weights and nothing else, so no mode, hook or setting of the
-    owner's model changes. The twin stays on the model's device."""
+    """It runs where it is, and every mode, hook and setting is put back afterwards."""
 
     def __init__(self, model: torch.nn.Module, tokenizer: Any) -> None:
-        # A compiled, distributed or adapted model holds the plain one inside.
-        inner = next((each for each in model.modules() if isinstance(each, PreTrainedModel)), None)
-        if inner is None:
+        inner = list(dict.fromkeys(_outermost(model)))
+        if not inner:
             raise ModelError(
                 f"model: a {type(model).__name__} holds no model of transformers. "
                 "Compute its vectors yourself, and give those to `evaluate` or `probe`."
             )
+        if len(inner) > 1:
+            raise ModelError(f"model: it holds {len(inner)} models. Give the one to probe.")
         if not isinstance(tokenizer, PreTrainedTokenizerBase):
             raise ModelError("tokenizer: a model in memory needs its own, as in `tokenizer=tok`.")
-        self.model, self.config = inner, inner.config
-        self.path = inner.name_or_path or type(inner).__name__
+        self.model, self.config = inner[0], inner[0].config
+        self.path = self.model.name_or_path or type(self.model).__name__
         self.tokenizer = copy.deepcopy(tokenizer)  # Each call resets its padding and truncation.
         self._check_tokenizer()
 
     def body(self, dtype: str = "float32", untrained: bool = False) -> Any:
-        body = self.model.base_model
-        shared = {id(weights): weights for weights in body.parameters()}
-        return self._for_states(copy.deepcopy(body, shared))
+        return text_part(self.model.base_model)
 
     @contextmanager
     def running(self, body: Any, device: str) -> Iterator[None]:
@@ -44,5 +42,35 @@ class Borrowed(Checkpoint):
                 "Move it first, or drop `device`."
             )
         gpus = {weights.device for weights in body.parameters() if weights.is_cuda}
-        with torch.random.fork_rng(devices=gpus), torch.autocast(body.device.type, enabled=False):
+        with (
+            _restoring([body.config, *body.modules()]),
+            torch.random.fork_rng(devices=gpus),
+            torch.autocast(body.device.type, enabled=False),
+        ):
+            for module in for_states(body).modules():
+                module.training = False  # Some layers' `eval` merges weights.
+                vars(module).pop("_compiled_call_impl", None)  # It would compile every shape.
             yield
+
+
+def _outermost(module: torch.nn.Module) -> Iterator[Any]:
+    """A compiled, distributed or adapted model holds the plain one inside."""
+    if isinstance(module, PreTrainedModel):
+        yield module
+    else:
+        for child in module.children():
+            yield from _outermost(child)
+
+
+@contextmanager
+def _restoring(owners: list[Any]) -> Iterator[None]:
+    """Put back their attributes, and what the dicts among those held, such as hooks."""
+    tables = [vars(owner) for owner in owners]
+    tables += [inner for table in tables for inner in table.values() if isinstance(inner, dict)]
+    before = [dict(table) for table in tables]
+    try:
+        yield
+    finally:
+        for table, held in zip(tables, before, strict=True):
+            table.clear()
+            table.update(held)

@@ -52,17 +52,10 @@ class Checkpoint:
         if _has_encoder(model):
             missing = [key for key in missing if not key.startswith("decoder.")]
         self._refuse_missing(missing)
-        return self._for_states(model)
+        return for_states(text_part(model)).eval()
 
     def running(self, body: Any, device: str) -> AbstractContextManager[None]:
         return on_device(body, device)
-
-    def _for_states(self, model: Any) -> Any:
-        model = model.get_encoder() if _has_encoder(model) else model
-        model.config.use_cache = False
-        # No batch is padded, but a start token may be the padding token too.
-        model.warn_if_padding_and_no_attention_mask = lambda *_: None
-        return model.eval()
 
     def with_head(self) -> tuple[Any, list[str]]:
         """The masked or causal model in float32, and the weights of its head that are new."""
@@ -114,6 +107,17 @@ class Checkpoint:
             ) from error
         finally:
             transformers.logging.set_verbosity(level)
+
+
+def text_part(model: Any) -> Any:
+    return model.get_encoder() if _has_encoder(model) else model
+
+
+def for_states(model: Any) -> Any:
+    model.config.use_cache, model.config.return_dict = False, True
+    # No batch is padded, but a start token may be the padding token too.
+    model.warn_if_padding_and_no_attention_mask = lambda *_: None
+    return model
 
 
 def _has_encoder(model: Any) -> bool:

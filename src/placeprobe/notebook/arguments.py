@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from placeprobe.arrays import Floats
 from placeprobe.config import load_config
+from placeprobe.config.load import explained
 from placeprobe.errors import ConfigError
 from placeprobe.places.table import clean_name
 from placeprobe.probing.probes.probe import Probe
@@ -44,14 +44,15 @@ def as_model(model: Any, tokenizer: Any, entry: dict[str, Any]) -> Model:
     from placeprobe.models.borrowed import Borrowed
 
     borrowed = Borrowed(model, tokenizer)
-    source = InMemory(borrowed=borrowed, chat_template=entry.get("chat_template", False))
+    with explained():
+        source = InMemory(borrowed=borrowed, chat_template=entry.get("chat_template", False))
     return Model(borrowed.path, entry.get("label", borrowed.path), source)
 
 
-def as_probe(estimator: Any, tasks: dict[str, Task]) -> Probe:
+def as_probe(estimator: Any, tasks: dict[str, Task], strict: bool = False) -> Probe:
     from placeprobe.probing.probes.estimator import Estimator
 
-    probe = Estimator(estimator=estimator)
+    probe = Estimator(estimator=estimator, scales_targets=strict)
     for name, task in tasks.items():
         probe.require_suits(name, task)
     return probe
@@ -73,7 +74,9 @@ def clean_names(names: Iterable[str]) -> list[str]:
     return cleaned
 
 
-def check_vectors(vectors: ArrayLike, count: int) -> Floats:
+def check_vectors(vectors: Any, count: int) -> Floats:
+    if hasattr(vectors, "detach"):  # torch's
+        vectors = vectors.detach().float().cpu()
     try:
         matrix = np.asarray(vectors, np.float32)
     except (TypeError, ValueError) as error:

@@ -27,6 +27,7 @@ from placeprobe.studies.common.setting import Setting
 from placeprobe.studies.common.stages import require_columns, why_not
 from placeprobe.studies.strict.settings import StrictSettings
 from placeprobe.studies.strict.summary import Contest, Entry, differences, summary
+from placeprobe.vectors.baselines import Constant
 from placeprobe.vectors.model import Model
 
 
@@ -70,14 +71,15 @@ def evaluate(
     config = load_config(local=False, arguments=asked | {"device": device, "strict": strict})
     name, dataset = _dataset(config, places, borders)
     designs = _designs(config, name, dataset)
-    own_probe = None if probe is None else as_probe(probe, config.strict_tasks)
+    own_probe = None if probe is None else as_probe(probe, config.strict_tasks, strict=True)
     baselines = [config.model(each) for each in config.strict.baselines]
 
     def entrant(each: Model, title: str) -> _Entrant:
         if not each.has_vectors:
             return _Entrant(title, np.ones((len(dataset.places), 1)), True, Spelling())
         vectors = each.embed(list(dataset.places["name"]), config.reading(), device)
-        return _Entrant(title, vectors, each.is_baseline, own_probe)
+        is_constant = isinstance(each.source, Constant)
+        return _Entrant(title, vectors, each.is_baseline, None if is_constant else own_probe)
 
     if is_named(model) or is_in_memory(model):
         chosen = as_model(model, tokenizer, keys)
@@ -129,7 +131,9 @@ def _designs(config: Config, name: str, dataset: Dataset) -> list[Design]:
     designs = [design for design, why in reasons if not why]
     for design, why in reasons:
         if why and design.name not in (each.name for each in designs):
-            raise ConfigError(f"{why.task} cannot run on {name}: {why.reason}. Remove the task.")
+            raise ConfigError(
+                f"{why.task} cannot run on {name}: {why.reason}. Change the places, or `tasks`."
+            )
         if why:
             warnings.warn(f"{why.task} is left out, as {why.reason}.", stacklevel=3)
         elif caveat := design.task.caveat(dataset):

@@ -15,6 +15,7 @@ from placeprobe.text import tidy
 
 #: From a column to the values that a row may have there.
 Where = Mapping[str, Sequence[str]]
+FLOOR_HINTS = {"geonames-cities": " For towns under 100,000 people, lower `min_population`."}
 
 
 @dataclass(frozen=True)
@@ -40,15 +41,19 @@ class Sheet:
             self.require(name, "where")
             if name == "country":
                 wanted = [gazetteer.country_code(value) or value for value in wanted]
-            present = self._column(name).map(label).map(_key, na_action="ignore")
+            present, chosen = self._column(name).map(label), []
+            values = sorted(present.dropna().unique())
             for value in wanted:
-                if not (present == _key(value)).any():
-                    choices = sorted(self._column(name).map(label).dropna().unique())
+                # 1.1 and 1.10 may be two codes, so numbers are compared only as a last resort.
+                alike = [each for each in values if each.casefold() == tidy(value).casefold()]
+                alike = alike or [each for each in values if _key(each) == _key(value)]
+                if not alike:
                     raise TableError(
                         f"{self.source}: where: no place has {value!r} as its {name}. "
-                        f"{suggest(value, choices)}"
+                        f"{suggest(value, values)}{FLOOR_HINTS.get(self.source, '')}"
                     )
-            places = places[present[places.index].isin([_key(value) for value in wanted])]
+                chosen += alike
+            places = places[present[places.index].isin(chosen)]
         if places.empty:
             raise TableError(f"{self.source}: where: no place meets all the conditions. Drop one.")
         return replace(self, places=places)
@@ -105,6 +110,12 @@ class Sheet:
     def _numbers(self, name: str) -> pd.Series:
         cells = self._column(name).rename(name)
         mark = numbers.thousands_mark(cells.map(numbers.unsigned), self.coordinates)
+        if example := numbers.perhaps_grouped(cells.map(numbers.unsigned), mark):
+            warnings.warn(
+                f"{self.source}: the {name} {example!r} is read as a decimal number, as the "
+                "coordinates are. If that mark groups thousands, write the column without it.",
+                stacklevel=2,
+            )
         return parsed(cells, partial(numbers.quantity, thousands=mark), self.source)
 
 

@@ -103,6 +103,8 @@ class Dataset:
         """Equal for equal content, however the file was written."""
         pairs = None if self.borders is None else self.borders.tolist()
         content = self.places.to_csv(index=False, lineterminator="\n") + str(pairs)
+        numbers = self.places.select_dtypes("number").columns.difference(gazetteer.COLUMNS)
+        content += "".join(numbers)  # The same cells sort otherwise as text.
         return hashlib.sha256(content.encode()).hexdigest()
 
 

@@ -57,6 +57,17 @@ def thousands_mark(populations: Iterable[Cell], coordinates: Iterable[Cell]) -> 
     return {".": ",", ",": "."}[decimals.pop()] if len(decimals) == 1 else None
 
 
+def perhaps_grouped(cells: Iterable[Cell], thousands: str | None) -> str | None:
+    """One such as 1.707, if it stands among whole numbers as 748 and no cell shows a decimal."""
+    texts = [cell for cell in cells if isinstance(cell, str) and cell.lower() not in UNKNOWN]
+    marked = [text for text in texts if not re.fullmatch(r"\d{1,3}", text)]
+    if thousands and 0 < len(marked) < len(texts):
+        decimal = "." if thousands == "," else ","
+        if all(re.fullmatch(rf"[1-9]\d{{0,2}}[{decimal}]\d{{3}}", text) for text in marked):
+            return marked[0]
+    return None
+
+
 def population(cell: Cell, thousands: str | None) -> float:
     """A number of people, or NaN where it is unknown."""
     if isinstance(cell, float):

@@ -56,6 +56,8 @@ def to_cell(value: object) -> Cell:
     if value is None or value != value:
         return ""
     is_number = isinstance(value, int | float | Decimal) and not isinstance(value, bool)
+    if isinstance(value, int) and abs(value) >= 10**15:  # An id, which a float would round.
+        return str(value)
     return float(str(value)) if is_number else str(value).strip()
 
 

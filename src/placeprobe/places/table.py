@@ -72,11 +72,12 @@ def check_places(places: pd.DataFrame, others: Collection[str] = ()) -> Sheet:
     """Hold a table that was made in memory to the rules for a file."""
     if not isinstance(places, pd.DataFrame) or not set(REQUIRED) <= set(places):
         raise TableError(f"places: give a DataFrame with the columns {', '.join(REQUIRED)}.")
+    places = places.rename(columns=str)
     cells = places[[c for c in places if c in (*gazetteer.COLUMNS, *others)]].reset_index(drop=True)
     cells = cells.astype(object).where(cells.notna(), None).map(to_cell).astype(object)
     checked = _parse(Path("places"), cells, None)
     _check_coordinates(Path("places"), checked)
-    return Sheet("places", checked, [str(name) for name in places], ["0.0"])
+    return Sheet("places", checked, list(places), ["0.0"])
 
 
 def _cells(

@@ -1,6 +1,7 @@
 """Dividing examples into training and test sets."""
 
 import math
+import warnings
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -18,8 +19,8 @@ Sides = tuple[Mask, Mask]
 TEST_SHARE = 0.2
 FEWEST = 5
 #: How a column marks the test rows and the training rows.
-MARKS = {"true": True, "yes": True, "1": True, "1.0": True, "test": True}
-MARKS |= {"false": False, "no": False, "0": False, "0.0": False, "train": False}
+MARKS = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "test"], True)
+MARKS |= dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "train"], False)
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,19 @@ class Split:
         if name == "random":
             return cls(name, "name", folds)
         marks = set(places[name].dropna().astype(str).str.lower()) if name in places else set()
-        is_fixed = name != "country" and marks and marks <= MARKS.keys()
+        strays = sorted(marks - MARKS.keys())
+        if strays and ({"true", "false"} <= marks or {"test", "train"} <= marks):
+            raise ConfigError(
+                f"strict.splits: {name} marks test and training rows, but also holds {strays[:5]}. "
+                "Mark those rows as one or the other, or empty their cells to leave them out."
+            )
+        is_fixed = name != "country" and marks and not strays
+        if is_fixed and places[name].dropna().astype(str).str.lower().map(MARKS).mean() > 0.5:
+            warnings.warn(
+                f"strict.splits: {name} marks most rows as test rows, which are those with true, "
+                "yes or 1. If it marks the training rows, write `train` and `test` in it.",
+                stacklevel=1,
+            )
         return cls(name, name, folds, True if is_fixed else None)
 
     @property

@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import compress
 
@@ -76,7 +77,8 @@ class Model:
             unknown.update(compress(unique, encoding.per_name.get("unknown", [])))
             return with_progress(encoding.batches, len(unique), self.label)
 
-        vectors = mean_of(map(batches, encodings), len(unique), reading.layers, self.label)
+        with closing(encodings):  # Whatever fails, a model in memory is put back at once.
+            vectors = mean_of(map(batches, encodings), len(unique), reading.layers, self.label)
         if unknown:
             warnings.warn(
                 f"{self.label} reads an unknown token in {len(unknown)} of {len(unique)} names, "

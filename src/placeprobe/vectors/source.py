@@ -1,7 +1,7 @@
 """What every source of vectors gives."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -35,7 +35,7 @@ class Source(Part):
     @abstractmethod
     def encode(
         self, path: str, names: Sequence[str], contexts: Sequence[str], pooling: str, device: str
-    ) -> Iterator[Encoding]:
+    ) -> Generator[Encoding, None, None]:
         """The distinct names in each context. A name that the model at `path` lacks gets NaN."""
 
 
@@ -48,7 +48,7 @@ class Lookup(Source):
 
     def encode(
         self, path: str, names: Sequence[str], contexts: Sequence[str], pooling: str, device: str
-    ) -> Iterator[Encoding]:
+    ) -> Generator[Encoding, None, None]:
         vectors = self.vectors(path, names).astype(np.float32)
         for _ in contexts:
             yield Encoding([(range(len(names)), vectors[None])])

@@ -1,7 +1,7 @@
 """Encoders, decoders and encoder-decoders, through transformers."""
 
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
@@ -40,7 +40,7 @@ class Transformer(Source):
 
     def encode(
         self, path: str, names: Sequence[str], contexts: Sequence[str], pooling: str, device: str
-    ) -> Iterator[Encoding]:
+    ) -> Generator[Encoding, None, None]:
         from placeprobe.models.forward import after_start, run_batches
         from placeprobe.vectors.pooling import pool
 

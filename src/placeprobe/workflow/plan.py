@@ -153,12 +153,15 @@ class Plan:
         if self.reviewed or not workflow.is_main_process:
             return
         self.reviewed = True
-        if self.run and any(job.output for job in workflow.dag.needrun_jobs()):
+        has_work = any(job.output for job in workflow.dag.needrun_jobs())
+        if self.run and has_work:
             require_writable("results")
         if self.run:
             cap_memory(workflow)
         others = [study for study in self.studies.values() if not study.asked]
         if len(others) == len(self.studies):  # The targets are pieces, or `prune`.
             return
+        if self.run and not has_work:  # Otherwise each job that writes public files does it.
+            self.pins.write()
         if outdated := [path for study in others for path in study.outdated()]:
             say(f"Out of date, and not among the targets: {', '.join(outdated)}.")

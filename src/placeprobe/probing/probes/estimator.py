@@ -18,6 +18,8 @@ class Estimator(Probe):
     """Each fit gets a fresh copy, and the seed for any `random_state` that is not set."""
 
     estimator: Any
+    #: Give a regressor targets of variance 1. A region's points differ by less than SVR's margin.
+    scales_targets: bool = False
 
     def require_suits(self, name: str, task: Task) -> None:
         if not all(hasattr(self.estimator, m) for m in ("fit", "predict", "get_params")):
@@ -31,9 +33,19 @@ class Estimator(Probe):
         fitted = []
         for fold in folds:
             train, test = fold.centred()
-            guesses = [self._predict(train, y, test, block.seed) for y in fold.targets]
+            guesses = []
+            for targets in fold.targets:
+                mean, scale = self._scaling(targets)
+                scaled = self._predict(train, (targets - mean) / scale, test, block.seed)
+                guesses.append(mean + scale * scaled)
             fitted.append(Fitted.direct(np.stack(guesses)))
         return fitted
+
+    def _scaling(self, targets: Floats) -> tuple[Floats | float, float]:
+        """One scale serves all columns, so that distances keep their proportions."""
+        if not self.scales_targets or is_classifier(self.estimator):
+            return 0.0, 1.0
+        return targets.mean(axis=0), float(np.sqrt(targets.var(axis=0).mean())) or 1.0
 
     def _predict(self, train: Floats, targets: Floats, test: Floats, seed: int) -> Floats:
         model, width = clone(self.estimator), targets.shape[1]

@@ -1,5 +1,6 @@
 """Any column of a table as the target: a number, or a class."""
 
+import warnings
 from dataclasses import replace
 from typing import Annotated, Self
 
@@ -109,7 +110,13 @@ class Class(ColumnTask):
 
     def examples(self, dataset: Dataset, split: Split, seed: int) -> Examples:
         classes = dataset.places[self.column].map(label, na_action="ignore")
-        labels = self._common(classes.value_counts().sort_index(), split.folds or FEWEST)
+        # Under a fixed split, no test row has a say in which classes there are.
+        counted = classes[split.sides(dataset.places, seed)[0][0]] if split.fixed else classes
+        sizes = counted.value_counts().reindex(sorted(classes.dropna().unique()), fill_value=0)
+        labels = self._common(sizes, split)
+        if skipped := (classes.notna() & ~classes.isin(labels)).sum():
+            message = f"{skipped:,} places have a rare {self.column}, and are left out of its task."
+            warnings.warn(message, stacklevel=1)
         members = classes.to_numpy(object)[:, None] == np.array(labels, object)
         targets = np.where(members.any(axis=1, keepdims=True), members, np.nan)
         return replace(super().examples(dataset, split, seed), targets=targets, labels=labels)
@@ -120,18 +127,20 @@ class Class(ColumnTask):
     def values(self, truth: Floats, predicted: Floats) -> Floats:
         return (truth.argmax(axis=1) == predicted.argmax(axis=1)).astype(float)
 
-    def _common(self, sizes: pd.Series, folds: int) -> list[str]:
-        rare, common = sizes[sizes < folds], sizes[sizes >= folds]
+    def _common(self, sizes: pd.Series, split: Split) -> list[str]:
+        least = split.folds or FEWEST
+        need = f"{least} training places" if split.fixed else f"{least} folds"
+        rare, common = sizes[sizes < least], sizes[sizes >= least]
         if len(common) < 2:
             raise ConfigError(
-                f"fewer than two classes of {self.column} have {folds} places, one for each fold. "
+                f"fewer than two classes of {self.column} are large enough for {need}. "
                 "Merge classes or add places. For a quantity, use `kind: number`."
             )
         if len(rare) and self.rare == "refuse":
             shown = ", ".join(f"{name!r} ({size})" for name, size in rare.head(5).items())
             raise ConfigError(
                 f"{len(rare)} of the {len(sizes)} classes of {self.column} are too rare for "
-                f"{folds} folds, such as {shown}. Merge them, or leave out their {rare.sum():,} "
-                "places with `rare: skip` in the task's entry."
+                f"{need}, such as {shown}. Merge them, or leave out their places with "
+                "`rare: skip` in the task's entry."
             )
         return list(common.index)

@@ -1,6 +1,7 @@
 """results/pinned.yaml: the whole config, with every revision and checksum."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import yaml
@@ -49,7 +50,8 @@ class Pins:
                 catalog[name] = catalog.get(name, {}) | found
         whole = {"pinned": self.pinned.model_dump()} | self.config | {"model_catalog": catalog}
         text = yaml.safe_dump(whole, sort_keys=False, allow_unicode=True, default_flow_style=None)
-        write_text(PINNED, HEADER + text)
+        if not Path(PINNED).is_file() or Path(PINNED).read_bytes() != (HEADER + text).encode():
+            write_text(PINNED, HEADER + text)
 
 
 class PinnedGrid(ProtocolGrid):

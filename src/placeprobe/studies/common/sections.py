@@ -97,12 +97,11 @@ def provenance(comparison: Comparison) -> list[Block]:
     rows = [[key, _listed(value)] for key, value in settings.items()]
     rows += [[name, _listed({"kind": each.kind, **dict(each)})] for name, each in comparison.probes]
     rows.append(["software", _software(comparison)])
+    header = ["Dataset", "Source", "Places", "Least population", "Split"]
     return [
         Heading("What was run"),
         Table("models", "", ["Model", "Source", "Revision", "Options"], models, labels=4),
-        Table(
-            "datasets", "", ["Dataset", "Source", "Places", "Least population", "Split"], data, 2
-        ),
+        Table("datasets", "The split is that of the paper's protocol.", header, data, labels=2),
         Table("settings", "", ["Setting", "Value"], rows, labels=2),
         *(
             f"{each.name}, {key}: {_listed(value)}"

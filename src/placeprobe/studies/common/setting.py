@@ -15,6 +15,7 @@ from placeprobe.probing.probes.constant import TrainingMean
 from placeprobe.probing.probes.probe import Block
 from placeprobe.probing.protocols import Design
 from placeprobe.probing.splits import FEWEST
+from placeprobe.probing.tasks.column import Number
 from placeprobe.probing.tasks.pairs import PairTask
 from placeprobe.probing.tasks.task import PlaceTask, Task
 from placeprobe.reporting.uncertainty import Bootstrap, Estimate
@@ -47,8 +48,11 @@ class Setting:
     def title_with_unit(self) -> str:
         return f"{self.title} ({self.task.unit})"
 
-    @property
+    @cached_property
     def digits(self) -> int | None:
+        if isinstance(self.task, Number):  # Its squared errors may all be tiny.
+            variance = np.nanvar(self.task.targets(self.places))
+            return 3 - int(np.log10(variance)) if 0 < variance < 0.1 else None
         return self.fineness if self.task.locates else self.task.digits
 
     @cached_property

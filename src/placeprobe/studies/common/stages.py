@@ -14,6 +14,7 @@ from placeprobe.places.dataset import Dataset
 from placeprobe.probing.fit import blocks
 from placeprobe.probing.probes.probe import Probe
 from placeprobe.probing.protocols import Design
+from placeprobe.probing.splits import Split
 from placeprobe.studies.common.study import LeftOut, PlaceSet
 from placeprobe.vectors.average import distinct
 from placeprobe.vectors.model import Model
@@ -36,7 +37,7 @@ class Stages:
     def dataset(self, name: str) -> Dataset:
         if name not in self.datasets:
             dataset = self.config.dataset(name).read(self.config.columns)
-            self.config.pinned.require_table(name, dataset)
+            self.config.pinned.require_table(name, dataset, self.config.columns)
             self.datasets[name] = dataset
         return self.datasets[name]
 
@@ -115,6 +116,14 @@ def require_columns(config: Config, datasets: list[Dataset]) -> None:
         if name not in available:
             choices = ["random", *available] if key == "strict.splits" else available
             raise ConfigError(f"{key}: no dataset has a column {name!r}. {suggest(name, choices)}")
+        if key == "strict.splits":
+            tables = (dataset.places for dataset in datasets if name in dataset.places)
+            reasons = [Split.strict(name, t, config.strict.folds).lacks(t) for t in tables]
+            if all(reasons):
+                raise ConfigError(
+                    f"{key}: no dataset can be split by {name}, as {reasons[0]}. "
+                    "Lower `strict.folds`, add places, or remove that split."
+                )
 
 
 def why_not(design: Design, name: str, dataset: Dataset) -> LeftOut | None:

@@ -42,6 +42,8 @@ def breakdowns(results: StrictResults) -> list[Block]:
                 caption = f"{setting.title_with_unit}, by {column}"
                 table = _table(f"breakdown-{position}-{index}", caption, column, columns)
                 tables.append(replace(table, folded=len(table.rows) > 20))
+            elif (note := f"{setting.name} has no {column} column.") not in tables:
+                tables.append(note)
     introduction = "The mean score, and in parentheses the number of places that were tested."
     return [Heading("By your own columns", 3), introduction, *tables] if tables else []
 

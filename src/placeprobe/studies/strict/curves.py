@@ -7,7 +7,7 @@ import pandas as pd
 from placeprobe.files import PathLike
 from placeprobe.reporting import figures
 from placeprobe.reporting.document import Block, Heading, Image, Table
-from placeprobe.reporting.formats import NOTHING, number
+from placeprobe.reporting.formats import number
 from placeprobe.studies.common.scores import scored_on
 from placeprobe.studies.strict.results import StrictResults
 
@@ -62,12 +62,12 @@ def anchors(results: StrictResults, folder: PathLike) -> list[Block]:
         rows = [
             [results.labels[model], f"{scored_on(results.comparison, model, setting.name).sum():,}"]
             + [number(found[model]["rho"])]
-            + [number(km[count], 0) if count in km else NOTHING for count in counts]
+            + [number(km.get(count), setting.digits) for count in counts]
             for model, km in cells.items()
         ]
         caption = (
-            f"{setting.name}: ρ, and the mean error in km by the number of anchors. Each model is "
-            "scored on the places that it covers."
+            f"{setting.name}: ρ, and the mean error in km by the number of anchors, on the random "
+            "split. Each model is scored on the places that it covers."
         )
         tables.append(Table(f"anchors-{position}", caption, ["Model", "n", "ρ", *counts], rows))
         figures.log_x(axes, "log", base=2)
