@@ -6,7 +6,8 @@ READY := .venv/.ready
 setup: $(READY)
 
 $(READY): pyproject.toml envs/requirements.txt envs/requirements-dev.txt
-	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "placeprobe needs Python 3.11 or later: make PYTHON=/path/to/python")'
+	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 14) else "placeprobe needs Python 3.11, 3.12 or 3.13: make PYTHON=/path/to/python")'
+	@if pwd -P | grep -q '[ ()&;'\'']'; then echo "Snakemake cannot run a Python whose path has a space, a bracket, a quote, & or ;. Move this folder." >&2; exit 1; fi
 	$(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet --requirement envs/requirements-dev.txt --editable .
 	touch $@

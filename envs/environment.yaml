@@ -16,6 +16,8 @@ dependencies:
       - numpy==2.4.6
       - openpyxl==3.1.5
       - pandas==3.1.2
+      - peft==0.22.0
+      - protobuf==7.37.1
       - psutil==7.2.2
       - pyarrow==27.0.0
       - pydantic==2.14.4
@@ -23,6 +25,7 @@ dependencies:
       - scikit-learn==1.9.1
       - scipy==1.17.1
       - sentencepiece==0.2.3
+      - smart-open==7.7.1
       - snakemake==9.27.2
       - torch==2.13.0
       - tqdm==4.70.2

@@ -33,6 +33,10 @@ class ModelError(PlaceprobeError):
     """A model cannot be fetched or read, or cannot take the given text."""
 
 
+class Caution(UserWarning):
+    """A warning that a job shows on screen. Its others go to its log."""
+
+
 def suggest(word: object, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest of `choices`, and lists them if they are few."""
     options = list(choices)
@@ -62,6 +66,19 @@ def explain(error: Exception) -> str:
 
 def say(message: str) -> None:
     print(f"placeprobe: {message}", file=sys.stderr)
+
+
+@contextmanager
+def recorded_warnings() -> Iterator[list[str]]:
+    """The block's warnings to the user, once it has ended. They are shown as usual too."""
+    texts: list[str] = []
+    try:
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            yield texts
+    finally:
+        for each in caught:
+            warnings.warn(each.message, stacklevel=3)
+        texts += [str(each.message) for each in caught if each.category is UserWarning]
 
 
 @contextmanager

@@ -2,27 +2,38 @@
 
 import re
 import unicodedata
+import warnings
 from collections import Counter
-from pathlib import Path
 
 from placeprobe.checksums import digest
 from placeprobe.errors import PlaceprobeError
 
+#: The last takes any bytes, so no other is ever guessed.
+ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 
-def decode(path: Path, encoding: str | None = None) -> tuple[str, str]:
-    """A file's text and its encoding: the one given, a byte order mark's, UTF-8 or Windows-1252."""
+
+def decode(data: bytes, source: object, encoding: str | None = None) -> str:
+    """In the encoding that is given, a byte order mark's, or the first of `ENCODINGS` that fits."""
     from bs4 import UnicodeDammit
 
-    data = path.read_bytes()
-    if encoding or not data:
+    if encoding:
         try:
-            return data.decode(encoding or "utf-8").removeprefix("\ufeff"), encoding or "utf-8"
-        except (UnicodeDecodeError, LookupError) as error:
-            raise PlaceprobeError(f"{path}: {error}. Correct its `encoding`.") from None
-    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
-    if not decoded.unicode_markup or "\0" in decoded.unicode_markup:
-        raise PlaceprobeError(f"{path} is not text in a known encoding. Save it as UTF-8.")
-    return decoded.unicode_markup, str(decoded.original_encoding)
+            return data.decode(encoding).removeprefix("\ufeff")
+        except (ValueError, LookupError) as error:
+            raise PlaceprobeError(f"{source}: {error}. Correct its `encoding`.") from None
+    decoded = UnicodeDammit(data, user_encodings=ENCODINGS)
+    text, used = decoded.unicode_markup or "", decoded.original_encoding
+    if "\0" in text:
+        raise PlaceprobeError(f"{source} is not text in a known encoding. Save it as UTF-8.")
+    if used in ENCODINGS[1:] and (first := re.search(r"[^\x00-\x7f]", text)):
+        around = text[max(first.start() - 20, 0) : first.end() + 20]
+        example = re.findall(r"\w*[^\x00-\x7f]\w*", around)[0]
+        warnings.warn(
+            f"{source} is not UTF-8 and was read as {used}. If {example!r} is misspelt, save the "
+            "file as UTF-8. For a table, the dataset's `encoding` does too.",
+            stacklevel=1,
+        )
+    return text
 
 
 def tidy(text: str) -> str:

@@ -39,7 +39,6 @@ def load(folder, text, **overrides):
         ("atlas: {seed: 3, seeds: [1, 2]}", "atlas.seeds: `seed` is set too"),
         ("atlas: {checkpoints: [0]}", "line 1: atlas.checkpoints: there is only step 0"),
         ("dataset_catalog: {citys: {folds: 3}}", "it has no `source`. Did you mean 'cities'"),
-        ("strict: {splits: [countries]}", "Did you mean 'country'"),
         ("model_catalog: [bert]", "model_catalog: Input should be a valid dictionary"),
         ("- bert", "a config holds keys and values"),
     ],
@@ -56,7 +55,8 @@ def test_a_mistake_gets_one_clear_message(here, text, message):
         ("models: [./gone]", "no such file or folder"),
         ("models: [gone.npz]", "no such file or folder"),
         ("datasets: [countrys]", "Did you mean 'countries'"),
-        ("datasets: [few.csv]", "few.csv: too few places"),
+        ("datasets: [few.csv]", "few.csv: gps: too few places"),
+        ("{datasets: [countries], strict: {splits: [countries]}}", "Did you mean 'country'"),
         ("model_catalog: {bert: {lowercase: true}}", "lowercase does not apply"),
     ],
 )
@@ -107,3 +107,19 @@ def test_the_conda_environment_has_the_same_pins():
     environment = yaml.safe_load((HOME / "envs" / "environment.yaml").read_bytes())
     pins = (HOME / "envs" / "requirements.txt").read_text().splitlines()
     assert set(environment["dependencies"][-1]["pip"]) <= set(pins)
+
+
+def test_a_config_is_never_guessed_at_in_silence(here):
+    (here / "config.yaml").write_text("# nothing yet\n")
+    with pytest.warns(UserWarning, match="sets nothing.*six hours"):
+        load_config()
+    (here / "config.yaml").write_text("contexts: ['Я живу в {name}']", encoding="cp1251")
+    with pytest.warns(UserWarning, match="config.yaml is not UTF-8"):
+        load_config()
+
+
+def test_aliases_count_as_what_they_stand_for(here):
+    levels = (f"a{i + 1}: &a{i + 1} [{', '.join([f'*a{i}'] * 9)}]\n" for i in range(12))
+    (here / "config.yaml").write_text("a0: &a0 x\n" + "".join(levels))
+    with pytest.raises(ConfigError, match="once its aliases are spelt out"):
+        load_config()

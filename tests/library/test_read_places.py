@@ -1,15 +1,21 @@
+import bz2
 import csv
+import gzip
 import io
+import json
+import lzma
 import unicodedata
+import zipfile
 
+import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from placeprobe import ConfigError, PlaceprobeError, TableError, read_places
-from placeprobe.places import rows, table
+from placeprobe.places import archives, table
 from placeprobe.places.dataset import Dataset
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*is not UTF-8")
@@ -35,7 +41,56 @@ def hemisphere(value, letters):
     return f"{abs(value)}° {letters[value < 0]}"
 
 
+def zipped(content, *others):
+    with zipfile.ZipFile(out := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in ("data/places.csv", "readme.txt", "__MACOSX/._places.csv", *others):
+            archive.writestr(name, content)
+    return out.getvalue()
+
+
+def geojson(table):
+    features = [
+        {
+            "type": "Feature",
+            "geometry": {"type": "Point", "coordinates": [r.pop("longitude"), r.pop("latitude")]},
+            "properties": r,
+        }
+        for r in table.to_dict("records")
+    ]
+    return json.dumps({"type": "FeatureCollection", "features": features}).encode()
+
+
+def dump(*features):
+    return "".join(
+        f"{i}\t{name}\t\t\t47.{i}\t8.{i}\t{kind}\tX\tCH\t\t\t\t\t\t9\t\t5\tUTC\t2020-01-01\n"
+        for i, (name, kind) in enumerate(features)
+    )
+
+
+#: A header for both coordinates, and its cells from the latitude and the longitude.
+POSITIONS = {
+    "coordinates": "{0}, {1}",
+    "Geo Point": "({0}; {1})",
+    "lon_lat": "[{1}, {0}]",
+    "WKT": "POINT ({1} {0})",
+    "geom": "SRID=4326;POINT Z({1} {0} 12)",
+}
+PACKINGS = [bytes, gzip.compress, bz2.compress, lzma.compress, zipped]
 FORMS = {
+    "geojson": geojson(CLEAN),
+    "wikidata": written(
+        ["city", "cityLabel", "coord", "population", "country", "countryLabel"],
+        [(f"http://q/Q{p}", n, f"Point({o} {a})", p, "http://q/Q1", c) for n, a, o, p, c in ROWS],
+    ).encode(),
+    "a code column, and two names that agree": written(
+        ["name", "city", "lat", "lon", "population", "code"], [(row[0], *row) for row in ROWS]
+    ).encode(),
+    "a rival that does not fit the positions": written(
+        [*CLEAN.columns[:4], "cc", "iso2"], [(*row[:4], "JP", row[4]) for row in ROWS]
+    ).encode(),
+    "capitals": written(
+        ["CapitalName", "CapitalLatitude", "CapitalLongitude", "population", "CountryName"], ROWS
+    ).encode(),
     "plain": CLEAN.to_csv(index=False).encode(),
     "pandas index": CLEAN.to_csv().encode(),
     "utf-16 tabs": CLEAN.to_csv(index=False, sep="\t").encode("utf-16"),
@@ -90,6 +145,7 @@ def test_parquet_and_workbooks(tmp_path):
     assert_frame_equal(read_places(tmp_path / "a.xlsx"), CLEAN)
 
 
+@settings(max_examples=150)
 @given(
     records=st.lists(
         st.tuples(
@@ -108,9 +164,21 @@ def test_parquet_and_workbooks(tmp_path):
     ending=st.sampled_from(["\n", "\r\n"]),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     order=st.permutations(range(4)),
+    position=st.sampled_from([None, None, "geojson", *POSITIONS]),
+    pack=st.sampled_from(PACKINGS),
 )
 def test_any_dialect_reads_back(
-    tmp_path_factory, records, delimiter, decimal, grouped, encoding, ending, quoting, order
+    tmp_path_factory,
+    records,
+    delimiter,
+    decimal,
+    grouped,
+    encoding,
+    ending,
+    quoting,
+    order,
+    position,
+    pack,
 ):
     marks = str.maketrans(".,", ",." if decimal == "," else ".,")
     header = list(CLEAN.columns[:4])
@@ -118,10 +186,15 @@ def test_any_dialect_reads_back(
         [name, *(text.translate(marks) for text in (str(a), str(o), f"{p:{',' * grouped}.0f}"))]
         for name, a, o, p in records
     ]
+    if position in POSITIONS:
+        header[1:3] = position, "note"
+        for row in cells:
+            row[1:3] = POSITIONS[position].format(*row[1:3]), ""
     header, *cells = ([row[i] for i in order] for row in [header, *cells])
     text = written(header, cells, delimiter=delimiter, lineterminator=ending, quoting=quoting)
-    found = read(tmp_path_factory.mktemp("dialect"), text.encode(encoding))
-    assert_frame_equal(found, pd.DataFrame(records, columns=CLEAN.columns[:4]))
+    expected = pd.DataFrame(records, columns=CLEAN.columns[:4])
+    content = geojson(expected) if position == "geojson" else text.encode(encoding)
+    assert_frame_equal(read(tmp_path_factory.mktemp("dialect"), pack(content)), expected)
 
 
 @pytest.mark.parametrize(
@@ -150,9 +223,20 @@ def test_any_dialect_reads_back(
         (f"{HEADER},Population (millions)\nA,1,2,5", "in another unit"),
         (f"{HEADER},country\nOslo,10.7,59.9,NO\nRiga,24.1,56.9,LV\nBern,7.4,46.9,CH", "swapped"),
         (b"\x00\x01\x02\xff", "not text"),
-        (b"PK\x03\x04junk", "not an xlsx workbook"),
+        (b"PK\x03\x04junk", "is no zip archive or xlsx workbook"),
         (b"PAR1junk", "damaged"),
+        (gzip.compress(FORMS["plain"], mtime=0)[:-9], "damaged"),
+        (zipped(FORMS["plain"], "more.tsv"), "several tables"),
+        ("1,Bern,46.95,7.45\n2,Thun,46.75,7.62", "no header row. Add one"),
+        ("city,lat,lon\nhttp://q/Q70,46.9,7.4", "'city' holds ids"),
+        (f"{HEADER}\nA,,2", "incomplete_rows: skip"),
+        ('name,wkt\nA,"POLYGON((1 2, 3 4))"', "line 2: .* is not a point"),
+        ('name,coordinates\nA,"[7.4, 46.9]"', "which number is which"),
+        ("name,x,y\nBern,2600000,1200000", "Convert it to degrees"),
+        ('{"rows": []}', "no FeatureCollection"),
+        (dump(("Eiger", "T")), "holds no towns"),
     ],
+    ids=lambda value: value if isinstance(value, str) else "bytes",
 )
 def test_refusals_name_the_file_and_the_cause(tmp_path, content, message):
     with pytest.raises(PlaceprobeError, match=f"places.csv.*{message}"):
@@ -190,6 +274,9 @@ def test_columns_and_encoding_can_be_given(tmp_path):
         (f"{HEADER}\nBodø,1,2".encode("cp1252"), "read as windows-1252. If 'Bodø'"),
         (f"{HEADER},country\nA,1,2,Itlay", "not known by code or name.*Itlay"),
         (f"{HEADER},pop_2020\nA,1,2,3", "'pop_2020' is not read"),
+        (f"{HEADER},population\nA,1,2,8.9", "8.9 is not a number of people"),
+        (f"{HEADER},a,b\nBern,46,95,7,45", "line 2: 46,95,7,45 may be two numbers"),
+        (f"{HEADER},cc\nAugsburg,48.4,10.9,BY", r"Augsburg \(line 2\), which is not in Belarus"),
     ],
 )
 def test_a_guess_is_never_silent(tmp_path, content, message):
@@ -197,12 +284,56 @@ def test_a_guess_is_never_silent(tmp_path, content, message):
         read(tmp_path, content)
 
 
+def test_only_the_documented_encodings_are_chosen(tmp_path):
+    content = f"{HEADER},note\nMünchen,48.1,11.6,".encode("cp1252") + b"\x81"
+    assert read(tmp_path, content)["name"].tolist() == ["München"]
+
+
+def test_a_placeholder_is_no_country(tmp_path):
+    places = read(tmp_path, f"{HEADER},iso_a2\nBern,46.9,7.4,CH\nPrizren,42.2,20.7,-99")
+    assert places["country"].fillna("").tolist() == ["CH", ""]
+
+
+def test_skipped_rows_are_counted(tmp_path):
+    content = f"{HEADER}\nA,1,2\nB,,\n,3,4\nC\nD,NA,5\nE,6,7"
+    with pytest.warns(UserWarning, match="4 of 6 rows lack .* line 3, 4, 5, 6"):
+        assert read(tmp_path, content, incomplete_rows="skip")["name"].tolist() == ["A", "E"]
+    with pytest.raises(TableError, match="line 2: the latitude 'north'"):
+        read(tmp_path, f"{HEADER}\nA,north,2", incomplete_rows="skip")
+
+
+def test_a_dump_gives_its_towns_unless_asked_otherwise(tmp_path):
+    content = dump(("Zug", "P"), ("Kanton Zug", "A"), ("Rigi", "T"))
+    with pytest.warns(UserWarning, match="2 of 3 rows are not towns"):
+        assert read(tmp_path, content)["name"].tolist() == ["Zug"]
+    assert read(tmp_path, content, where={"feature_class": ["T"]})["name"].tolist() == ["Rigi"]
+
+
+def test_a_formula_with_no_stored_value_is_not_an_unknown_population(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["name", "lat", "lon", "population", "note"], ["A", 1, 2, 5, "=1+1"]):
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    assert read_places(tmp_path / "a.xlsx")["population"].tolist() == [5]
+    book.active["D2"] = "=2+3"
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(TableError, match="line 2: the population is a formula"):
+        read_places(tmp_path / "a.xlsx")
+
+
+@pytest.mark.parametrize("pack", PACKINGS)
+def test_the_size_limit_holds_for_what_a_file_expands_to(tmp_path, monkeypatch, pack):
+    monkeypatch.setattr(archives, "MAX_BYTES", 5000)
+    with pytest.raises(TableError, match="larger than"):
+        read(tmp_path, pack(FORMS["plain"] + b"\n" * 5000))
+
+
 def test_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(table, "MAX_PLACES", 4)
     with pytest.raises(TableError, match="more than 4 rows"):
         read(tmp_path, FORMS["plain"])
     assert len(read(tmp_path, FORMS["plain"], min_population=40_000)) == 3
-    monkeypatch.setattr(rows, "MAX_BYTES", 10)
+    monkeypatch.setattr(archives, "MAX_BYTES", 10)
     with pytest.raises(TableError, match="larger than"):
         read(tmp_path, FORMS["plain"])
 
@@ -211,6 +342,8 @@ def test_borders_by_name_or_country(tmp_path):
     path = tmp_path / "borders.csv"
     path.write_text("Who meets whom\nfrom;to\nBodø;Zürich\nCH;Norway\nNull;NA\n", encoding="utf-8")
     assert Dataset.of(CLEAN, path).borders.tolist() == [[0, 3], [1, 2]]
+    path.write_text("code,name,neighbour_code,neighbour\nNO,Norway,CH,Switzerland\n")
+    assert Dataset.of(CLEAN, path).borders.tolist() == [[0, 3]]
     path.write_text("Null,Bodø\nNull,Atlantis\n", encoding="utf-8")
     with pytest.raises(TableError, match="line 2: 'Atlantis' names none"):
         Dataset.of(CLEAN, path)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from gensim import downloader
-from gensim.models import KeyedVectors
+from gensim.models import KeyedVectors, fasttext
 from numpy.testing import assert_allclose
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.metrics.pairwise import cosine_similarity
@@ -38,6 +38,20 @@ WRITERS = {
         "".join(f"{key} {' '.join(map(str, keyed()[key]))}\r\n" for key in keyed().index_to_key)
         + " \n\n"
     ),
+    "a.txt.bz2": lambda path: keyed().save_word2vec_format(path),
+    "a.bin.xz": lambda path: keyed().save_word2vec_format(path, binary=True),
+    "spaces-tabs-and-a-mark.txt": lambda path: Path(path).write_text(
+        "".join(
+            f"{key}\t{' '.join(map(str, row))}\n" for key, row in zip(NAMES, VECTORS, strict=True)
+        )
+        + ". . . 1 2 3 4\n  1 2 3 4\nRome 2 1 2 3 4\nRome 1 2 3 4\n",
+        encoding="utf-8-sig",
+    ),
+    "cut-key.bin": lambda path: Path(path).write_bytes(
+        b"4 4\n\xd0 "
+        + bytes(16)
+        + b"".join(f"{key} ".encode() + keyed()[key].tobytes() for key in keyed().index_to_key)
+    ),
     "a.kv": lambda path: keyed().save(path, separately=["vectors"]),
     "hyphens.txt": lambda path: keyed(["Rome", "New-York", "Guinea-Bissau"]).save_word2vec_format(
         path
@@ -63,9 +77,50 @@ def test_each_format(tmp_path, file):
 
 def test_lower_casing_is_an_option(tmp_path):
     keyed(["rome", "new-york", "guinea-bissau"]).save_word2vec_format(str(tmp_path / "a.txt"))
-    with pytest.warns(UserWarning, match="lacks 3 of 3"):
+    with pytest.warns(UserWarning, match="With `lowercase: true` in"):
         embed(tmp_path / "a.txt", NAMES)
     assert_allclose(embed(tmp_path / "a.txt", NAMES, lowercase=True), VECTORS, rtol=1e-6)
+
+
+def test_a_prefix_is_shown_and_can_be_given(tmp_path):
+    keyed([f"ENTITY/{key}" for key in keyed().index_to_key]).save(str(tmp_path / "a.kv"))
+    with pytest.warns(UserWarning, match="With `prefix: 'ENTITY/'` in"):
+        embed(tmp_path / "a.kv", NAMES)
+    assert np.array_equal(embed(tmp_path / "a.kv", NAMES, prefix="ENTITY/"), VECTORS)
+
+
+def test_keys_in_another_encoding_are_named_as_the_cause(tmp_path):
+    (tmp_path / "a.txt").write_text("München 1 2\nRome 3 4\n", encoding="cp1252")
+    with pytest.warns(UserWarning, match="another encoding"):
+        embed(tmp_path / "a.txt", ["München", "Rome"])
+
+
+def test_fasttexts_own_format(tmp_path):
+    keys = keyed().index_to_key
+    model = fasttext.FastText([keys] * 5, vector_size=4, min_count=1, bucket=20, workers=1)
+    fasttext.save_facebook_model(model, str(tmp_path / "a.bin"))
+    assert_allclose(embed(tmp_path / "a.bin", NAMES), model.wv[keys], atol=1e-6)
+
+
+def test_positions_are_no_dimensions(tmp_path):
+    pd.DataFrame({"name": NAMES, "Lat": 1.0, "lng": 2.0, "x": 3.0}).to_parquet(
+        tmp_path / "a.parquet"
+    )
+    with pytest.raises(ModelError, match=r"\['Lat', 'lng'\] would give the answers away"):
+        embed(tmp_path / "a.parquet", NAMES)
+
+
+def test_gensims_names_are_looked_up_in_their_own_case(tmp_path, monkeypatch):
+    keyed(["rome", "new_york", "guinea-bissau"]).save_word2vec_format(str(tmp_path / "a.gz"))
+    monkeypatch.setattr(downloader, "BASE_DIR", str(tmp_path))
+    monkeypatch.setattr(downloader, "load", lambda name, return_path: tmp_path / "a.gz")
+    assert_allclose(embed("glove-twitter-25", NAMES), VECTORS, rtol=1e-6)
+    for name, entry in [
+        ("glove-twitter-25", {"lowercase": False}),
+        ("fasttext-wiki-news-subwords-300", {}),
+    ]:
+        with pytest.warns(UserWarning, match="lacks 3 of 3"):
+            embed(name, NAMES, **entry)
 
 
 @pytest.mark.parametrize(
@@ -76,6 +131,10 @@ def test_lower_casing_is_an_option(tmp_path):
         (b"3 2\na 1 2\n", "promises 3 words, and there are 1"),
         (b"1 2\nb 1 2\na 3 4\n", "promises 1 words, and there are 2"),
         (b"a 1 2\nb 1\n", "line 2 has 1 numbers and not 2"),
+        (b"b 1 2\na 1 2 3\n", "line 2 has 3 numbers and not 2"),
+        (b"1 3\na 0,1 0,2 0,3\n", "line 2 has text among its numbers"),
+        (b"PK\x03\x04", "zip archive. Unpack it"),
+        (b"a 1 1e99\n", "'a' is not finite"),
         (b"a 1 nan\n", "'a' is not finite"),
     ],
 )
@@ -124,6 +183,9 @@ def test_a_broken_download_fails_and_the_next_one_works(tmp_path, monkeypatch):
             with pytest.raises(ModelError, match=r"could not download.*[Cc]hecksum"):
                 embed("word2vec", NAMES)
             (served / f"{name}.gz").write_bytes(whole)
+            (tmp_path / "cache" / f"{name}_tmp").mkdir(
+                exist_ok=True
+            )  # as an interruption leaves it
             assert np.array_equal(embed("word2vec", NAMES), VECTORS)
         finally:
             server.shutdown()

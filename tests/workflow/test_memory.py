@@ -4,7 +4,7 @@ import psutil
 import pytest
 from support.project import Project
 
-from placeprobe.workflow.memory import usable_memory
+from placeprobe.memory import usable_memory
 
 
 @pytest.mark.parametrize(

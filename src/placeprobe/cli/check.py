@@ -9,8 +9,15 @@ from pathlib import Path
 from placeprobe.cli.workflow import DryRun
 from placeprobe.config.models import SOURCES
 from placeprobe.errors import ModelError, reason
-from placeprobe.files import read_json
-from placeprobe.models.fetch import WEIGHTS, Origin, count_states, model_files
+from placeprobe.models.fetch import Origin
+from placeprobe.models.folders import (
+    WEIGHTS,
+    base_name,
+    count_states,
+    model_files,
+    narrows,
+    text_settings,
+)
 from placeprobe.pieces.inputs import Fetch
 from placeprobe.pieces.recipe import Recipe
 from placeprobe.pieces.vectors import Embedding
@@ -19,8 +26,8 @@ from placeprobe.text import size_text
 from placeprobe.vectors.average import resolve_layers
 from placeprobe.vectors.source import Lookup
 
-#: The size of the download and of a vector, for the one gensim model that the catalogue has.
-WORD2VEC = {"word2vec-google-news-300": (1_743_563_840, 300)}
+#: In bytes, for the one gensim model that the catalogue has.
+DOWNLOADS = {"word2vec-google-news-300": 1_743_563_840}
 
 
 @dataclass(frozen=True)
@@ -42,8 +49,11 @@ def check(asked: DryRun) -> list[str]:
     used = [(grid, name) for grid in grids for name in grid.datasets]
     lines = ["The config and its files are valid."]
     for name in dict.fromkeys(name for _, name in used):
-        places = stages.dataset(name).places
+        places, account = stages.dataset(name).places, stages.dataset(name).account
         lines.append(f"  {name}: {len(places):,} places with {', '.join(places)}")
+        for field, header in account.headers.items():
+            first = account.first_row[field] or "empty"
+            lines.append(f"    {field} from the column {header!r}; first row: {first}")
     for entry in dict.fromkeys(entry for grid, name in used for entry in grid.left_out(name)):
         lines.append(f"  left out: {entry.task} on {entry.dataset}, as {entry.reason}")
     counts = Counter(rule for rule, recipe in asked.jobs if recipe)
@@ -73,10 +83,11 @@ def _size(origin: Origin, layers: list[int]) -> Size:
     if not isinstance(reader, Lookup):
         return _transformer_size(origin, layers)
     if origin.local:
-        return Size(0, 4 * reader.vectors(source, ["Rome"]).shape[1])
+        return Size(0, 4 * reader.vectors(source, []).shape[1])
     from gensim.downloader import BASE_DIR
 
-    download, width = WORD2VEC.get(source, (None, 300))
+    download, end = DOWNLOADS.get(source), source.rpartition("-")[2]
+    width = int(end) if end.isdigit() else 300
     return Size(0 if Path(BASE_DIR, source).exists() else download, 4 * width)
 
 
@@ -104,9 +115,11 @@ def _transformer_size(origin: Origin, layers: list[int]) -> Size:
             ) from None
         except Exception as error:  # No network, in one of the HTTP client's many words.
             return Size(None, None, reason(error)[:120])
-    config, states = read_json(folder / "config.json"), count_states(folder)
+    if base := base_name(folder):
+        return _transformer_size(Origin(origin.kind, base, Path(base).is_dir()), layers)
+    config, states = text_settings(folder), count_states(folder)
     if states:
-        resolve_layers(layers, states, source)
+        resolve_layers(layers, states, source, narrows(folder))
     width = next(
         (config[k] for k in ("hidden_size", "n_embd", "d_model", "dim") if k in config), None
     )

@@ -3,13 +3,15 @@
 import argparse
 import re
 import sys
+import warnings
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from placeprobe.config import load_config
+from placeprobe.config.load import load_config, require_readable
 from placeprobe.errors import ConfigError, suggest
 from placeprobe.files import HOME, SNAKEFILE
 
@@ -34,8 +36,11 @@ def snakemake_command(arguments: list[str], preset: str | None = None) -> list[s
         for a in arguments
         for part in (a.split("=", 1) if a.startswith("--configfile") else [a])
     ]
+    flags = [i for i, argument in enumerate(arguments) if argument.startswith("--configfile")]
+    if flags:
+        for file in takewhile(lambda word: not word.startswith("-"), arguments[flags[-1] + 1 :]):
+            require_readable(Path(file))
     if preset:
-        flags = [i for i, argument in enumerate(arguments) if argument.startswith("--configfile")]
         if flags:
             arguments.insert(flags[-1] + 1, str(preset_file(preset)))
         else:
@@ -69,7 +74,8 @@ def dry_run(targets: list[str], files: list[Path], overrides: dict[str, Any]) ->
     from snakemake.exceptions import MissingRuleException
     from snakemake.settings.enums import Quietness, RerunTrigger
 
-    load_config(files, overrides)  # Snakemake would report a bad file less clearly.
+    with warnings.catch_warnings(action="ignore"):
+        load_config(files, overrides)  # Snakemake would report a bad file less clearly.
     quiet = api.OutputSettings(quiet={Quietness.ALL}, enable_file_logging=False)
     wanted = api.DAGSettings(
         targets=set(targets), rerun_triggers={RerunTrigger.MTIME}, force_incomplete=True

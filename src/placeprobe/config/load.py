@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
 
@@ -114,13 +115,22 @@ def explained(origins: Origins | None = None) -> Iterator[None]:
         raise ConfigError(f"{where}{'.'.join(keys)}: {problem}") from None
 
 
+def require_readable(path: Path) -> None:
+    """Before Snakemake reads a file, with no limits and with less clear messages."""
+    with warnings.catch_warnings(action="ignore"):  # The workflow reads it again.
+        _read(path, {})
+
+
 def _read(path: Path, origins: Origins) -> dict[str, Any]:
     if not path.is_file() or path.stat().st_size > MAX_BYTES:
         raise ConfigError(f"{path} is not a config file of at most 1 MB. Check the path.")
-    text, _ = decode(path)
+    text = decode(path.read_bytes(), path)
     try:
+        tree = yaml.compose(text, _Loader)
+        if tree and any(size > MAX_BYTES for size in accumulate(_sizes(tree))):
+            raise ConfigError(f"{path} is over 1 MB once its aliases are spelt out. Use fewer.")
         values = yaml.load(text, _Loader) or {}
-        _note_keys(yaml.compose(text, _Loader), (), path, origins)
+        _note_keys(tree, (), path, origins)
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         raise ConfigError(
@@ -132,7 +142,26 @@ def _read(path: Path, origins: Origins) -> dict[str, Any]:
         raise ConfigError(
             f"{path}, line 1: a config holds keys and values, as in `models: [bert]`."
         )
+    if not values:
+        warnings.warn(
+            f"{path} sets nothing. With no other setting, that selects the default: the paper's "
+            "whole experiment, of about six hours on one core. `--preset quick` takes minutes.",
+            stacklevel=1,
+        )
     return values
+
+
+def _sizes(tree: yaml.Node) -> Iterator[int]:
+    """Of each node, as often as aliases repeat it."""
+    waiting = [tree]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, yaml.ScalarNode):
+            yield len(node.value) or 1
+        else:
+            yield 1 + len(node.value) // 2
+            is_mapping = isinstance(node, yaml.MappingNode)
+            waiting += chain.from_iterable(node.value) if is_mapping else node.value
 
 
 def _note_keys(node: yaml.Node | None, keys: tuple[str, ...], path: Path, origins: Origins) -> None:

@@ -32,7 +32,16 @@ SOURCES: dict[str, type[Source]] = {
 BASELINES = [kind for kind, source in SOURCES.items() if not source.has_files]
 HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 PRECOMPUTED_SUFFIXES = (".npz", ".parquet")
-STATIC_SUFFIXES = (".bin", ".txt", ".vec", ".gz", ".kv", ".model", ".w2v")
+STATIC_SUFFIXES = (".bin", ".txt", ".vec", ".gz", ".bz2", ".xz", ".kv", ".model", ".w2v")
+#: The names in gensim's downloader, and how each spells its keys.
+GENSIM = {
+    "word2vec-google-news-300": Static(),
+    "fasttext-wiki-news-subwords-300": Static(),
+    "word2vec-ruscorpora-300": Static(lowercase=True),
+    "conceptnet-numberbatch-17-06-300": Static(lowercase=True, prefix="/c/en/"),
+    **{f"glove-wiki-gigaword-{width}": Static(lowercase=True) for width in (50, 100, 200, 300)},
+    **{f"glove-twitter-{width}": Static(lowercase=True) for width in (25, 50, 100, 200)},
+}
 
 
 class ModelEntry(Section):
@@ -42,10 +51,11 @@ class ModelEntry(Section):
     optional: bool = False
     revision: Text | None = None
     dtype: Dtype = "float32"
-    trust_remote_code: bool = False
+    trust_remote_code: bool | None = None
     chat_template: bool = False
-    lowercase: bool = False
+    lowercase: bool | None = None
     separator: str | None = None
+    prefix: str | None = None
 
 
 def resolve_model(name: str, catalog: dict[str, ModelEntry]) -> Model:
@@ -63,15 +73,19 @@ def resolve_model(name: str, catalog: dict[str, ModelEntry]) -> Model:
     path = Path(source).expanduser()
     is_file = path.is_file() or path.suffix.lower() in PRECOMPUTED_SUFFIXES + STATIC_SUFFIXES
     local = path.exists() or is_file or not HUB_ID.fullmatch(source)
-    kind = entry.kind or "transformer"
+    in_gensim = source in GENSIM and not local
+    kind = entry.kind or ("static" if in_gensim else "transformer")
     if not entry.kind and is_file and not path.is_dir():
         kind = "precomputed" if path.suffix.lower() in PRECOMPUTED_SUFFIXES else "static"
-    if not local and name not in catalog:
-        _refuse_typo(name, [*catalog, *BASELINES])
+    if not local and not in_gensim and name not in catalog:
+        _refuse_typo(name, [*catalog, *BASELINES, *GENSIM])
 
     options = entry.model_dump(
         exclude_defaults=True, exclude={"source", "label", "kind", "optional"}
     )
+    if in_gensim and kind == "static":
+        options = GENSIM[source].model_dump(exclude_defaults=True) | options
+    options = {key: value for key, value in options.items() if value is not False}
     if kind == "transformer" and not local:
         options.pop("revision", None)
     if misplaced := sorted(set(options) - set(SOURCES[kind].model_fields)):
@@ -84,8 +98,9 @@ def resolve_model(name: str, catalog: dict[str, ModelEntry]) -> Model:
         source=str(path) if local else source,
         local=local or kind == "precomputed",
         revision=entry.revision,
-        trust_remote_code=entry.trust_remote_code,
+        trust_remote_code=bool(entry.trust_remote_code),
         chat_template=entry.chat_template or None,
+        declines_code=entry.trust_remote_code is False,
     )
     return Model(name, label, SOURCES[kind](**options), origin, entry.optional)
 

@@ -24,6 +24,11 @@ class Borrowed(Checkpoint):
             )
         if len(inner) > 1:
             raise ModelError(f"model: it holds {len(inner)} models. Give the one to probe.")
+        if getattr(getattr(model, "active_peft_config", None), "is_prompt_learning", False):
+            raise ModelError(
+                "model: its adapter adds learnt tokens to the prompt, which is not supported. "
+                "Compute its vectors yourself, and give those to `evaluate` or `probe`."
+            )
         if not isinstance(tokenizer, PreTrainedTokenizerBase):
             raise ModelError("tokenizer: a model in memory needs its own, as in `tokenizer=tok`.")
         self.model, self.config = inner[0], inner[0].config

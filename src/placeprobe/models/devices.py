@@ -3,6 +3,7 @@
 import os
 import tempfile
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import torch
 from filelock import FileLock, Timeout
 
-from placeprobe.errors import ConfigError
+from placeprobe.errors import Caution, ConfigError, reason
 from placeprobe.text import slug
 
 
@@ -20,14 +21,16 @@ def leased(device: str, first_only: bool = False) -> Iterator[torch.device]:
 
     Jobs queue here and not in the scheduler, so they import and read while a GPU is busy.
     """
-    if not (gpus := _visible_gpus(device)):
-        yield torch.device("cpu")
-        return
-    with first_free(gpus[:1] if first_only else gpus) as index, torch.cuda.device(index):
-        try:
-            yield torch.device("cuda", index)
-        finally:
-            torch.cuda.empty_cache()
+    if gpus := _visible_gpus(device):
+        with first_free(gpus[:1] if first_only else gpus) as index:
+            if _works(index, demanded=device == "cuda"):
+                with torch.cuda.device(index):
+                    try:
+                        yield torch.device("cuda", index)
+                    finally:
+                        torch.cuda.empty_cache()
+                return
+    yield torch.device("cpu")
 
 
 @contextmanager
@@ -47,6 +50,18 @@ def first_free(names: list[str]) -> Iterator[int]:
                 yield index
             return
         time.sleep(0.02)
+
+
+def _works(index: int, demanded: bool) -> bool:
+    """torch also counts a GPU whose driver is too old, or for which its build has no kernels."""
+    try:
+        return bool(torch.ones(1, device=f"cuda:{index}").sum())
+    except (RuntimeError, AssertionError) as error:
+        problem = f"torch sees a GPU, but cannot use it: {reason(error)}."
+    if demanded:
+        raise ConfigError(f"{problem} Install a build that suits it, or set `device: cpu`.")
+    warnings.warn(f"{problem} The CPU is used.", Caution, stacklevel=1)
+    return False
 
 
 def _visible_gpus(device: str) -> list[str]:

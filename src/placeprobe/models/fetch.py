@@ -1,18 +1,17 @@
 """Getting a model's files onto this machine, and checking them before any heavy work."""
 
-import glob
+import shutil
 import socket
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
+
+from filelock import FileLock
 
 from placeprobe.errors import ModelError, reason
-from placeprobe.files import read_json
-
-SMALL_FILES = ["*.json", "*.txt", "*.model", "*.tiktoken", "*.spm"]
-CHAT_TEMPLATE = "chat_template.jinja"
-#: In order of preference. Hub repositories often hold both, and more formats besides.
-WEIGHTS = ["model*.safetensors", "pytorch_model*.bin"]
+from placeprobe.models import folders
+from placeprobe.models.folders import ADAPTER, ADAPTER_WEIGHTS, CHAT_TEMPLATE, SMALL_FILES, WEIGHTS
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,7 @@ class Origin:
     revision: str | None = None
     trust_remote_code: bool = False
     chat_template: Literal[True] | None = None  # Only then does that file count.
+    declines_code: bool = field(default=False, compare=False)  # in so many words
 
 
 @dataclass(frozen=True)
@@ -35,61 +35,63 @@ class Files:
     megabytes: int  # in memory
     revision: str | None = None  # the one that was found
     layers: int | None = None
+    narrows: bool = False  # in its last layer
 
 
-def fetch(origin: Origin) -> Files:
+def fetch(origin: Origin, offline: bool = False) -> Files:
+    """With `offline`, a local adapter's base is neither fetched from the hub nor checked."""
     source, local = origin.source, origin.local
     if local and not Path(source).exists():
         raise ModelError(f"{source}: no such file or folder. Relative paths start at {Path.cwd()}.")
     if origin.kind != "transformer":
         path = source if local else _from_gensim(source)
-        size = sum(file.stat().st_size for file in model_files(Path(path)))
+        size = sum(file.stat().st_size for file in folders.model_files(Path(path)))
         return Files(path, 2 * size // 10**6)
     folder = Path(source) if local else _from_hub(origin)
-    _check_folder(folder)
-    if origin.chat_template and not _has_chat_template(folder):
+    if not (base := base_of(folder, origin, offline)):
+        return Files(str(folder), 0)
+    folders.require_whole(base)
+    classes = folders.own_classes(base) or folders.own_classes(folder)
+    if classes and not (origin.trust_remote_code or origin.declines_code):
+        raise ModelError(
+            f"{source} brings its own code (`auto_map` names {classes[0]}). In its entry, set "
+            "`trust_remote_code: true` to run that, or `false` for transformers' class of its type."
+        )
+    if origin.chat_template and not any(map(folders.has_chat_template, (folder, base))):
         raise ModelError(f"{source} has no chat template. Drop its `chat_template`.")
-    revision = None if local else folder.name
-    return Files(str(folder), _float32_megabytes(folder), revision, count_states(folder))
+    revision, size = None if local else folder.name, folders.float32_megabytes(base)
+    return Files(str(folder), size, revision, folders.count_states(base), folders.narrows(base))
 
 
-def model_files(path: Path) -> list[Path]:
-    """The files that make a local model. A trainer's state beside them does not count."""
-    if path.is_dir():
-        patterns = [*SMALL_FILES, *WEIGHTS, "*.py"]
-        found = {file for pattern in patterns for file in path.glob(pattern) if file.is_file()}
-        return sorted(file for file in found if file.name != "trainer_state.json")
-    # gensim keeps large arrays beside the file that it saves.
-    return [path, *sorted(path.parent.glob(f"{glob.escape(path.name)}.*.np[yz]"))]
+def base_of(folder: Path, origin: Origin, offline: bool = False) -> Path | None:
+    """The folder with the weights: an adapter's base, or else the same one."""
+    if (folder / ADAPTER).is_file() and not any((folder / f).is_file() for f in ADAPTER_WEIGHTS):
+        raise ModelError(f"{folder} has {ADAPTER} and no {ADAPTER_WEIGHTS[0]}. Save it again.")
+    name = folders.base_name(folder)
+    if not name or Path(name).is_dir():
+        return Path(name or folder)
+    try:
+        if name.startswith(("/", ".")) or name.count("/") > 1:
+            raise ModelError(f"{name} is no folder here.")
+        revision = folders.settings(folder, ADAPTER).get("revision")
+        return None if offline else _from_hub(replace(origin, source=name, revision=revision))
+    except ModelError as error:
+        raise ModelError(
+            f"{folder} is an adapter, and its base is not at hand: {error} "
+            f"`base_model_name_or_path` in its {ADAPTER} says where that is."
+        ) from None
 
 
 def may_be_recurrent(origin: Origin) -> bool:
     """Whether it is called a Mamba or the like, as far as can be told without the network."""
-    config = Path(origin.source, "config.json")
-    name = str(_read_config(config).get("model_type")) if config.is_file() else origin.source
+    name = str(folders.settings(Path(origin.source)).get("model_type", origin.source))
     return any(word in name.lower() for word in ("mamba", "rwkv", "xlstm"))
-
-
-def count_states(folder: Path) -> int | None:
-    """The number of hidden states, where config.json has one of the usual keys."""
-    config = _read_config(folder / "config.json")
-    for key in ("encoder_layers", "num_hidden_layers", "n_layer", "n_layers", "num_layers"):
-        if isinstance(config.get(key), int):
-            return config[key] + 1
-    return None
-
-
-def _float32_megabytes(folder: Path) -> int:
-    config = _read_config(folder / "config.json")
-    halved = "16" in str(config.get("dtype") or config.get("torch_dtype"))
-    files = next(filter(None, (list(folder.glob(pattern)) for pattern in WEIGHTS)))
-    return sum(file.stat().st_size for file in files) * (1 + halved) // 10**6
 
 
 def _from_hub(origin: Origin) -> Path:
     from huggingface_hub import snapshot_download
 
-    source, revision, wanted = origin.source, origin.revision, list(SMALL_FILES)
+    source, revision, wanted = origin.source, origin.revision, [*SMALL_FILES, *ADAPTER_WEIGHTS]
     if origin.trust_remote_code:
         wanted.append("*.py")
     if origin.chat_template:
@@ -116,7 +118,11 @@ def _from_gensim(name: str) -> str:
     timeout = socket.getdefaulttimeout()
     socket.setdefaulttimeout(60)  # gensim sets none, and would wait for ever behind a firewall.
     try:
-        return str(downloader.load(name, return_path=True))
+        is_there = Path(downloader.BASE_DIR, name).exists()  # The cache may then be read-only.
+        with nullcontext() if is_there else FileLock(Path(downloader.BASE_DIR, f"{name}.lock")):
+            # What an interrupted download left would block every later one.
+            shutil.rmtree(Path(downloader.BASE_DIR, f"{name}_tmp"), ignore_errors=True)
+            return str(downloader.load(name, return_path=True))
     except Exception as error:  # A wrong checksum is a bare Exception.
         raise ModelError(
             f"gensim could not download {name!r}: {reason(error)}. Check the name and the network, "
@@ -124,30 +130,3 @@ def _from_gensim(name: str) -> str:
         ) from error
     finally:
         socket.setdefaulttimeout(timeout)
-
-
-def _check_folder(folder: Path) -> None:
-    missing = [] if (folder / "config.json").is_file() else ["config.json"]
-    if not any(any(folder.glob(pattern)) for pattern in WEIGHTS):
-        missing.append("weights")
-    elif index := next(iter(sorted(folder.glob("*.index.json"))), None):
-        shards = set(_read_config(index).get("weight_map", {}).values())
-        missing += sorted(shard for shard in shards if not (folder / shard).is_file())
-    if missing:
-        raise ModelError(
-            f"{folder} has no {' and no '.join(missing)}. It must hold a model and its tokenizer, "
-            "as `save_pretrained` writes them."
-        )
-
-
-def _has_chat_template(folder: Path) -> bool:
-    settings = folder / "tokenizer_config.json"
-    is_inside = settings.is_file() and bool(_read_config(settings).get("chat_template"))
-    return is_inside or (folder / CHAT_TEMPLATE).is_file()
-
-
-def _read_config(path: Path) -> dict[str, Any]:
-    try:
-        return dict(read_json(path))
-    except (ValueError, TypeError) as error:
-        raise ModelError(f"{path} is damaged ({reason(error)}). Save it again.") from None

@@ -14,7 +14,7 @@ from torch import Tensor
 from transformers.pytorch_utils import Conv1D
 
 from placeprobe.arrays import Floats
-from placeprobe.errors import ModelError
+from placeprobe.errors import ModelError, reason
 from placeprobe.models.devices import leased
 from placeprobe.models.matmul import has_onednn, speed_up
 from placeprobe.models.spans import Span
@@ -118,7 +118,19 @@ def hidden_states(model: Any, ids: list[list[int]], cache: Any = None) -> tuple[
         cache.batch_repeat_interleave(len(ids))
         options = {_cache_name(model): cache, "use_cache": True}
     tokens = torch.tensor(ids, device=model.device)
-    return model(input_ids=tokens, output_hidden_states=True, **options).hidden_states
+    try:
+        states = model(input_ids=tokens, output_hidden_states=True, **options).hidden_states
+        shapes = {tuple(layer.shape[:-1]) for layer in states}
+        if len(shapes) > 1 or len(min(shapes)) != 2 or min(shapes) < tuple(tokens.shape):
+            raise ValueError("its layers do not each hold one state for each token")
+    except torch.OutOfMemoryError:
+        raise
+    except Exception as error:  # Any of hundreds of classes, or the model's own code.
+        raise ModelError(
+            f"{model.name_or_path} gives no hidden states for a plain text: {reason(error)}. "
+            "Compute its vectors in its own way, and give them as an .npz file."
+        ) from error
+    return states
 
 
 def is_causal(model: Any, sentence: list[int]) -> bool:
@@ -155,7 +167,7 @@ def _prefix_cache(model: Any, sentence: list[int], length: int) -> Any:
         tolerance = max(1e-4, 4 * torch.finfo(model.dtype).eps)
         if (resumed - whole).norm() <= tolerance * whole.norm():
             return cache
-    except (AttributeError, TypeError, RuntimeError):
+    except (AttributeError, TypeError, RuntimeError, ValueError):
         pass
     log.info("This model cannot go on from a stored prefix, so each sentence runs whole.")
     return None

@@ -1,21 +1,35 @@
 """The one loader of transformers, for embedding and for fine-tuning."""
 
+import inspect
+import re
+import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 from transformers import (
     AutoConfig,
-    AutoModel,
     AutoModelForCausalLM,
     AutoModelForMaskedLM,
     AutoTokenizer,
 )
 
 from placeprobe.errors import ModelError, reason
+from placeprobe.models.fetch import Origin, base_of
+from placeprobe.models.folders import ADAPTER
 from placeprobe.models.forward import on_device
+
+#: Before the weights' names, if a compiled or distributed model was saved.
+WRAPPERS = r"^(_orig_mod\.|module\.)+"
+#: What the hidden states do not depend on: a pooler, and constants that older releases stored.
+UNUSED = re.compile(
+    r"(^|\.)pooler\.|\.(position_ids|token_type_ids|inv_freq|masked_bias|causal_mask|_float_tensor"
+    r"|version)$|(attn|attention)\.bias$"
+)
 
 
 class Checkpoint:
@@ -23,15 +37,18 @@ class Checkpoint:
 
     def __init__(self, path: str, trust_remote_code: bool = False) -> None:
         self.path, self.trust = path, {"trust_remote_code": trust_remote_code}
+        origin = Origin("transformer", path, True, None, trust_remote_code, chat_template=True)
+        self.base = Path(str(base_of(Path(path), origin)))
         with self._reading():
-            self.config = AutoConfig.from_pretrained(path, **self.trust)
-            self.tokenizer = AutoTokenizer.from_pretrained(path, **self.trust)
+            self.config = AutoConfig.from_pretrained(self.base, **self.trust)
+            holder = path if any(Path(path).glob("tokenizer*")) else self.base
+            self.tokenizer = AutoTokenizer.from_pretrained(holder, **self.trust)
         self._check_tokenizer()
 
     def _check_tokenizer(self) -> None:
         path = self.path
-        if not self.tokenizer.is_fast:
-            raise ModelError(f"{path}: its tokenizer gives no offsets. Add a tokenizer.json.")
+        if self.tokenizer.is_fast and getattr(self.tokenizer.backend_tokenizer.model, "dropout", 0):
+            self.tokenizer.backend_tokenizer.model.dropout = None  # It splits words at random.
         if len(self.tokenizer) <= len(self.tokenizer.added_tokens_decoder) + 1:
             raise ModelError(f"{path} has no tokenizer. Save it there with `save_pretrained`.")
 
@@ -48,11 +65,20 @@ class Checkpoint:
 
     def body(self, dtype: str = "float32", untrained: bool = False) -> Any:
         """What gives the hidden states, or with `untrained` its shape with seeded weights."""
-        model, missing = self._load(AutoModel, dtype, untrained)
-        if _has_encoder(model):
-            missing = [key for key in missing if not key.startswith("decoder.")]
-        self._refuse_missing(missing)
-        return for_states(text_part(model)).eval()
+        own = getattr(self.config, "auto_map", {}) if self.trust["trust_remote_code"] else {}
+        loaders = [name for name in own if name.startswith("AutoModel")]
+        name = "AutoModel" if "AutoModel" in loaders or not loaders else loaders[0]
+        if self.config.model_type == "dpr":  # It has three classes, and AutoModel knows one.
+            name = self.config.architectures[0]
+        model, missing = self._load(getattr(transformers, name), dtype, untrained)
+        body = text_part(model if name == "AutoModel" else model.base_model)
+        if not _takes_tokens(body):
+            raise ModelError(f"{self.path} reads no text. Give a language model.")
+        inside = next(path for path, part in model.named_modules() if part is body)
+        if _has_encoder(model):  # Its embeddings may lie outside the encoder.
+            self._refuse_missing([key for key in missing if not key.startswith("decoder.")])
+        self._refuse_missing([key for key in missing if key.startswith(inside)])
+        return for_states(body).eval()
 
     def running(self, body: Any, device: str) -> AbstractContextManager[None]:
         return on_device(body, device)
@@ -61,6 +87,8 @@ class Checkpoint:
         """The masked or causal model in float32, and the weights of its head that are new."""
         if self.config.is_encoder_decoder:
             raise ModelError(f"{self.path} is an encoder-decoder. Give a masked or a causal model.")
+        if not self.tokenizer.is_fast:
+            raise ModelError(f"{self.path} has no fast tokenizer. Fine-tune another model.")
         loader = AutoModelForMaskedLM if self.is_masked else AutoModelForCausalLM
         model, missing = self._load(loader, "float32")
         body = f"{model.base_model_prefix}."
@@ -68,7 +96,8 @@ class Checkpoint:
         return model, missing
 
     def max_tokens(self, body: Any) -> int:
-        positions = getattr(self.config, "max_position_embeddings", None) or 0
+        config = getattr(self.config, "text_config", None) or self.config
+        positions = getattr(config, "max_position_embeddings", None) or 0
         if positions <= 0:
             return int(self.tokenizer.model_max_length)
         # RoBERTa's family starts counting positions after the padding token's id.
@@ -82,11 +111,38 @@ class Checkpoint:
             if untrained:
                 torch.default_generator.manual_seed(0)
                 return loader.from_config(self.config, **options), []
-            model, report = loader.from_pretrained(self.path, output_loading_info=True, **options)
+            with _without_adapter(self.base) as folder:
+                load = partial(loader.from_pretrained, folder, output_loading_info=True, **options)
+                model, report = load()
+                if any(re.match(WRAPPERS, key) for key in report["unexpected_keys"]):
+                    model, report = load(key_mapping={WRAPPERS: ""})
+            model.name_or_path = self.path
+            self._refuse_dropped(model, sorted(report["unexpected_keys"]))
+            if Path(self.path, ADAPTER).is_file():
+                from placeprobe.models.adapters import merge_adapter
+
+                merge_adapter(model, Path(self.path))
         return model, sorted(report["missing_keys"])
 
+    def _refuse_dropped(self, model: Any, unread: list[str]) -> None:
+        """Only a head's weights may go unread."""
+        from transformers.quantizers import AutoHfQuantizer
+
+        parts = {model.base_model_prefix, *dict(model.base_model.named_children())}
+        dropped = [key for key in unread if key.split(".")[0] in parts and not UNUSED.search(key)]
+        scheme = getattr(self.config, "quantization_config", None)
+        is_ignored = scheme and not AutoHfQuantizer.supports_quant_method(dict(scheme))
+        faults = [f"its quantisation ({dict(scheme or {}).get('quant_method')})"] * bool(is_ignored)
+        faults += [f"{len(dropped)} of its weights, such as {key}" for key in dropped[:1]]
+        if faults:
+            raise ModelError(
+                f"{self.path} cannot be used whole: transformers would ignore "
+                f"{' and '.join(faults)}. Give a plain checkpoint, unquantised and with any "
+                "adapter merged or in files of its own, with the config.json that it was made with."
+            )
+
     def _refuse_missing(self, keys: list[str]) -> None:
-        if needed := [key for key in keys if not key.startswith("pooler.")]:
+        if needed := [key for key in keys if not UNUSED.search(key)]:
             raise ModelError(
                 f"{self.path} lacks {len(needed)} of its weights, such as {needed[0]}. "
                 "Save the whole model with `save_pretrained`."
@@ -100,17 +156,24 @@ class Checkpoint:
         transformers.logging.disable_progress_bar()
         try:
             yield
+        except ModelError:
+            raise
         except Exception as error:  # Each file format's library has exceptions of its own.
-            raise ModelError(
-                f"{self.path} cannot be loaded: {reason(error)}. "
-                "If a file is damaged, delete it and save or fetch it again."
-            ) from error
+            cure = "Unless that names another cure, save or fetch its files again"
+            if isinstance(error, ImportError):
+                cure = "Install what it needs"
+            raise ModelError(f"{self.path} cannot be loaded: {reason(error)}. {cure}.") from error
         finally:
             transformers.logging.set_verbosity(level)
 
 
 def text_part(model: Any) -> Any:
-    return model.get_encoder() if _has_encoder(model) else model
+    """Of an encoder-decoder, a model of texts and images such as CLIP, or a retriever of DPR."""
+    if _has_encoder(model):
+        return model.get_encoder()
+    if hasattr(model, "text_projection") or hasattr(model, "logit_scale"):
+        return getattr(model, "text_model", model)
+    return getattr(model, "bert_model", model)
 
 
 def for_states(model: Any) -> Any:
@@ -121,4 +184,22 @@ def for_states(model: Any) -> Any:
 
 
 def _has_encoder(model: Any) -> bool:
-    return hasattr(model, "encoder") and hasattr(model, "decoder")
+    has_both = hasattr(model, "encoder") and hasattr(model, "decoder")
+    return has_both and _takes_tokens(model.encoder)
+
+
+def _takes_tokens(model: Any) -> bool:
+    return "input_ids" in inspect.signature(model.forward).parameters
+
+
+@contextmanager
+def _without_adapter(folder: Path) -> Iterator[Path]:
+    """transformers would load an adapter by itself, and pass over the weights that do not fit."""
+    if not (folder / ADAPTER).is_file():
+        yield folder
+        return
+    with tempfile.TemporaryDirectory() as view:
+        for file in folder.iterdir():
+            if file.name != ADAPTER:
+                Path(view, file.name).symlink_to(file.absolute())
+        yield Path(view)

@@ -60,7 +60,7 @@ def find_spans(
     encoded = tokenizer(
         sentences,
         add_special_tokens=not chat,
-        return_offsets_mapping=True,
+        return_offsets_mapping=tokenizer.is_fast,
         return_special_tokens_mask=True,
         verbose=False,
     )
@@ -68,13 +68,18 @@ def find_spans(
 
     @cache
     def is_blank(token_id: int) -> bool:
+        if not tokenizer.is_fast:  # Part of a character would decode to nothing.
+            return not tokenizer.convert_ids_to_tokens(token_id).strip(" \n▁")
         return not tokenizer.decode([token_id]).strip()
 
     spans = []
     for row, (name, sentence) in enumerate(zip(names, sentences, strict=True)):
         start, end = len(prefix), len(prefix) + len(name)
-        ids, offsets = encoded["input_ids"][row], encoded["offset_mapping"][row]
-        added = encoded["special_tokens_mask"][row]
+        ids, added = encoded["input_ids"][row], encoded["special_tokens_mask"][row]
+        if tokenizer.is_fast:
+            offsets = encoded["offset_mapping"][row]
+        else:
+            offsets = _counted_offsets(tokenizer, sentence, start, end, added)
         positions = [
             i
             for i, (first, last) in enumerate(offsets)
@@ -91,6 +96,22 @@ def find_spans(
         after = max(i for i in range(len(ids)) if not added[i]) - positions[-1]
         spans.append(Span(ids, positions, unknown, bool(outside.strip()), after))
     return spans
+
+
+def _counted_offsets(
+    tokenizer: Any, sentence: str, start: int, end: int, added: list[int]
+) -> list[tuple[int, int]]:
+    """For a tokenizer that gives none: the name's for each of its tokens, and none for the rest."""
+    texts = (sentence[:start].rstrip(), sentence[:end], sentence)
+    before, through, whole = map(tokenizer.tokenize, texts)
+    own = [position for position, is_added in enumerate(added) if not is_added]
+    if len(own) != len(whole) or any(whole[: len(part)] != part for part in (before, through)):
+        raise ModelError(
+            f"{tokenizer.name_or_path}: its tokenizer gives no offsets, and joins the name with "
+            f"its neighbours in {sentence!r}. Put spaces around {{name}}."
+        )
+    inside = own[len(before) : len(through)]
+    return [(start, end) if position in inside else (0, 0) for position in range(len(added))]
 
 
 def _unknown_id(tokenizer: Any) -> int | None:

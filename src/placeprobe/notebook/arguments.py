@@ -11,7 +11,7 @@ from placeprobe.arrays import Floats
 from placeprobe.config import load_config
 from placeprobe.config.load import explained
 from placeprobe.errors import ConfigError
-from placeprobe.places.table import clean_name
+from placeprobe.places.values import clean_name
 from placeprobe.probing.probes.probe import Probe
 from placeprobe.probing.tasks.task import Task
 from placeprobe.vectors.model import Model

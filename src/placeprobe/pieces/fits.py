@@ -1,19 +1,22 @@
 """Recipes for what is measured on vectors."""
 
+import warnings
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from placeprobe.arrays import Floats, Mask
+from placeprobe.errors import Caution
 from placeprobe.files import write_json
 from placeprobe.pieces.inputs import Places
 from placeprobe.pieces.recipe import Needs, Recipe
 from placeprobe.pieces.vectors import VECTOR_CODE, Average, Layers
-from placeprobe.probing.fit import TooFewPlaces, fit_block
+from placeprobe.probing.fit import Outcome, TooFewPlaces, fit_block
 from placeprobe.probing.geometry import anchor_curve, distance_correlation
 from placeprobe.probing.probes.probe import Block, Probe
 from placeprobe.probing.similarity import similarity
@@ -21,6 +24,9 @@ from placeprobe.probing.splits import Split
 from placeprobe.probing.stored import covered_by, place_vectors, save_fits, save_refits
 from placeprobe.probing.tasks.task import Task
 from placeprobe.text import slug
+
+#: The width that is reckoned with before the vectors are there.
+NARROW = 100
 
 
 @dataclass(frozen=True)
@@ -45,12 +51,20 @@ class Analysis(Recipe):
         for layer, stored in self.vectors.arrays():
             yield layer, place_vectors(stored, places, common)
 
+    def measure(self, measurement: Callable[[], dict[str, Any]]) -> None:
+        """Record it, or why there is none."""
+        try:
+            record = measurement()
+        except TooFewPlaces as error:
+            record = {"why": str(error)}
+        write_json(self.path(), record)
+
 
 class Similarity(Analysis):
     folder = "similarity"
 
     def make(self) -> None:
-        write_json(self.path(), similarity(dict(self.by_place())["mean"], self.places.table()))
+        self.measure(lambda: similarity(dict(self.by_place())["mean"], self.places.table()))
 
 
 @dataclass(frozen=True)
@@ -63,8 +77,12 @@ class Geometry(Analysis):
 
     def make(self) -> None:
         vectors, places = dict(self.by_place())["mean"], self.places.table()
-        curve = anchor_curve(vectors, places, self.alphas, self.folds, self.seed)
-        write_json(self.path(), distance_correlation(vectors, places, self.seed) | {"curve": curve})
+
+        def both() -> dict[str, Any]:
+            curve = anchor_curve(vectors, places, self.alphas, self.folds, self.seed)
+            return distance_correlation(vectors, places, self.seed) | {"curve": curve}
+
+        self.measure(both)
 
 
 @dataclass(frozen=True)
@@ -99,6 +117,9 @@ class Fit(Analysis):
             disk=20 * count * (20 if sweeps else fits),
         )
 
+    def require_room(self) -> None:
+        self.probe.require_room(self.places.count, NARROW, len(self.permutations))
+
     def real_as(self, kind: type["Fit"], **changes: Any) -> "Fit":
         """This fit's real task with no controls, as another kind of fit."""
         settings = {each.name: getattr(self, each.name) for each in fields(self)}
@@ -108,11 +129,14 @@ class Fit(Analysis):
     def make(self) -> None:
         dataset = self.places.dataset()
         block = Block(self.seed, self.permutations, self.task.classifies, self.device)
-        outcomes = {
-            layer: fit_block(vectors, dataset, self.task, self.split, self.probe, block)
-            for layer, vectors in self.by_place()
-        }
-        save_fits(outcomes, self.device, self.path(), self.path(".parquet"))
+        fit = partial(fit_block, dataset=dataset, task=self.task, split=self.split, block=block)
+        try:
+            outcomes = {layer: fit(vectors, probe=self.probe) for layer, vectors in self.by_place()}
+            why = None
+        except TooFewPlaces as error:
+            outcomes, why = {"mean": Outcome.empty()}, str(error)
+            warnings.warn(f"{self.name} is not measured. {why}", Caution, stacklevel=1)
+        save_fits(outcomes, self.device, why, self.path(), self.path(".parquet"))
 
 
 class Refit(Fit):

@@ -10,7 +10,8 @@ import pandas as pd
 from placeprobe.checksums import files_digest
 from placeprobe.errors import ModelError, say
 from placeprobe.files import write_json
-from placeprobe.models.fetch import CHAT_TEMPLATE, Origin, fetch, model_files
+from placeprobe.models.fetch import Files, Origin, fetch
+from placeprobe.models.folders import CHAT_TEMPLATE, model_files
 from placeprobe.pieces.recipe import Needs, Recipe, require_unchanged
 from placeprobe.places.columns import Column
 from placeprobe.places.dataset import Dataset, DatasetEntry
@@ -88,14 +89,14 @@ class Fetch(Weights):
 
     def make(self) -> None:
         files = fetch(self.origin)
-        self._require_layers(files.layers)
+        self._require_layers(files)
         write_json(self.path(), asdict(files))
 
     def check_offline(self) -> None:
         if self.origin.local:
-            self._require_layers(fetch(self.origin).layers)
+            self._require_layers(fetch(self.origin, offline=True))
         elif self.is_whole():
-            self._require_layers(self.record()["layers"])
+            self._require_layers(Files(**self.record()))
 
     def availability(self) -> "Availability":
         return Availability(self.remote, self.content, self.origin, self.layers)
@@ -111,9 +112,9 @@ class Fetch(Weights):
             return str(record["path"])
         return fetch(replace(self.origin, revision=record["revision"])).path
 
-    def _require_layers(self, count: int | None) -> None:
-        if count:
-            resolve_layers(self.layers, count, self.origin.source)
+    def _require_layers(self, files: Files) -> None:
+        if files.layers:
+            resolve_layers(self.layers, files.layers, self.origin.source, files.narrows)
 
 
 @dataclass(frozen=True)

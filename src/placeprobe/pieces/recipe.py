@@ -62,6 +62,9 @@ class Recipe(ABC):
         """Whether making it again must give the same."""
         return True
 
+    def require_room(self) -> None:  # noqa: B027
+        """Refuse settings that cannot fit in this machine's memory."""
+
     @abstractmethod
     def make(self) -> None:
         """Write a file for each suffix."""

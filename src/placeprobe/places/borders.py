@@ -10,11 +10,13 @@ import pandas as pd
 from placeprobe.arrays import Ints
 from placeprobe.errors import TableError
 from placeprobe.places import gazetteer
-from placeprobe.places.rows import Cell, read_rows
+from placeprobe.places.cells import Cell
+from placeprobe.places.rows import read_rows
 from placeprobe.places.sphere import distance_km, points_of
 from placeprobe.text import bare, tidy
 
 HEADER_WORDS = ("name", "place", "country", "neighbo", "from", "source", "first", "border")
+ONLY_NEIGHBOURS = "Give two neighbours on each line, and nothing else"
 #: Tables of centres differ by less than this, and capitals lie further from them.
 CENTRE_KM = 40
 
@@ -51,7 +53,10 @@ def built_in_borders(places: pd.DataFrame) -> Ints | None:
 
 
 def read_borders(path: Path, places: pd.DataFrame) -> Ints:
-    """Read two columns of place names, or of countries if each has one row. A header may lead."""
+    """Each line names two places, or two countries if each has one row. A header may lead.
+
+    A line may name a place twice, as by its code and by its name.
+    """
     named = places.groupby("name").indices
     coded = places.groupby("country").indices if each_country_once(places) else {}
 
@@ -69,20 +74,18 @@ def read_borders(path: Path, places: pd.DataFrame) -> Ints:
             if len(cells) > 1 and not _is_header(cells):
                 warnings.warn(f"{where}: {cells} names no place; taken as a header.", stacklevel=2)
             continue
-        if len(cells) != 2:
-            raise TableError(
-                f"{where}: {len(cells)} fields. Give two neighbours on each line, and nothing else."
-            )
         for cell in cells:
             if len(found := matches(cell)) != 1:
-                count = len(found) or "none"
+                cure = "It must name one" if len(cells) == 2 else ONLY_NEIGHBOURS
                 raise TableError(
-                    f"{where}: {cell!r} names {count} of the places. It must name one."
+                    f"{where}: {cell!r} names {len(found) or 'none'} of the places. {cure}."
                 )
-        (a,), (b,) = map(matches, cells)
-        if a == b:
+        ends = list(dict.fromkeys(matches(cell)[0] for cell in cells))
+        if len(ends) == 1 and len(cells) == 2:
             raise TableError(f"{where}: {cells[0]!r} cannot border itself. Remove the line.")
-        pairs.append((a, b))
+        if len(ends) != 2:
+            raise TableError(f"{where} names {len(ends)} of the places. {ONLY_NEIGHBOURS}.")
+        pairs.append((ends[0], ends[1]))
     if not pairs:
         raise TableError(f"{path} has no pair of the dataset's places. Spell them as it does.")
     return _canonical(pairs)

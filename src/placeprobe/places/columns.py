@@ -3,14 +3,14 @@
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import pandas as pd
 
 from placeprobe.errors import TableError, suggest
 from placeprobe.places import gazetteer, numbers
-from placeprobe.places.rows import Cell
+from placeprobe.places.cells import Cell
 from placeprobe.text import tidy
 
 #: From a column to the values that a row may have there.
@@ -34,6 +34,7 @@ class Sheet:
     places: pd.DataFrame
     headers: list[str]  # of all the columns that the source has
     coordinates: Sequence[Cell] = ()  # some as they were written, which show the decimal mark
+    fields: Mapping[str, str] = field(default_factory=dict)  # the header that each was read from
 
     def where(self, conditions: Where) -> "Sheet":
         places = self.places
@@ -127,9 +128,14 @@ def parsed(cells: pd.Series, read: Callable[[Cell], object], source: str) -> pd.
             values.append(read(cell))
         except ValueError as error:
             shown = f" {str(cell)[:40]!r}" if cell != "" else ""
-            message = f"{source}, line {line}: the {cells.name}{shown} {error}"
+            message = f"{source}, {cells.index.name} {line}: the {cells.name}{shown} {error}"
             raise TableError(message if message.endswith("?") else f"{message}.") from None
     return pd.Series(values, index=cells.index)
+
+
+def row_of(rows: pd.Series | pd.DataFrame, source: str) -> str:
+    """Where the first of them is."""
+    return f"{source}, {rows.index.name} {rows.index[0]}"
 
 
 def label(cell: Cell) -> str | None:

@@ -2,24 +2,25 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
-from pydantic import NonNegativeFloat, PositiveFloat
+from pydantic import PositiveFloat
 
 from placeprobe.arrays import Ints
-from placeprobe.errors import ConfigError, suggest
+from placeprobe.errors import ConfigError, recorded_warnings, suggest
 from placeprobe.files import PathLike, read_json, write_json, write_parquet
 from placeprobe.places import gazetteer
 from placeprobe.places.borders import built_in_borders, read_borders
-from placeprobe.places.columns import Column, Sheet
+from placeprobe.places.cells import to_cell
+from placeprobe.places.columns import Column, Sheet, label
 from placeprobe.places.header import SPELLINGS, Columns
-from placeprobe.places.table import read_table
-from placeprobe.settings import Context, Folds, Section, Some, Text, one_of
+from placeprobe.places.table import INCOMPLETE_ROWS, TableSettings, read_table
+from placeprobe.settings import Context, Folds, Some, Text
 
 
 def read_places(
@@ -30,45 +31,60 @@ def read_places(
     encoding: str | None = None,
     where: Mapping[str, Any] | None = None,
     keep: Sequence[str] | bool = False,
+    incomplete_rows: str = "refuse",
 ) -> pd.DataFrame:
     """Read a table of places: `name, latitude, longitude`, and `population, country` if known.
 
     Args:
-        source: a CSV, TSV, Parquet or xlsx file, a MaxMind or GeoNames dump, or one of the
-            built-in "geonames-cities" and "geonames-countries".
+        source: a CSV, TSV, GeoJSON, Parquet or xlsx file or a MaxMind or GeoNames dump, compressed
+            or not, or one of the built-in "geonames-cities" and "geonames-countries".
         columns: the headers that cannot be guessed, as in `{"name": "Gemeinde"}`.
         min_population: keep the places that are known to have at least this many people.
         encoding: of a text file that is not UTF-8, UTF-16 or Windows-1252.
         where: keep the rows that have one of these values, as in `{"country": ["DE", "AT"]}`.
         keep: other columns to give too, as text, or True for all. The built-in cities have
             `state` and `timezone`.
+        incomplete_rows: "skip" leaves out the rows that lack a name or a position, with a warning.
     """
-    for field in columns or {}:
-        if field not in SPELLINGS:
-            raise ConfigError(f"columns: {field!r} is unknown. {suggest(field, SPELLINGS)}")
+    for key in columns or {}:
+        if key not in SPELLINGS:
+            raise ConfigError(f"columns: {key!r} is unknown. {suggest(key, SPELLINGS)}")
+    if incomplete_rows not in INCOMPLETE_ROWS:
+        advice = suggest(incomplete_rows, INCOMPLETE_ROWS)
+        raise ConfigError(f"incomplete_rows: {incomplete_rows!r} is unknown. {advice}")
     conditions = {
         name: [str(value) for value in (values if is_list_like(values) else [values])]
         for name, values in (where or {}).items()
     }
     kept = [] if isinstance(keep, bool) else [keep] if isinstance(keep, str) else list(keep)
     others = None if keep is True else [*kept, *conditions]
-    sheet = _sheet(str(source), columns or {}, min_population, encoding, others).where(conditions)
+    settings = TableSettings.model_construct(
+        min_population=min_population,
+        columns=columns or {},
+        encoding=encoding,
+        where=conditions,
+        incomplete_rows=incomplete_rows,
+    )
+    sheet = _sheet(str(source), settings, others).where(conditions)
     for name in kept:
         sheet.require(name, "keep")
     return sheet.table(map(Column, sheet.headers if keep is True else kept))
 
 
-def _sheet(
-    source: str,
-    columns: Columns,
-    min_population: float | None,
-    encoding: str | None,
-    others: list[str] | None,
-) -> Sheet:
+def _sheet(source: str, settings: TableSettings, others: list[str] | None) -> Sheet:
     if source in gazetteer.BUILT_IN:
-        places = gazetteer.BUILT_IN[source](min_population)
+        places = gazetteer.BUILT_IN[source](settings.min_population).rename_axis("row")
         return Sheet(source, places, list(places))
-    return read_table(Path(source).expanduser(), columns, min_population, encoding, others)
+    return read_table(Path(source).expanduser(), settings, others)
+
+
+@dataclass(frozen=True)
+class Account:
+    """How a user's table was read, for the user to check."""
+
+    headers: dict[str, str] = field(default_factory=dict)  # of each field
+    first_row: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -76,6 +92,7 @@ class Dataset:
     places: pd.DataFrame
     borders: Ints | None  # [pairs, 2] row numbers
     available: Sequence[str] = ()  # the columns that its source has, read or not
+    account: Account = field(default_factory=Account)
 
     @classmethod
     def of(cls, places: pd.DataFrame, borders: PathLike | None = None) -> Self:
@@ -108,14 +125,10 @@ class Dataset:
         return hashlib.sha256(content.encode()).hexdigest()
 
 
-class DatasetEntry(Section):
+class DatasetEntry(TableSettings):
     """An entry of `dataset_catalog`."""
 
     source: Text | None = None
-    min_population: NonNegativeFloat | None = None
-    columns: dict[Annotated[str, one_of(SPELLINGS)], Text | None] = {}
-    encoding: Text | None = None
-    where: dict[Text, Some[Text]] = {}
     contexts: Some[Context] | None = None
     borders: Text | None = None
     folds: Folds | None = None
@@ -123,13 +136,18 @@ class DatasetEntry(Section):
 
     def read(self, wanted: Sequence[Column] = ()) -> Dataset:
         """With those of the `wanted` columns that the table has."""
-        source, others = str(self.source), [*(column.name for column in wanted), *self.where]
-        whole = _sheet(source, self.columns, self.min_population, self.encoding, others)
-        sheet = whole.where(self.where)
-        places = sheet.table(wanted)
-        sheet.warn_of_slips(places)
+        with recorded_warnings() as caught:
+            whole = _sheet(str(self.source), self, [*(c.name for c in wanted), *self.where])
+            sheet = whole.where(self.where)
+            places = sheet.table(wanted)
+            sheet.warn_of_slips(places)
+            pairs = self._borders(whole, sheet)
+        first = {name: label(to_cell(places[name].iloc[0])) or "" for name in sheet.fields}
+        return Dataset(places, pairs, sheet.available, Account(dict(sheet.fields), first, caught))
+
+    def _borders(self, whole: Sheet, chosen: Sheet) -> Ints | None:
         if self.borders is None:
-            return Dataset(places, built_in_borders(places), sheet.available)
+            return built_in_borders(chosen.table())
         pairs = read_borders(Path(self.borders).expanduser(), whole.table())
-        rows = sheet.places.index.get_indexer(whole.places.index)[pairs]
-        return Dataset(places, rows[(rows >= 0).all(axis=1)], sheet.available)
+        rows = chosen.places.index.get_indexer(whole.places.index)[pairs]
+        return rows[(rows >= 0).all(axis=1)]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from placeprobe.errors import TableError, suggest
-from placeprobe.places.rows import Cell
+from placeprobe.places.cells import Cell
 from placeprobe.text import bare
 
 #: From a field to the header of its column, or to None where the column must not be read.
@@ -12,82 +12,145 @@ Columns = Mapping[str, str | None]
 
 REQUIRED = ("name", "latitude", "longitude")
 COUNTRY_NAMES = "country countryname nation pays land pais paese"
-#: The spellings of each field's header. An earlier group wins; a tie is ambiguous.
+AXIS = (
+    "(geo|gps|wgs84|decimal|point|capital|city|centroid|intpt)?%s"
+    "(deg|degrees|dec|decimal|dd|wgs84)?"
+)
+LATITUDE, LONGITUDE = "lat(itude)?", "(lon|lng|long|longitude)"
+BOTH = (
+    f"(geo|gps)?(coordinates?|coords?|point|position|location)(2d|location)? {LATITUDE}{LONGITUDE} "
+    f"{LONGITUDE}{LATITUDE} gps wkt geom geometry thegeom"
+)
+#: The spellings of each field's header, as patterns. An earlier group wins.
 SPELLINGS = {
     "name": [
         "accentcity",
         "name city cityname town townname place placename toponym nom nombre nome ville stadt "
         "ciudad ort",
         "location settlement municipality capital label",
+        "(capital|settlement|municipality|village|location|feature)name capitalcity item",
         COUNTRY_NAMES,
     ],
-    "latitude": ["latitude lat latdd latdeg decimallatitude breite breitengrad latitud", "y"],
+    "latitude": [
+        "latitude lat latdd latdeg decimallatitude breite breitengrad latitud",
+        AXIS % LATITUDE,
+        "y",
+    ],
     "longitude": [
         "longitude lon lng long londd londeg decimallongitude lange langengrad longitud",
+        AXIS % LONGITUDE,
         "x",
     ],
     "population": ["population pop inhabitants einwohner poblacion habitants", "popmax people"],
     "country": ["countrycode iso2 isoa2 alpha2 cc", "iso3 isoa3 alpha3", "iso", COUNTRY_NAMES],
 }
+#: These hold the country only if their cells fit the positions.
+PERHAPS_COUNTRY = "code code[23] adm0a3 .*(country|cntr|ctry).* iso.*"
+STEMS = {"population": "pop", "country": "country"}
 
 
-def _key(cell: Cell) -> str:
-    """A header without its unit, as in 'Latitude (°N)' or 'Population [2020]'."""
-    return bare(re.sub(r"[(\[].*[)\]]", "", str(cell)))
+def cure_for(field: str) -> str:
+    return f"Name the right one in the dataset's entry: `columns: {{{field}: HEADER}}`."
 
 
-def _candidates(cells: list[Cell], field: str, columns: Columns) -> list[int]:
-    if field in columns:
-        wanted = columns[field]
-        exact = [i for i, cell in enumerate(cells) if cell == wanted]
-        return exact or [
-            i for i, cell in enumerate(cells) if wanted and bare(str(cell)) == bare(wanted)
-        ]
-    keys = [_key(cell) for cell in cells]
-    groups = (
-        [i for i, key in enumerate(keys) if key in group.split()] for group in SPELLINGS[field]
-    )
-    return next(filter(None, groups), [])
+def _keys(cells: list[Cell]) -> list[str]:
+    """Headers without their units, as in 'Latitude (°N)'. In Wikidata's exports `city` holds
+    addresses, and `cityLabel` stands for it."""
+    keys = [bare(re.sub(r"[(\[].*[)\]]", "", str(cell)[:200])) for cell in cells]
+    labelled = {
+        key.removesuffix("label")
+        for key, cell in zip(keys, cells, strict=True)
+        if re.fullmatch(r"\w+[a-z]Label", str(cell))
+    }
+    labels = {f"{key}label": key for key in labelled}
+    return ["" if key in labelled else labels.get(key, key) for key in keys]
+
+
+def _spelt(keys: list[str], group: str) -> list[int]:
+    pattern = re.compile(group.replace(" ", "|"))
+    return [i for i, key in enumerate(keys) if pattern.fullmatch(key)]
+
+
+def _candidates(cells: list[Cell], columns: Columns) -> dict[str, list[int]]:
+    keys, found = _keys(cells), {}
+    for field, groups in SPELLINGS.items():
+        if field not in columns:
+            found[field] = next(filter(None, (_spelt(keys, group) for group in groups)), [])
+        elif wanted := columns[field]:
+            exact = [i for i, cell in enumerate(cells) if cell == wanted]
+            found[field] = exact or [i for i, c in enumerate(cells) if bare(str(c)) == bare(wanted)]
+        else:
+            found[field] = []
+    if not any(found[axis] or axis in columns for axis in REQUIRED[1:]):
+        both = [i for i in _spelt(keys, BOTH) if i not in found["name"]]
+        found["latitude"] = found["longitude"] = both
+    return found
 
 
 def header_fit(cells: list[Cell], columns: Columns) -> int:
     """How many of the required fields this row names."""
-    return sum(bool(_candidates(cells, field, columns)) for field in REQUIRED)
+    found = _candidates(cells, columns)
+    return sum(bool(found[field]) for field in REQUIRED)
 
 
-def find_columns(cells: list[Cell], columns: Columns, where: str) -> dict[str, int]:
-    """The position of each field that the header has. `where` starts any error message."""
-    headers = [str(cell) for cell in cells if cell != ""]
-    positions = {}
+def find_columns(cells: list[Cell], columns: Columns, where: str) -> dict[str, list[int]]:
+    """For each field of the header, the columns that may hold it. `where` starts any error."""
+    headers = [str(cell)[:60] for cell in cells if cell != ""]
+    parts = (part for header in headers for part in re.split("[;\t|]", header))
+    decimals = [part for part in parts if re.fullmatch(r"-?\d{1,3}[.,]\d*[1-9]\d*", part)]
+    if len(decimals) > 1 and header_fit(cells, {}) < 2:
+        raise TableError(
+            f"{where}: {headers[:8]} is a place, so the table has no header row. Add one that "
+            "names each column, among them name, latitude and longitude."
+        )
+    found = {field: own for field, own in _candidates(cells, columns).items() if own}
     for field in SPELLINGS:
-        found = _candidates(cells, field, columns)
-        cure = f"Name the right one in the dataset's entry: `columns: {{{field}: HEADER}}`."
-        if len(found) > 1:
-            rivals = " and ".join(repr(cells[i]) for i in found)
-            raise TableError(f"{where}: the columns {rivals} could each be the {field}. {cure}")
-        if found:
-            positions[field] = found[0]
-            _check_unit(str(cells[found[0]]), field, where)
-        elif columns.get(field):
-            wanted = columns[field]
+        if field in found:
+            _check_unit(str(cells[found[field][0]]), field, where)
+        elif wanted := columns.get(field):
             raise TableError(f"{where}: no column is called {wanted!r}. {suggest(wanted, headers)}")
         elif field in REQUIRED:
-            raise TableError(f"{where}: no {field} column among {headers[:30]}. Add one. {cure}")
-    return positions
+            raise TableError(
+                f"{where}: no {field} column among {headers[:30]}. Add one. {cure_for(field)}"
+            )
+    return found
+
+
+def perhaps_countries(cells: list[Cell]) -> list[int]:
+    return _spelt(_keys(cells), PERHAPS_COUNTRY)
 
 
 def is_country_header(cell: Cell) -> bool:
-    return _key(cell) in COUNTRY_NAMES.split()
+    return _keys([cell])[0] in COUNTRY_NAMES.split()
 
 
-def unread_lookalikes(cells: list[Cell], positions: dict[str, int], columns: Columns) -> list[str]:
-    """Advice on headers such as 'pop_2020' that may hold an optional field that was not found."""
+def is_target_header(cell: Cell) -> bool:
+    """Whether it names a coordinate or a population. `x` and `y` may be anything."""
+    key, fields = _keys([cell])[0], ("latitude", "longitude", "population")
+    is_spelt = any(_spelt([key], group) for field in fields for group in SPELLINGS[field])
+    return is_spelt and len(key) > 1
+
+
+def first_axis(cell: Cell) -> str | None:
+    """Which coordinate comes first in a header that names both."""
+    text = bare(str(cell))
+    latitude, longitude = re.search(LATITUDE, text), re.search(LONGITUDE, text)
+    if not (latitude and longitude):
+        return None
+    return "latitude" if latitude.start() < longitude.start() else "longitude"
+
+
+def unread_lookalikes(cells: list[str], read: Mapping[str, str], columns: Columns) -> list[str]:
+    """Advice on headers such as 'pop_2020' that may hold a field that was not found."""
+    stems = {field: stem for field, stem in STEMS.items() if field not in read}
+    if is_country_header(read["name"]):
+        stems["name"] = "name"
     return [
         f"the column {cell!r} is not read. If it is the {field}, set `columns: {{{field}: {cell}}}`"
-        for field, stem in (("population", "pop"), ("country", "country"))
-        if field not in positions and field not in columns
+        for field, stem in stems.items()
+        if field not in columns
         for cell in cells
-        if stem in bare(str(cell))
+        if stem in bare(str(cell)) and cell not in read.values()
     ]
 
 

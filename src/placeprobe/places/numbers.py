@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 
-from placeprobe.places.rows import Cell
+from placeprobe.places.cells import Cell
 
 UNKNOWN = {"", "na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "unknown", "-", "–", "—", "?"}
 DECIMAL = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)"
@@ -17,14 +17,24 @@ COORDINATE = re.compile(
     (?P<after>[NSEW])?""",
     re.VERBOSE,
 )
+POINT = re.compile(
+    r"(?:SRID=4326;)?POINT ?[ZM]* ?\( *(?P<x>[^ ()]+) +(?P<y>[^ ()]+)[^()]*\)", re.IGNORECASE
+)
+#: The first that cuts a cell in two counts. A comma may be a decimal one.
+BETWEEN_COORDINATES = (
+    ";",
+    ", ",
+    r"(?<=[NSEW]),? +(?=\d)",
+    r"(?<=[^NSEW]) +(?=[NSEW] ?\d)",
+    " +",
+    ",",
+)
 
 
 def coordinate(cell: Cell, field: str) -> float:
     """Degrees north or east, from '-22.55', '22,55° S' or '22°33′S'."""
     if isinstance(cell, float):
         return cell
-    if not cell:
-        raise ValueError("is empty. Fill it in or remove the row")
     match = COORDINATE.fullmatch(cell.removeprefix("'").upper())
     if not match or (match["before"] and match["after"]):
         raise ValueError("is not a number of degrees. Write it like -22.55 or 22.55 S")
@@ -40,6 +50,26 @@ def coordinate(cell: Cell, field: str) -> float:
         raise ValueError("has both a minus sign and a hemisphere. Keep one")
     value = degrees + minutes / 60 + seconds / 3600
     return -value if minus or letter in ("S", "W") else value
+
+
+def position(cell: Cell, first: str | None) -> tuple[str, str]:
+    """The latitude and the longitude that one cell holds. `first` is the one that its header puts
+    first, if it names both."""
+    text = str(cell).removeprefix("'")
+    if text.lower() in UNKNOWN | {"point empty"}:
+        return "", ""
+    if point := POINT.fullmatch(text):
+        return point["y"], point["x"]
+    if re.match(r"\w*(polygon|linestring|multipoint|collection)", text, re.I):
+        raise ValueError("is not a point. Give each place's centre")
+    if text.startswith("[") and not first:  # GeoJSON's order is not that of web maps.
+        raise ValueError("does not show which number is which. Call the column lat_lon or lon_lat")
+    for separator in BETWEEN_COORDINATES:
+        if len(parts := re.split(separator, text.strip("()[] "))) == 2:
+            a, b = (part.strip() for part in parts)
+            is_east = a.upper().startswith(("E", "W")) or a.upper().endswith(("E", "W"))
+            return (b, a) if first == "longitude" or is_east else (a, b)
+    raise ValueError("is not a position. Write it like 41.15, -8.61 or POINT(-8.61 41.15)")
 
 
 def thousands_mark(populations: Iterable[Cell], coordinates: Iterable[Cell]) -> str | None:

@@ -1,196 +1,230 @@
 """Reading a user's table of places."""
 
+import re
 import warnings
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+from typing import Annotated
 
-import numpy as np
 import pandas as pd
+from pydantic import NonNegativeFloat
 
 from placeprobe.errors import TableError
-from placeprobe.places import gazetteer, numbers
-from placeprobe.places.columns import Sheet, label, parsed
+from placeprobe.places import countries, gazetteer, numbers, values
+from placeprobe.places.cells import HEAD_ROWS, Cell, Formula, Row, to_cell
+from placeprobe.places.columns import Sheet, label, parsed, row_of
 from placeprobe.places.header import (
     REQUIRED,
+    SPELLINGS,
     Columns,
+    cure_for,
     find_columns,
+    first_axis,
     header_fit,
     is_country_header,
+    perhaps_countries,
     unread_lookalikes,
 )
-from placeprobe.places.rows import HEAD_ROWS, Cell, Row, read_rows, to_cell
-from placeprobe.places.sphere import distance_km, points_of, to_points
-from placeprobe.text import tidy
+from placeprobe.places.rows import read_rows
+from placeprobe.settings import Section, Some, Text, one_of
 
 MAX_PLACES = 1_000_000
-MAX_ROWS = 5_000_000  # before `min_population` is applied
-MAX_NAME_LENGTH = 300
+MAX_ROWS = 5_000_000  # before `min_population` is applied, or a dump's towns are picked
+INCOMPLETE_ROWS = ["refuse", "skip"]
 
 
-def read_table(
-    path: Path,
-    columns: Columns,
-    min_population: float | None,
-    encoding: str | None,
-    others: Collection[str] | None = (),
-) -> Sheet:
+class TableSettings(Section):
+    min_population: NonNegativeFloat | None = None
+    columns: dict[Annotated[str, one_of(SPELLINGS)], Text | None] = {}
+    encoding: Text | None = None
+    where: dict[Text, Some[Text]] = {}
+    incomplete_rows: Annotated[str, one_of(INCOMPLETE_ROWS)] = "refuse"
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """Which columns are read, by their positions."""
+
+    titles: list[str]
+    fields: dict[str, list[int]]  # Where a field has several, they must agree.
+    perhaps_countries: list[int]
+    others: dict[str, int]
+
+    @property
+    def used(self) -> list[int]:
+        columns = chain(*self.fields.values(), self.perhaps_countries, self.others.values())
+        return sorted(set(columns))
+
+
+def read_table(path: Path, settings: TableSettings, others: Collection[str] | None = ()) -> Sheet:
     """The places of a file, in its order. Any row that cannot be read stops the reading.
 
     `others` names the further columns to read if they are there. None reads them all.
     """
+    source, columns, least = str(path), settings.columns, settings.min_population
     fit = partial(header_fit, columns=columns)
-    rows = read_rows(path, fit, encoding)
+    rows = read_rows(path, fit, settings.encoding)
     head = list(islice(rows, HEAD_ROWS))
     if not head:
         raise TableError(f"{path} is empty. It needs the columns {', '.join(REQUIRED)}.")
-    line, header = max(head, key=lambda row: fit(row[1]))
-    positions = find_columns(header, columns, f"{path}, line {line}" if line else str(path))
-    for advice in unread_lookalikes(header, positions, columns):
-        warnings.warn(f"{path}: {advice}.", stacklevel=2)
-    if min_population and "population" not in positions:
+    start = max(range(len(head)), key=lambda row: fit(head[row][1]))
+    if rows.is_dump and others is not None:
+        others = [*others, "feature_class"]
+    layout = _layout(source, head[start], columns, others)
+    if least and "population" not in layout.fields:
         raise TableError(f"{path} has no population column. Add one, or drop `min_population`.")
 
-    titles = [label(cell) for cell in header]
-    headers = [title for title in titles if title and title not in gazetteer.COLUMNS]
-    for name in (name for name in headers if others is None or name in others):
-        if headers.count(name) > 1:
-            raise TableError(f"{path}, line {line}: two columns are called {name!r}. Rename one.")
-        positions[name] = titles.index(name)
+    limit = MAX_ROWS if least or rows.is_dump else MAX_PLACES
+    _check_size(source, rows.count(limit + start + 2) - start - 1, limit, layout)
+    body = islice(chain(head[start + 1 :], rows), limit + 1)
+    skip = settings.incomplete_rows == "skip"
+    grid = _grid(source, body, layout, skip).rename_axis(rows.unit)
+    _check_size(source, len(grid), limit, layout)
+    cells = _fields(source, grid, layout)
+    if rows.is_dump and not {"feature_class", "feature_code"} & set(settings.where):
+        cells = _towns(source, cells)
+    cells = values.with_populations(cells, source)
+    if least:
+        cells = cells[cells["population"] >= least]
+    _check_size(source, len(cells), MAX_PLACES, layout)
+    cells = values.complete(cells, source, skip)
+    if cells.empty:
+        cure = "Lower `min_population`" if least else "Add whole rows below the header"
+        raise TableError(f"{path} holds no places. {cure}.")
 
-    body = (row for row in chain(head, rows) if row[0] > line)
-    cells = _cells(path, body, len(header), positions, MAX_ROWS if min_population else MAX_PLACES)
-    places = _parse(path, cells, min_population)
-    _check_coordinates(path, places)
-    if "name" not in columns and is_country_header(header[positions["name"]]):
-        _check_countries_are_the_places(path, places["name"])
-    return Sheet(str(path), places, headers, cells["latitude"].head(1000).tolist())
+    places = values.with_names_and_positions(cells, source)
+    read = {field: layout.titles[own[0]] for field, own in layout.fields.items()}
+    if "name" not in columns:
+        _check_guessed_names(source, places["name"], read["name"])
+    rivals = layout.fields.get("country", layout.perhaps_countries)
+    candidates = [grid.loc[places.index, c].rename(layout.titles[c]) for c in rivals]
+    if (codes := countries.choose(candidates, places, "country" in read, source)) is not None:
+        places["country"], read["country"] = codes, str(codes.name)
+        countries.check(places, source)
+    for advice in unread_lookalikes(layout.titles, read, columns):
+        warnings.warn(f"{path}: {advice}.", stacklevel=2)
+    headers = [title for title in layout.titles if title and title not in gazetteer.COLUMNS]
+    return Sheet(source, places, headers, cells["latitude"].head(1000).tolist(), read)
 
 
 def check_places(places: pd.DataFrame, others: Collection[str] = ()) -> Sheet:
     """Hold a table that was made in memory to the rules for a file."""
-    if not isinstance(places, pd.DataFrame) or not set(REQUIRED) <= set(places):
-        raise TableError(f"places: give a DataFrame with the columns {', '.join(REQUIRED)}.")
-    places = places.rename(columns=str)
-    cells = places[[c for c in places if c in (*gazetteer.COLUMNS, *others)]].reset_index(drop=True)
+    if not isinstance(places, pd.DataFrame) or not set(REQUIRED) <= set(places) or places.empty:
+        raise TableError(f"places: give a DataFrame with rows of {', '.join(REQUIRED)}.")
+    places = places.rename(columns=str).reset_index(drop=True).rename_axis("row")
+    cells = places[[c for c in places if c in (*gazetteer.COLUMNS, *others)]]
     cells = cells.astype(object).where(cells.notna(), None).map(to_cell).astype(object)
-    checked = _parse(Path("places"), cells, None)
-    _check_coordinates(Path("places"), checked)
+    cells = values.complete(values.with_populations(cells, "places"), "places", skip=None)
+    checked = values.with_names_and_positions(cells, "places")
+    if "country" in checked:
+        checked["country"] = countries.codes_of(checked["country"])
+        countries.check(checked, "places")
     return Sheet("places", checked, list(places), ["0.0"])
 
 
-def _cells(
-    path: Path, body: Iterator[Row], width: int, positions: dict[str, int], limit: int
-) -> pd.DataFrame:
-    """The cells that are used, indexed by line."""
-    needed = max(positions[field] for field in REQUIRED) + 1
-    lines, records = [], []
+def _layout(source: str, first: Row, columns: Columns, others: Collection[str] | None) -> _Layout:
+    line, header = first
+    where = f"{source}, line {line}" if line else source
+    fields, titles = find_columns(header, columns, where), [label(cell) or "" for cell in header]
+    further = {}
+    for position, title in enumerate(titles):
+        if title and title not in gazetteer.COLUMNS and (others is None or title in others):
+            if title in further:
+                raise TableError(f"{where}: two columns are called {title!r}. Rename one.")
+            further[title] = position
+    is_settled = "country" in fields or "country" in columns
+    return _Layout(titles, fields, [] if is_settled else perhaps_countries(header), further)
+
+
+def _grid(source: str, body: Iterable[Row], layout: _Layout, skip: bool) -> pd.DataFrame:
+    """The cells that are used, by their line and their column's position."""
+    width, used = len(layout.titles), layout.used
+    needed = max(layout.fields[field][0] for field in REQUIRED) + 1
+    axes = sorted(layout.fields[field][0] for field in ("latitude", "longitude"))
+    lines, records, shifted = [], [], None
     for line, cells in body:
-        if len(cells) < needed or any(cell != "" for cell in cells[width:]):
-            cure = "Quote what holds the separator, such as decimal commas"
+        if (len(cells) < needed and not skip) or any(cell != "" for cell in cells[width:]):
+            quote = "Quote what holds the separator, such as decimal commas"
             raise TableError(
-                f"{path}, line {line}: {len(cells)} fields, but the header has {width}. "
-                f"{cure if len(cells) > width else 'Complete or remove the row'}."
+                f"{source}, line {line}: {len(cells)} fields, but the header has {width}. "
+                f"{quote if len(cells) > width else f'Complete the row, or set {values.SKIP}'}."
             )
+        cells += [""] * (width - len(cells))
+        if not shifted and axes[1] == axes[0] + 1 and _are_split_decimals(cells[axes[0] :]):
+            shifted = f"line {line}: {','.join(map(str, cells[axes[0] :][:4]))}"
         lines.append(line)
-        records.append(tuple(cells[i] if i < len(cells) else "" for i in positions.values()))
-        _check_size(path, len(lines), limit)
-    return pd.DataFrame(records, index=lines, columns=list(positions), dtype=object)
-
-
-def _parse(path: Path, cells: pd.DataFrame, min_population: float | None) -> pd.DataFrame:
-    def column(field: str, read: Callable[[Cell], object]) -> pd.Series:
-        return parsed(cells[field], read, str(path))
-
-    fields = {}
-    if "population" in cells and len(cells):
-        mark = numbers.thousands_mark(cells["population"], cells["latitude"].head(1000))
-        fields["population"] = column("population", partial(numbers.population, thousands=mark))
-        if min_population:
-            cells = cells[fields["population"] >= min_population]
-            _check_size(path, len(cells), MAX_PLACES)
-    if cells.empty:
-        cure = "Lower `min_population`" if min_population else "Add rows below the header"
-        raise TableError(f"{path} holds no places. {cure}.")
-    fields["name"] = column("name", clean_name)
-    for field in ("latitude", "longitude"):
-        fields[field] = column(field, partial(numbers.coordinate, field=field))
-    if "country" in cells:
-        fields["country"] = country_codes(cells["country"], str(path))
-    return cells.assign(**fields)
-
-
-def clean_name(cell: Cell) -> str:
-    name = label(cell)
-    if not name:
-        raise ValueError("is empty. Fill it in or remove the row")
-    if len(name) > MAX_NAME_LENGTH:
-        raise ValueError(f"is longer than {MAX_NAME_LENGTH} characters. Shorten it")
-    if "\ufffd" in name:
-        raise ValueError("has lost a character to a wrong encoding. Type it again")
-    return name
-
-
-def country_codes(cells: pd.Series, where: str) -> pd.Series:
-    """Two-letter codes. A country that the gazetteer lacks stays as it was written."""
-    codes: dict[Cell, str | None] = {}
-    strangers = []
-    for cell in cells.unique():
-        text = tidy(str(cell))
-        if text.lower() in numbers.UNKNOWN - {"na"}:
-            codes[cell] = None
-        elif code := gazetteer.country_code(text):
-            codes[cell] = code
-        else:
-            codes[cell] = text
-            strangers.append(text)
-    if strangers:
+        records.append(tuple(cells[column] for column in used))
+    if shifted:
         warnings.warn(
-            f"{where}: {len(strangers)} countries are not known by code or name, such as "
-            f"{strangers[:5]}. Each counts as a country of its own, with no continent or borders.",
+            f"{source}, {shifted} may be two numbers with decimal commas, but the first two of the "
+            "four are read as the position. If so, quote the numbers or write them with points.",
             stacklevel=2,
         )
-    return cells.map(codes).astype("str")
+    return pd.DataFrame(records, index=lines, columns=used, dtype=object)
 
 
-def _check_size(path: Path, count: int, limit: int) -> None:
+def _are_split_decimals(cells: list[Cell]) -> bool:
+    if not (isinstance(cells[1], str) and cells[1].isdigit()):
+        return False
+    return bool(re.fullmatch(r"-?\d{1,3},\d+,-?\d{1,3},\d+", ",".join(map(str, cells[:4]))))
+
+
+def _fields(source: str, grid: pd.DataFrame, layout: _Layout) -> pd.DataFrame:
+    """The cells by their field or header, but for the countries."""
+    fields = {name: own for name, own in layout.fields.items() if name != "country"}
+    for column in {*chain(*layout.fields.values()), *layout.others.values()}:
+        if len(formulas := grid[column][[isinstance(cell, Formula) for cell in grid[column]]]):
+            raise TableError(
+                f"{row_of(formulas, source)}: the {layout.titles[column]} is a formula with no "
+                "stored value. Open the workbook in a spreadsheet program, and save it."
+            )
+    for field, (first, *rest) in fields.items():
+        if not all(grid[column].equals(grid[first]) for column in rest):
+            rivals = " and ".join(repr(layout.titles[column]) for column in fields[field])
+            raise TableError(
+                f"{source}: the columns {rivals} could each be the {field}. {cure_for(field)}"
+            )
+    columns = {field: own[0] for field, own in fields.items()} | layout.others
+    cells = pd.DataFrame({name: grid[column] for name, column in columns.items()}, dtype=object)
+    if (both := columns["latitude"]) == columns["longitude"] and len(cells):
+        split = partial(numbers.position, first=first_axis(layout.titles[both]))
+        pairs = parsed(grid[both].rename(layout.titles[both]), split, source)
+        cells["latitude"], cells["longitude"] = pairs.str[0], pairs.str[1]
+    return cells
+
+
+def _towns(source: str, cells: pd.DataFrame) -> pd.DataFrame:
+    others = cells["feature_class"][cells["feature_class"] != "P"].value_counts()
+    if others.sum() == len(cells):
+        wanted = f"`where: {{feature_class: [{others.index[0]}]}}`"
+        raise TableError(f"{source} holds no towns. Choose other features, as in {wanted}.")
+    if len(others):
+        counts = ", ".join(f"{count:,} of class {kind}" for kind, count in others.items())
+        warnings.warn(
+            f"{source}: {others.sum():,} of {len(cells):,} rows are not towns, and are left out "
+            f"({counts}). To choose, set `where: {{feature_class: [P, {others.index[0]}]}}`.",
+            stacklevel=2,
+        )
+    return cells[cells["feature_class"] == "P"]
+
+
+def _check_size(source: str, count: int, limit: int, layout: _Layout) -> None:
     if count > limit:
-        raise TableError(f"{path} has more than {limit:,} rows. Set or raise `min_population`.")
+        may_filter = limit < MAX_ROWS and "population" in layout.fields
+        cure = "Set or raise `min_population`" if may_filter else "Save a part of them as a file"
+        raise TableError(f"{source} has more than {limit:,} rows. {cure}.")
 
 
-def _check_countries_are_the_places(path: Path, names: pd.Series) -> None:
-    if names.duplicated().any() or names.str.len().max() <= 3:
+def _check_guessed_names(source: str, names: pd.Series, header: str) -> None:
+    cure = f"Add a column of the places' names. {cure_for('name')}"
+    if is_country_header(header) and (names.duplicated().any() or names.str.len().max() <= 3):
         raise TableError(
-            f"{path} has no name column, and its country column holds codes or repeats. Add the "
-            "places' names, or name their column in the dataset's entry: `columns: {name: HEADER}`."
+            f"{source} has no name column, and its country column holds codes or repeats. {cure}"
         )
-
-
-def _check_coordinates(path: Path, places: pd.DataFrame) -> None:
-    for field, limit, cure in (
-        ("latitude", 90, "Are latitude and longitude swapped?"),
-        ("longitude", 180, "Write west as negative, in decimal degrees."),
-    ):
-        outside = places[field][~(places[field].abs() <= limit)]
-        if len(outside):
-            raise TableError(
-                f"{path}, line {outside.index[0]}: the {field} {outside.iloc[0]:g} is outside "
-                f"-{limit} to {limit}. {cure}"
-            )
-    if "country" not in places:
-        return
-    # Between 90° W and 90° E a swap keeps every number in range. The countries still show it.
-    facts = gazetteer.country_facts()
-    known = places[places["country"].isin(facts.index)]
-    if len(known) >= 3:
-        centres = points_of(facts.loc[known["country"]])
-        as_given = distance_km(points_of(known), centres)
-        swapped = distance_km(
-            to_points(latitude=known["longitude"], longitude=known["latitude"]), centres
+    if names.str.match(r"<?https?://|(wd:)?Q\d+$").mean() > 0.5:
+        raise TableError(
+            f"{source}: the column {header!r} holds ids, such as {names.iloc[0]}. {cure}"
         )
-        if np.median(as_given) > 1500 and np.mean(swapped < as_given / 3) > 0.8:
-            raise TableError(
-                f"{path}: the places lie in their countries only with latitude and longitude "
-                "swapped. Swap the two headers."
-            )

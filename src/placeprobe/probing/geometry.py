@@ -9,6 +9,7 @@ import pandas as pd
 from placeprobe.arrays import Floats
 from placeprobe.places.sphere import distance_km, points_of, to_degrees, to_points
 from placeprobe.probing.chance import stream
+from placeprobe.probing.fit import TooFewPlaces
 from placeprobe.probing.probes.ridge import ridge
 from placeprobe.probing.similarity import pair_cosines
 from placeprobe.probing.splits import draw_folds, groups_of
@@ -28,7 +29,9 @@ def anchor_curve(
         for train, test in draw_folds(groups_of(places, "name"), folds, seed)
         if (test & covered).any()
     ]
-    fewest = min(len(train) for train, _ in splits)
+    fewest = min((len(train) for train, _ in splits), default=0)
+    if fewest < 2:
+        raise TooFewPlaces(f"Too few places for anchors: {covered.sum()} have a vector.")
     curve = []
     for count in [*(2**power for power in range(1, (fewest - 1).bit_length())), None]:
         errors = []

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from placeprobe.arrays import Floats, Ints
-from placeprobe.errors import ModelError
 from placeprobe.probing.chance import stream
+from placeprobe.probing.fit import TooFewPlaces
 
 #: A country counts if it has more places than this.
 SMALL_COUNTRY = 5
@@ -34,7 +34,7 @@ def similarity(vectors: Floats, places: pd.DataFrame) -> dict[str, Any]:
     norms = np.linalg.norm(vectors, axis=1)
     usable = np.flatnonzero((norms > 0) & np.isfinite(norms) & places["country"].notna())
     if why := lacks(places.iloc[usable]):
-        raise ModelError(
+        raise TooFewPlaces(
             f"Too few places for the similarity task: of the {len(usable)} that have a vector and "
             f"a country, {why}. Add places that the model covers, or leave this task out."
         )

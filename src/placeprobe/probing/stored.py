@@ -26,9 +26,16 @@ def place_vectors(stored: Floats, places: pd.DataFrame, common: Sequence[PathLik
 
 
 def save_fits(
-    outcomes: Mapping[str, Outcome], device: str, scores: PathLike, predictions: PathLike
+    outcomes: Mapping[str, Outcome],
+    device: str,
+    why: str | None,
+    scores: PathLike,
+    predictions: PathLike,
 ) -> None:
-    """Write the outcome of each layer, or of "mean". Only that keeps its controls' predictions."""
+    """Write the outcome of each layer, or of "mean". Only that keeps its controls' predictions.
+
+    `why` says what kept the fit from being made.
+    """
 
     def gathered(part: str) -> pd.DataFrame:
         parts = (getattr(outcome, part).assign(layer=layer) for layer, outcome in outcomes.items())
@@ -36,6 +43,7 @@ def save_fits(
 
     write_parquet(predictions, gathered("predictions").query("layer == 'mean' or permutation == 0"))
     notes = {"device": device, "versions": versions("numpy", "scikit-learn", "torch")}
+    notes |= {"why": why} if why else {}
     write_json(
         scores, {part: gathered(part).to_dict("list") for part in ("scores", "fits")} | notes
     )

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from placeprobe.files import PathLike, atomic
+from placeprobe.reporting.fonts import choose_fonts
 
 #: Okabe and Ito's palette, with the yellow last because it is faint on white.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#F0E442"]
@@ -27,6 +28,12 @@ STYLE: Any = {
 
 
 class Picture(Figure):
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        choose_fonts(self)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # That has been said.
+            super().savefig(*arguments, **options)
+
     def _repr_png_(self) -> bytes:
         """Jupyter shows a plain figure only once pyplot has been used."""
         self.savefig(content := io.BytesIO(), format="png")
@@ -70,9 +77,7 @@ def shared_legend(figure: Figure, columns: int = 6) -> None:
 
 def save(figure: Figure, folder: PathLike, name: str) -> str:
     """Write a PDF and a PNG, and give the path of the PNG."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # The tables have the full text.
-        for suffix, metadata in (("pdf", {"CreationDate": None}), ("png", None)):
-            with atomic(path := Path(folder, f"{name}.{suffix}")) as file:
-                figure.savefig(file, format=suffix, dpi=150, metadata=metadata)
+    for suffix, metadata in (("pdf", {"CreationDate": None}), ("png", None)):
+        with atomic(path := Path(folder, f"{name}.{suffix}")) as file:
+            figure.savefig(file, format=suffix, dpi=150, metadata=metadata)
     return str(path)

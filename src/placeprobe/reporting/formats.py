@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 NOTHING = "–"
+TOO_FEW = "too few places"
 
 
 def digits_for(value: float) -> int:

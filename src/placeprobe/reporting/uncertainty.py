@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ PAIR_WIDENING = 1.3
 #: With fewer effective countries than this, regions are drawn.
 FEWEST_COUNTRIES = 3
 REGIONS = 32
+DRAWS_AT_ONCE = 50
 
 #: From the columns' means [1 + draws, columns], of which the first row is the data's, to a score.
 Statistic = Callable[[pd.DataFrame], pd.Series]
@@ -107,12 +109,16 @@ class Bootstrap:
     def _means(self, examples: pd.DataFrame, clusters: list[Ints]) -> pd.DataFrame:
         """The data's, then each resample's. A pair counts by the product of its two draws."""
         count = max(each.max() for each in clusters) + 1
-        drawn = stream("bootstrap").multinomial(count, np.full(count, 1 / count), self.draws)
-        weights = np.vstack([np.ones(count), drawn])
+        random, chances = stream("bootstrap"), np.full(count, 1 / count)
+        sizes = np.diff([*range(0, self.draws, DRAWS_AT_ONCE), self.draws])
+        drawn = chain([np.ones((1, count))], (random.multinomial(count, chances, n) for n in sizes))
         totals = examples.assign(_count=1).groupby(clusters).sum(min_count=1)
         ends = [totals.index.get_level_values(level) for level in range(len(clusters))]
-        parts = (np.prod([w[:, end] for end in ends], axis=0) for w in np.array_split(weights, 20))
-        sums = pd.DataFrame(np.vstack([part @ totals.to_numpy(float) for part in parts]))
+        parts = (
+            np.prod([weights[:, end] for end in ends], axis=0, dtype=float) for weights in drawn
+        )
+        values = totals.to_numpy(float)
+        sums = pd.DataFrame(np.vstack([part @ values for part in parts]))
         return sums.set_axis(totals.columns, axis=1).pipe(lambda s: s.div(s["_count"], axis=0))
 
 

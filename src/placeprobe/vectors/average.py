@@ -26,7 +26,9 @@ def for_places(values: Any, names: Sequence[str]) -> Any:
     return values[pd.Index(distinct(names)).get_indexer(names)]
 
 
-def resolve_layers(layers: Sequence[int], count: int, model: str = "The model") -> list[int]:
+def resolve_layers(
+    layers: Sequence[int], count: int, model: str = "The model", narrows: bool = False
+) -> list[int]:
     """Positions among `count` hidden states, of which the first is the embedding layer."""
     for layer in layers:
         if not -count <= layer < count:
@@ -34,7 +36,13 @@ def resolve_layers(layers: Sequence[int], count: int, model: str = "The model") 
                 f"layers: {model} has no layer {layer}. Choose from 0 (the embeddings) to "
                 f"{count - 1}, or from -{count} to -1 to count from the end."
             )
-    return sorted({layer % count for layer in layers})
+    positions = sorted({layer % count for layer in layers})
+    if narrows and len(positions) > 1 and positions[-1] == count - 1:
+        raise ConfigError(
+            f"layers: the last layer of {model} is narrower than the others, so they have no "
+            "mean. Choose it alone, as [-1], or leave it out, as in [-5, -4, -3, -2]."
+        )
+    return positions
 
 
 def count_layers(shards: Shards) -> int:
@@ -48,9 +56,14 @@ def mean_of(
     total, terms = None, np.zeros((count, 1))
     for rows, states in chain.from_iterable(contexts):
         if total is None:
-            total = np.zeros((count, states.shape[2]))
-        for layer in resolve_layers(layers, len(states), model):
-            total[rows] += states[layer]
+            # Only a transformer has several layers, and its NaN fills up a narrower one.
+            widths = np.isfinite(states[:, 0]).sum(axis=1) if len(states) > 1 else states.shape[2:]
+            chosen = resolve_layers(layers, len(states), model, widths[-1] < widths[0])
+            if len({widths[layer] for layer in chosen}) > 1:
+                raise ConfigError(f"layers: those of {model} differ in width. Choose one.")
+            total = np.zeros((count, widths[chosen[0]]))
+        for layer in chosen:
+            total[rows] += states[layer, :, : total.shape[1]]
             terms[rows] += 1
     assert total is not None
     return (total / terms).astype(np.float32)

@@ -69,7 +69,7 @@ class Model:
             files = fetch(self.origin)
             path = files.path
             if files.layers:
-                resolve_layers(reading.layers, files.layers, self.label)
+                resolve_layers(reading.layers, files.layers, self.label, files.narrows)
         encodings = self.source.encode(path, unique, reading.contexts, reading.pooling, device)
         unknown: set[str] = set()
 

@@ -4,16 +4,23 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 #: For "end", the one position is that of the prompt's last token.
 POOLED_TOKENS = {"mean": slice(None), "first": slice(1), "last": slice(-1, None), "end": slice(1)}
 
 
 def pool(states: Sequence[Tensor], positions: Sequence[Sequence[int]], pooling: str) -> Tensor:
-    """Each layer's states [sentences, tokens, width] to float32 [layers, sentences, width]."""
+    """Each layer's states [sentences, tokens, width] to float32 [layers, sentences, width].
+
+    A narrower layer is filled up with NaN. A model's own NaN becomes infinity, to tell them apart.
+    """
     weights = torch.zeros(len(positions), 1, states[0].shape[1])
     for row, tokens in enumerate(positions):
         chosen = tokens[POOLED_TOKENS[pooling]]
         weights[row, 0, chosen] = 1 / len(chosen)
     weights = weights.to(states[0].device)
-    return torch.stack([(weights @ layer.float())[:, 0] for layer in states])
+    pooled = [(weights @ layer.float())[:, 0] for layer in states]
+    pooled = [layer.where(layer.isfinite(), torch.inf) for layer in pooled]
+    width = max(layer.shape[1] for layer in pooled)
+    return torch.stack([pad(each, (0, width - each.shape[1]), value=torch.nan) for each in pooled])

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 
 from placeprobe.arrays import Floats
 from placeprobe.errors import ModelError, reason
+from placeprobe.places.header import is_target_header
 from placeprobe.text import tidy
 from placeprobe.vectors.source import Lookup
 
@@ -22,7 +22,7 @@ class Precomputed(Lookup):
     def vectors(self, path: str, names: Sequence[str]) -> Floats:
         try:
             known, table = _read(Path(path))
-        except (ValueError, KeyError, OSError, TypeError, EOFError, BadZipFile) as error:
+        except Exception as error:  # numpy, zipfile and Arrow each have their own.
             raise ModelError(f"{path} cannot be read: {reason(error)}. {LAYOUT}") from None
         row_of: dict[str, int] = {}
         for row, (name, vector) in enumerate(zip(known, table, strict=True)):
@@ -32,7 +32,7 @@ class Precomputed(Lookup):
             earlier = table[row_of.setdefault(tidy(name), row)]
             if not np.allclose(earlier, vector, atol=1e-4, equal_nan=True):
                 raise ModelError(f"{where} already has another vector. Keep one for each name.")
-        rows = np.array([row_of.get(name, -1) for name in names])
+        rows = np.array([row_of.get(name, -1) for name in names], int)
         return np.where(rows[:, None] >= 0, table[rows], np.nan)
 
 
@@ -47,8 +47,8 @@ def _read(path: Path) -> tuple[list[str], Floats]:
         lists = [c for c in table if len(table) and isinstance(table[c].iloc[0], np.ndarray)]
         if len(lists) > 1:
             raise ValueError(f"the columns {lists} all hold lists")
-        if not lists and (leaks := set(table) & {"latitude", "longitude", "population"}):
-            raise ValueError(f"the columns {sorted(leaks)} would be taken as dimensions")
+        if not lists and (leaks := [c for c in table if is_target_header(str(c))]):
+            raise ValueError(f"the columns {leaks} would give the answers away. Remove them")
         vectors = np.stack(list(table[lists[0]])) if lists else table.to_numpy()
     if vectors.ndim != 2 or len(vectors) != len(names) or not vectors.size:
         raise ValueError(f"it has {len(names)} names and vectors of shape {vectors.shape}")

@@ -1,91 +1,80 @@
-"""Static word vectors, through gensim."""
+"""Static word vectors."""
 
-import gzip
+import re
+import warnings
+from collections import Counter
 from collections.abc import Sequence
-from io import BufferedIOBase
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from placeprobe.arrays import Floats
-from placeprobe.errors import ModelError, reason
+from placeprobe.errors import Caution, ModelError, reason
 from placeprobe.vectors.source import Lookup
+from placeprobe.vectors.word_files import OtherFormat, Words, read_words
 
 SEPARATORS = ("_", " ", "-")
+#: As in ENTITY/Rome, /c/en/rome and en:Rome.
+NAMESPACE = re.compile(r".*[/:]")
 
 
 class Static(Lookup):
-    """A word2vec (binary or text), GloVe or gensim file, gzipped or not."""
-
     lowercase: bool = False
     separator: str | None = None  # between the words of a phrase; by default what finds the most
+    prefix: str | None = Field(default=None, exclude_if=lambda prefix: prefix is None)
 
     def vectors(self, path: str, names: Sequence[str]) -> Floats:
+        spellings = self._spellings(names, self.lowercase, self.prefix or "")
         try:
-            words = _read(Path(path))
+            words = read_words(Path(path), set().union(*spellings))
+        except OtherFormat as error:
+            raise ModelError(f"{path} cannot be read as word vectors: {error}.") from None
         except Exception as error:  # gensim fails on a damaged file in many ways.
             raise ModelError(
-                f"{path} cannot be read as word vectors: {reason(error)}. "
-                "Give a whole word2vec, GloVe or gensim file."
+                f"{path} cannot be read as word vectors: {reason(error)}. Give a whole word2vec, "
+                "GloVe, fastText or gensim file or, for a transformer, its folder."
             ) from error
-        phrases = [(name.lower() if self.lowercase else name).split() for name in names]
-        attempts = [
-            [words.key_to_index.get(separator.join(phrase), -1) for phrase in phrases]
-            for separator in (SEPARATORS if self.separator is None else [self.separator])
-        ]
-        rows = np.array(min(attempts, key=lambda attempt: attempt.count(-1)))
-        found = words.vectors[rows]
-        if len(broken := np.flatnonzero((rows >= 0) & ~np.isfinite(found).all(axis=1))):
-            raise ModelError(
-                f"{path}: the vector of {names[broken[0]]!r} is not finite. Mend or remove it."
-            )
-        return np.where(rows[:, None] >= 0, found, np.nan)
+        keys = max(spellings, key=lambda keys: sum(key in words.vectors for key in keys))
+        found = np.full((len(names), words.width), np.nan, np.float32)
+        for row, key in enumerate(keys):
+            if key in words.vectors:
+                if not (np.abs(words.vectors[key]) <= np.finfo(np.float32).max).all():
+                    raise ModelError(
+                        f"{path}: the vector of {names[row]!r} is not finite. Mend or remove it."
+                    )
+                found[row] = words.vectors[key]
+        missing = [name for name, key in zip(names, keys, strict=True) if key not in words.vectors]
+        if missing and (advice := self._advice(words, names, missing)):
+            message = f"{path} has {len(names) - len(missing):,} of {len(names):,} names. {advice}"
+            warnings.warn(message, Caution, stacklevel=2)
+        return found
 
+    def _spellings(self, names: Sequence[str], lowercase: bool, prefix: str) -> list[list[str]]:
+        """The names' keys with each separator."""
+        phrases = [(name.lower() if lowercase else name).split() for name in names]
+        separators = SEPARATORS if self.separator is None else [self.separator]
+        return [[prefix + each.join(phrase) for phrase in phrases] for each in separators]
 
-def _read(path: Path) -> Any:
-    from gensim.models import KeyedVectors
-    from gensim.utils import SaveLoad
-
-    with _open(path) as file:
-        first, second = file.readline(1 << 20), file.readline(1 << 20)
-    if first.startswith(b"\x80"):
-        saved = SaveLoad.load(str(path))
-        return getattr(saved, "wv", saved)
-    if first.startswith(b"\xef\xbb\xbf"):
-        raise ValueError("it starts with a byte order mark")
-    fields = first.split()
-    has_header = len(fields) == 2 and all(field.isdigit() for field in fields)
-    width = int(fields[1]) if has_header else first.rstrip().count(b" ")
-    if width < 1:
-        raise ValueError("its lines are not a word and numbers with spaces between")
-    binary = has_header and not _is_text(second, width)
-    count = None if binary else _count_words(path, width, has_header)
-    return KeyedVectors.load_word2vec_format(
-        str(path), binary=binary, no_header=not has_header, limit=count
-    )
-
-
-def _open(path: Path) -> BufferedIOBase:
-    return gzip.open(path) if path.suffix == ".gz" else path.open("rb")
-
-
-def _count_words(path: Path, width: int, has_header: bool) -> int:
-    """Check each line: gensim repeats a lone number, and skips what a header does not count."""
-    with _open(path) as file:
-        promised, count = int(file.readline().split()[0]) if has_header else None, 0
-        for number, line in enumerate(file, 1 + has_header):
-            if (found := line.rstrip().count(b" ")) != width and line.strip():
-                raise ValueError(f"line {number} has {found} numbers and not {width}")
-            count += bool(found)
-    if promised not in (None, count):
-        raise ValueError(f"line 1 promises {promised} words, and there are {count}")
-    return count
-
-
-def _is_text(line: bytes, width: int) -> bool:
-    """Whether a word is followed by written numbers, not by the bytes of float32s."""
-    numbers = line.partition(b" ")[2]
-    return len(numbers) >= 2 * width - 1 and not numbers.translate(
-        None, b"0123456789+-.eEnaif \r\n"
-    )
+    def _advice(self, words: Words, names: Sequence[str], missing: list[str]) -> str | None:
+        """Settings that would find far more of the names."""
+        options: Counter[str] = Counter()
+        for lowercase in (False, True):
+            plain = set().union(*self._spellings(names, lowercase, ""))
+            for key in words.keys:
+                prefix = match[0] if (match := NAMESPACE.match(key)) else ""
+                if key.removeprefix(prefix) in plain:
+                    settings = []
+                    if prefix != (self.prefix or ""):
+                        settings.append(f"`prefix: {prefix!r}`")
+                    if lowercase != self.lowercase:
+                        settings.append(f"`lowercase: {str(lowercase).lower()}`")
+                    options[" and ".join(settings)] += 1
+        for setting, count in options.most_common(1):
+            if setting and count > 2 * (len(names) - len(missing)):
+                return f"With {setting} in the model's entry, it has about {count:,}."
+        damaged = {key for key in words.keys if "\ufffd" in key}
+        lost = self._spellings(missing, self.lowercase, self.prefix or "")
+        if any(re.sub(r"[^\0-\x7f]", "\ufffd", key) in damaged for keys in lost for key in keys):
+            return "Some of the others stand there in another encoding. Save the file as UTF-8."
+        return None

@@ -73,7 +73,7 @@ class Transformer(Source):
 
     def _finite(self, batches: Iterable[Batch], path: str) -> Iterator[Batch]:
         for rows, vectors in batches:
-            if not np.isfinite(vectors).all():
+            if np.isinf(vectors).any():
                 raise ModelError(
                     f"{path} gives states that are not finite in {self.dtype}. "
                     "Use a wider `dtype`, or check the checkpoint."

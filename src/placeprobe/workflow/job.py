@@ -7,20 +7,23 @@ import shutil
 import sys
 import time
 import traceback
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from placeprobe.checksums import checksums
-from placeprobe.errors import PlaceprobeError, explain, say
+from placeprobe.errors import Caution, PlaceprobeError, explain, say
 from placeprobe.files import HOME
 from placeprobe.pieces import code
 from placeprobe.pieces.recipe import Recipe, recipes_in, require_unchanged
 from placeprobe.workflow.stamps import Stamp, all_code, claim
 
 log = logging.getLogger("placeprobe")
+_say_once = cache(say)
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,7 @@ def job(snakemake: Any) -> Iterator[None]:
     try:
         handler = logging.FileHandler(path, "w", encoding="utf-8")
         logging.basicConfig(handlers=[handler], format="%(asctime)s %(message)s")
-        logging.captureWarnings(True)
+        warnings.showwarning = _show_warning
         logging.raiseExceptions = False  # On a full disk the job's own error says enough.
         log.setLevel(logging.INFO)
         log.info("%s: making %s", snakemake.rule, ", ".join(snakemake.output))
@@ -94,6 +97,12 @@ def job(snakemake: Any) -> Iterator[None]:
         raise SystemExit(1) from None
     seconds, cpu = time.perf_counter() - start, time.process_time() - before
     log.info("done in %.1f s; CPU: %.2f s to start, %.2f s to work", seconds, before, cpu)
+
+
+def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+    log.warning("%s: %s", category.__name__, message)
+    if category is Caution:
+        _say_once(f"warning: {message}")
 
 
 def _require_whole(recipes: Iterable[Recipe]) -> None:

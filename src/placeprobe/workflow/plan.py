@@ -15,7 +15,7 @@ from placeprobe.studies.common.pinning import Pins
 from placeprobe.studies.common.stages import Stages
 from placeprobe.workflow import runs
 from placeprobe.workflow.job import Parcel
-from placeprobe.workflow.memory import cap_memory
+from placeprobe.workflow.machine import cap_memory, require_plain_python
 from placeprobe.workflow.stamps import existing
 from placeprobe.workflow.targets import Input, Targets
 from placeprobe.workflow.version1 import OldPieces
@@ -153,7 +153,13 @@ class Plan:
         if self.reviewed or not workflow.is_main_process:
             return
         self.reviewed = True
-        has_work = any(job.output for job in workflow.dag.needrun_jobs())
+        jobs = [job for job in workflow.dag.needrun_jobs() if job.output]
+        has_work = bool(jobs)
+        for job in jobs if workflow.local_exec else ():
+            if recipe := self.recipes.get(job.wildcards.get("digest")):
+                recipe.require_room()
+        if has_work:
+            require_plain_python(workflow)
         if self.run and has_work:
             require_writable("results")
         if self.run:

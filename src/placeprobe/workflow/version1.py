@@ -130,6 +130,7 @@ class OldPieces:
             case Fetch():
                 rule = "try_fetch" if isinstance(recipe, Availability) else "fetch"
                 origin = asdict(recipe.origin)
+                del origin["declines_code"]
                 if not origin.pop("chat_template"):
                     yield rule, {"arguments": origin, "content": recipe.content}, None, None
             case Embedding():

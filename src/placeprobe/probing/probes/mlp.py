@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
+from placeprobe.memory import require_memory
 from placeprobe.probing.chance import stream
 from placeprobe.probing.probes.probe import Block, Fitted, Fold, Probe
 from placeprobe.settings import one_of
@@ -31,6 +32,12 @@ class Mlp(Probe):
     @property
     def uses_gpu(self) -> bool:
         return self.backend == "torch"
+
+    def require_room(self, rows: int, width: int, fits: int) -> None:
+        """A unit has weights with their gradients and moments, and its part of a batch."""
+        unit = 24 * width + 12 * min(rows, self.batch_size)
+        at_once = fits if self.backend == "torch" else 1
+        require_memory(at_once * self.hidden_units * unit, f"hidden_units: {self.hidden_units:,}")
 
     def fit(self, folds: Iterable[Fold], block: Block) -> list[Fitted]:
         if self.backend == "torch":

@@ -84,6 +84,9 @@ class Probe(Part):
         """The tasks that have settings of their own."""
         return []
 
+    def require_room(self, rows: int, width: int, fits: int) -> None:
+        """Refuse settings with which a block of fits cannot be held in memory."""
+
     def represent(self, vectors: Floats, names: pd.Series, training: Ints) -> Any:
         """What stands for each place in one fold. `training` lists that fold's places."""
         return vectors

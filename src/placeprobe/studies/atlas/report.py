@@ -53,13 +53,11 @@ def atlas_document(results: AtlasResults, folder: PathLike) -> list[Block]:
         gps = [curve for curve in own if curve.setting.task.locates]
         mapped = list({curve.setting.name: curve for curve in reversed(gps)}.values())[::-1]
         moves = [move for move in study.moves if move.run.model.name == model]
+        blocks.append(Heading(label))
+        if own:
+            caption = "Scores over training. Bars are 95% intervals."
+            blocks.append(image(figures.scores(own), f"scores-{position}", caption))
         blocks += [
-            Heading(label),
-            image(
-                figures.scores(own),
-                f"scores-{position}",
-                "Scores over training. Bars are 95% intervals.",
-            ),
             *map(_over_steps, own),
             Heading("How far the vectors moved", 3),
             _drift(moves),
@@ -71,11 +69,15 @@ def atlas_document(results: AtlasResults, folder: PathLike) -> list[Block]:
             "Where the probe puts each place, before and after the real atlas. Colours are true "
             "continents."
         )
-        blocks += [
-            Heading("Maps", 3),
-            image(figures.before_and_after(mapped), f"maps-{position}", caption),
-        ]
-    return [*blocks, *sections.left_out(study.left_out)]
+        if mapped:
+            figure = figures.before_and_after(mapped)
+            blocks += [Heading("Maps", 3), image(figure, f"maps-{position}", caption)]
+    return [
+        *blocks,
+        *sections.unmeasured(results.labels, (moment.trial for moment in study.moments)),
+        *sections.left_out(study.left_out),
+        *sections.as_read(study.datasets),
+    ]
 
 
 def _introduction(results: AtlasResults) -> list[Block]:

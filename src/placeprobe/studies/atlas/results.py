@@ -60,7 +60,8 @@ class AtlasResults:
         for moment in moments:
             trial, design = moment.trial, moment.trial.design
             grouped[trial.model, trial.dataset, design.name, design.split.name].append(moment)
-        return [self._curve(own) for own in grouped.values()]
+        whole = (own for own in grouped.values() if not any(m.trial.why_unmeasured() for m in own))
+        return [self._curve(own) for own in whole]
 
     def _curve(self, moments: list[Moment]) -> Curve:
         """Each seed's atlas names other places, so a place's group goes by the seed."""

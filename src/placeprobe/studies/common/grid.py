@@ -8,6 +8,7 @@ from placeprobe.pieces.inputs import Availability
 from placeprobe.pieces.vectors import Average
 from placeprobe.probing.probes.probe import Probe
 from placeprobe.probing.protocols import Design
+from placeprobe.studies.common.coverage import require_coverage
 from placeprobe.studies.common.stages import Stages, require_columns
 from placeprobe.studies.common.study import Cell, Comparison, Entrant, LeftOut, Trial
 from placeprobe.vectors.model import told_apart
@@ -90,6 +91,8 @@ class ProtocolGrid(Grid):
         for caveat in caveats:
             warnings.warn(caveat, stacklevel=2)
         measured = [dataset for dataset in self.datasets if dataset in used]
+        for name in self.models:
+            require_coverage(self.stages, config.model(name), measured)
         return Comparison(
             models=entrants,
             datasets=[self.stages.places(name) for name in self.datasets],

@@ -67,7 +67,8 @@ def read_examples(trials: Iterable[Trial]) -> pd.DataFrame:
 
 def as_examples(predictions: Iterable[pd.DataFrame]) -> pd.DataFrame:
     """The same from fits' predictions, each with a column for its seed."""
-    table = pd.concat(predictions)
+    tables = list(predictions)
+    table = pd.concat([each for each in tables if len(each)] or tables)
     keys = [key for key in ("seed", "place", "other") if key in table]
     real = table[table["permutation"] == 0].set_index(keys).rename(columns={"value": "real"})
     return real.assign(control=table[table["permutation"] > 0].groupby(keys)["value"].mean())

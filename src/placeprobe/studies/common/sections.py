@@ -1,12 +1,13 @@
 """What was run, and on how much: the closing sections of every report."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 
 from placeprobe import __version__
 from placeprobe.reporting.document import Block, Command, Heading, Table
 from placeprobe.reporting.formats import NOTHING
 from placeprobe.studies.common.scores import gather, name_facts
-from placeprobe.studies.common.study import Comparison, Entrant, LeftOut
+from placeprobe.studies.common.study import Comparison, Entrant, LeftOut, PlaceSet, Trial
 
 
 def unavailable(comparison: Comparison) -> list[Block]:
@@ -77,6 +78,38 @@ def left_out(entries: list[LeftOut]) -> list[Block]:
     return [Heading("Tasks left out"), table] if rows else []
 
 
+def unmeasured(
+    labels: Mapping[str, str], trials: Iterable[Trial], others: Iterable[list[str]] = ()
+) -> list[Block]:
+    """`others` are further rows."""
+    rows = [
+        [
+            labels[each.model],
+            each.dataset,
+            f"{each.design.name}, {each.design.split.title}, seed {each.seed}",
+            why,
+        ]
+        for each in trials
+        if (why := each.why_unmeasured())
+    ]
+    rows = [list(row) for row in dict.fromkeys(map(tuple, [*rows, *others]))]
+    table = Table("unmeasured", "", ["Model", "Dataset", "Task", "Why"], rows, labels=4)
+    return [Heading("Not measured"), table] if rows else []
+
+
+def as_read(datasets: list[PlaceSet]) -> list[Block]:
+    """The user's own tables."""
+    rows = [
+        [each.name, field, header, each.account.first_row[field]]
+        for each in datasets
+        for field, header in each.account.headers.items()
+    ]
+    table = Table("as-read", "", ["Dataset", "Field", "From the column", "First row"], rows, 4)
+    cautions = dict.fromkeys(text for each in datasets for text in each.account.warnings)
+    blocks: list[Block] = [Heading("How the tables were read"), table] if rows else []
+    return [*blocks, *(f"Warning: {text}" for text in cautions)]
+
+
 def provenance(comparison: Comparison) -> list[Block]:
     data = [
         [
@@ -99,6 +132,7 @@ def provenance(comparison: Comparison) -> list[Block]:
     rows.append(["software", _software(comparison)])
     header = ["Dataset", "Source", "Places", "Least population", "Split"]
     return [
+        *as_read(comparison.datasets),
         Heading("What was run"),
         Table("models", "", ["Model", "Source", "Revision", "Options"], models, labels=4),
         Table("datasets", "The split is that of the paper's protocol.", header, data, labels=2),

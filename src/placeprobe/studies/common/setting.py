@@ -83,7 +83,7 @@ class Setting:
         """R², where the scores are squared errors."""
         assert isinstance(self.task, PlaceTask)
         truth = self.task.checked_targets(self.places)[examples.index.get_level_values("place")]
-        if not np.ptp(truth, axis=0).any():
+        if examples.empty or not np.ptp(truth, axis=0).any():
             return Estimate()
         paired = examples[["real"]].assign(spread=((truth - truth.mean(axis=0)) ** 2).sum(axis=1))
         return self.bootstrap.estimate(paired, lambda means: 1 - means["real"] / means["spread"])
@@ -109,6 +109,8 @@ class Setting:
 
     def difference(self, first: pd.DataFrame, second: pd.DataFrame) -> Estimate:
         """The first's score minus the second's, over the examples that both have."""
+        if first.empty or second.empty:
+            return Estimate()
         gaps = (first["real"] - second["real"]).dropna().to_frame("real")
         if gaps.index.droplevel("seed").nunique() < FEWEST:
             return Estimate()
@@ -119,9 +121,10 @@ class Setting:
 
     def placed(self, examples: pd.DataFrame) -> pd.DataFrame:
         """The places' positions with their prediction and error (`real`) under the lowest seed."""
-        first = examples.xs(examples.index.get_level_values("seed").min())
-        columns = ["predicted_latitude", "predicted_longitude", "real"]
-        return self.places[["latitude", "longitude"]].join(first[columns], how="inner")
+        seeds = examples.index.get_level_values("seed")
+        first = examples[seeds == seeds.min()].droplevel("seed")
+        guesses = first.reindex(columns=["predicted_latitude", "predicted_longitude", "real"])
+        return self.places[["latitude", "longitude"]].join(guesses, how="inner")
 
     def constant(self, covered: Mask, seed: int, permutations: Sequence[int] = (0,)) -> Outcome:
         """What the training places' mean scores, if only those places count."""

@@ -48,7 +48,7 @@ class Stages:
         dataset = dataset if others is None else dataset.only(others)
         columns = [column for column in self.config.columns if column.name in dataset.places]
         piece = Places(dataset.fingerprint(), entry, len(dataset.places), columns)
-        return PlaceSet(name, entry, piece)
+        return PlaceSet(name, entry, piece, dataset.account)
 
     def plain(self, name: str) -> Places:
         return self.places(name, frozenset()).piece

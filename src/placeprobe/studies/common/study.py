@@ -9,7 +9,7 @@ from placeprobe.pieces.fits import Fit
 from placeprobe.pieces.inputs import Availability, Fetch, Places
 from placeprobe.pieces.recipe import Recipe
 from placeprobe.pieces.vectors import Average
-from placeprobe.places.dataset import DatasetEntry
+from placeprobe.places.dataset import Account, DatasetEntry
 from placeprobe.probing.probes.probe import Probe
 from placeprobe.probing.protocols import Design
 from placeprobe.vectors.model import Model, Reading
@@ -22,6 +22,7 @@ class PlaceSet:
     name: str
     entry: DatasetEntry
     piece: Places
+    account: Account
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,9 @@ class Trial:
     @property
     def where(self) -> str:
         return self.dataset if self.context == "mean" else f"{self.dataset}, “{self.context}”"
+
+    def why_unmeasured(self) -> str | None:
+        return self.fits[0].record().get("why")
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
+from placeprobe.memory import require_memory
 from placeprobe.settings import Section, Seed, Some, Text, one_of, require_known
 
 
@@ -17,6 +18,14 @@ class ToyModel(Section):
     batch_size: PositiveInt = 1024
     optimizer: Annotated[str, one_of(["sgd", "adam"])] = "sgd"
     initial_scale: PositiveFloat = 1.0
+
+    def require_room(self, words: int, seeds: int) -> None:
+        """For the parameters with their gradients, and the states of a few hundred examples."""
+        width, hidden = self.context_length * self.embedding_size, self.hidden_units
+        parameters = words * (self.embedding_size + hidden + width) + width * hidden
+        sizes = f"embedding_size: {self.embedding_size:,} and hidden_units: {hidden:,}"
+        size = seeds * (12 * parameters + 12 * 256 * (width + hidden + words))
+        require_memory(size, f"A toy model of {words:,} words with {sizes}")
 
 
 class Experiment(ToyModel):

@@ -13,6 +13,7 @@ from placeprobe.studies.common.study import Comparison, Trial
 
 def luck(comparison: Comparison) -> list[Block]:
     regressions = [t for t in comparison.trials if not t.design.task.classifies]
+    regressions = [trial for trial in regressions if not trial.why_unmeasured()]
     regressions.sort(key=lambda trial: comparison.tasks.index(trial.design.name))
     datasets = {each.name: each.piece.dataset() for each in comparison.datasets}
     settings = {

@@ -8,7 +8,7 @@ from placeprobe.files import PathLike
 from placeprobe.probing.similarity import BIN_EDGES, SAMPLED_PAIRS, SMALL_COUNTRY
 from placeprobe.reporting import figures
 from placeprobe.reporting.document import Block, Heading, Image, Table
-from placeprobe.reporting.formats import beside, number
+from placeprobe.reporting.formats import NOTHING, TOO_FEW, beside, number
 from placeprobe.studies.common.study import Comparison, Entrant
 from placeprobe.studies.paper.grid import Paper
 from placeprobe.studies.paper.published import published
@@ -20,6 +20,12 @@ PAIR_TITLES = {"intra": "same country", "inter": "different countries"}
 def gather_similarity(paper: Paper) -> pd.DataFrame:
     rows = [{"model": c.model, "dataset": c.dataset} | c.piece.record() for c in paper.similarities]
     return pd.DataFrame(rows, columns=["model", "dataset", *MEANS, "histograms"])
+
+
+def without_similarity(paper: Paper) -> list[list[str]]:
+    labels, cells = paper.comparison.labels, paper.similarities
+    reasons = ((cell, cell.piece.record().get("why")) for cell in cells)
+    return [[labels[cell.model], cell.dataset, "similarity", why] for cell, why in reasons if why]
 
 
 def similarity(paper: Paper, folder: PathLike) -> list[Block]:
@@ -35,15 +41,15 @@ def similarity(paper: Paper, folder: PathLike) -> list[Block]:
             "different countries (inter), averaged over the countries with more than "
             f"{SMALL_COUNTRY} places."
         )
-        figure = _histograms(found["histograms"].rename(paper.comparison.labels))
-        blocks += [
-            Table(f"table-3-{position}", caption, ["Model", "Intra", "Inter", "Gap"], rows),
-            Image(
-                figures.save(figure, folder, f"similarity-{position}"),
+        header = ["Model", "Intra", "Inter", "Gap"]
+        blocks.append(Table(f"table-3-{position}", caption, header, rows))
+        if len(histograms := found["histograms"].dropna()):
+            figure = _histograms(histograms.rename(paper.comparison.labels))
+            caption = (
                 f"Figure 1: cosine similarity in {dataset}. Each curve is a sample of "
-                f"{SAMPLED_PAIRS:,} pairs, in which every country weighs the same.",
-            ),
-        ]
+                f"{SAMPLED_PAIRS:,} pairs, in which every country weighs the same."
+            )
+            blocks.append(Image(figures.save(figure, folder, f"similarity-{position}"), caption))
     return [Heading("Table 3: similarity"), *blocks] if blocks else []
 
 
@@ -51,6 +57,7 @@ def _row(comparison: Comparison, entrant: Entrant, dataset: str, found: pd.DataF
     model, cells = entrant.model, []
     for key in MEANS:
         ours = "unavailable" if entrant.unavailable else number(found[key][model.name])
+        ours = TOO_FEW if ours == NOTHING else ours
         cells.append(beside(ours, published(comparison, model, dataset, key)))
     return [model.label, *cells]
 

@@ -5,14 +5,14 @@ from itertools import product
 
 from placeprobe.files import PathLike
 from placeprobe.reporting.document import Block, Heading, Table
-from placeprobe.reporting.formats import NOTHING, beside, spread
+from placeprobe.reporting.formats import NOTHING, TOO_FEW, beside, spread
 from placeprobe.studies.common import sections
 from placeprobe.studies.common.scores import against_controls
 from placeprobe.studies.common.study import Comparison, Entrant, Trial
 from placeprobe.studies.paper.grid import Paper
 from placeprobe.studies.paper.luck import luck
 from placeprobe.studies.paper.published import CORRECTIONS, HEADINGS, published
-from placeprobe.studies.paper.similarity import similarity
+from placeprobe.studies.paper.similarity import similarity, without_similarity
 
 
 def paper_document(paper: Paper, folder: PathLike) -> list[Block]:
@@ -23,6 +23,7 @@ def paper_document(paper: Paper, folder: PathLike) -> list[Block]:
         *paper_results(paper, folder),
         *sections.coverage(comparison),
         *sections.limits(comparison),
+        *sections.unmeasured(comparison.labels, comparison.trials, without_similarity(paper)),
         *sections.left_out(comparison.left_out),
         *sections.provenance(comparison),
     ]
@@ -151,5 +152,7 @@ class _Tables:
         key = (dataset, design.name, probe, trial.context)
         scores = self.scores.get((model.name, *key))
         ours = NOTHING if scores is None else spread(scores[quantity].tolist())
+        if scores is not None and scores.empty:
+            ours = TOO_FEW
         theirs = published(self.comparison, model, dataset, quantity, self.examples[key])
         return beside("unavailable" if entrant.unavailable else ours, theirs)

@@ -7,7 +7,7 @@ import pandas as pd
 from placeprobe.files import PathLike
 from placeprobe.reporting import figures
 from placeprobe.reporting.document import Block, Heading, Image, Table
-from placeprobe.reporting.formats import number
+from placeprobe.reporting.formats import TOO_FEW, number
 from placeprobe.studies.common.scores import scored_on
 from placeprobe.studies.strict.results import StrictResults
 
@@ -17,7 +17,7 @@ def layers(results: StrictResults, scores: pd.DataFrame, folder: PathLike) -> li
     if swept.empty:
         return []
     figure, panels = figures.panels(len(results.settings))
-    rows: dict[str, list[str]] = {}
+    cells: dict[str, dict[str, str]] = {}
     for axes, setting in zip(panels, results.settings, strict=True):
         main = swept[swept["metric"] == setting.task.metric]
         for model, own in setting.rows(main).groupby("model", sort=False):
@@ -25,19 +25,23 @@ def layers(results: StrictResults, scores: pd.DataFrame, folder: PathLike) -> li
             axes.plot(curve, label=results.labels[model], **_look(results, model))
             best = curve.idxmax() if setting.task.higher_is_better else curve.idxmin()
             cell = f"{number(curve[best], setting.digits)} at {best}"
-            rows.setdefault(model, [results.labels[model]]).append(cell)
+            cells.setdefault(model, {})[setting.title] = cell
         axes.set(title=setting.title, xlabel="layer", ylabel=setting.task.unit)
         axes.locator_params(axis="x", integer=True)
     figures.shared_legend(figure)
     caption = "The best layer's score. It is picked by test scores, so it is slightly optimistic."
     header = ["Model", *(setting.title for setting in results.settings)]
+    rows = [
+        [results.labels[model], *(own.get(title, TOO_FEW) for title in header[1:])]
+        for model, own in cells.items()
+    ]
     return [
         Heading("Layers", 3),
         Image(
             figures.save(figure, folder, "layers"),
             "The score of each layer alone. Layer 0 is the embeddings. The lowest seed is used.",
         ),
-        Table("layers", caption, header, list(rows.values())),
+        Table("layers", caption, header, rows),
     ]
 
 
@@ -49,8 +53,10 @@ def anchors(results: StrictResults, folder: PathLike) -> list[Block]:
     for position, (axes, setting) in enumerate(zip(panels, results.mapped, strict=True), 1):
         own = (each for each in results.study.geometries if each.dataset == setting.name)
         found = {each.model: each.piece.record() for each in own}
-        cells = {}
+        cells: dict[str, dict[str, float]] = {model: {} for model in found}
         for model, result in found.items():
+            if "why" in result:
+                continue
             curve = pd.DataFrame(result["curve"])
             axes.plot(
                 curve["anchors"], curve["km"], label=results.labels[model], **_look(results, model)
@@ -61,7 +67,7 @@ def anchors(results: StrictResults, folder: PathLike) -> list[Block]:
         counts = max((list(km) for km in cells.values()), key=len)
         rows = [
             [results.labels[model], f"{scored_on(results.comparison, model, setting.name).sum():,}"]
-            + [number(found[model]["rho"])]
+            + [number(found[model]["rho"]) if km else TOO_FEW]
             + [number(km.get(count), setting.digits) for count in counts]
             for model, km in cells.items()
         ]

@@ -24,6 +24,8 @@ def save_maps(results: StrictResults, folder: PathLike) -> None:
         regions = regions_in(results.comparison, setting.name)
         frame, large = maps.Frame.around(setting.places), _large_error(results, setting)
         for model, examples in results.examples(setting).items():
+            if examples.empty:
+                continue
             name = f"map-{slug(setting.name)}-{slug(model)}"
             if name in taken:
                 name += f"-{len(taken)}"
@@ -76,5 +78,5 @@ def _view(results: StrictResults, setting: Setting) -> dict[str, Any]:
 def _large_error(results: StrictResults, setting: Setting) -> float:
     """One scale for all, fitted to the models and not to the baselines."""
     found = results.examples(setting)
-    models = [model for model in found if model not in results.baselines] or list(found)
+    models = [m for m in found if m not in results.baselines and len(found[m])] or list(found)
     return maps.large_error(pd.concat(setting.placed(found[model])["real"] for model in models))

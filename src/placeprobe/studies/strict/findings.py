@@ -6,7 +6,7 @@ import pandas as pd
 
 from placeprobe.probing.metrics import TITLES
 from placeprobe.reporting.document import Block, Heading, Table
-from placeprobe.reporting.formats import NOTHING, number
+from placeprobe.reporting.formats import NOTHING, TOO_FEW, number
 from placeprobe.reporting.uncertainty import Estimate
 from placeprobe.studies.common.setting import Setting
 from placeprobe.studies.strict import references
@@ -98,7 +98,10 @@ class Findings:
     def _cells(self, setting: Setting) -> dict[str, str]:
         scores = self._scores(setting, setting.task.metric)
         most = max(score.n for score in scores.values())
-        return {model: score.text(setting.digits, among=most) for model, score in scores.items()}
+        return {
+            model: score.text(setting.digits, among=most) if score.n else TOO_FEW
+            for model, score in scores.items()
+        }
 
     def _in_full(self, setting: Setting, scores: pd.DataFrame, position: int) -> Table:
         task, means = setting.task, scores.groupby(["model", "metric"])["value"].mean()

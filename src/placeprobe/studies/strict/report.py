@@ -11,6 +11,7 @@ from placeprobe.reporting.document import Block, Heading, Table
 from placeprobe.reporting.markup import latex
 from placeprobe.studies.common import sections
 from placeprobe.studies.paper.grid import Paper
+from placeprobe.studies.paper.similarity import without_similarity
 from placeprobe.studies.paper.tables import paper_results
 from placeprobe.studies.strict import bias, curves
 from placeprobe.studies.strict.explorer import explorer, save_maps
@@ -46,6 +47,11 @@ def write_report(
             for block in [*paper_results(paper, figure_folder), *sections.limits(paper.comparison)]
         ),
         *sections.coverage(comparison),
+        *sections.unmeasured(
+            comparison.labels,
+            [*comparison.trials, *paper.comparison.trials],
+            without_similarity(paper),
+        ),
         *sections.left_out(comparison.left_out),
         *sections.provenance(replace(comparison, probes=paper.comparison.probes + own_probes)),
     ]

@@ -100,6 +100,9 @@ class Toy(Trained):
     def location(self, step: int | None) -> str:
         return f"{self.path('')}/checkpoint-{step}.txt"
 
+    def require_room(self) -> None:
+        self.settings.require_room(sum(places.count for places in self.corpus.places), seeds=1)
+
     def make(self) -> None:
         from placeprobe.studies.atlas.steps.toy import train_toy
 

@@ -67,7 +67,7 @@ def read_text(source: str) -> str:
         raise ConfigError(f"{source!r} is not a file under {Path.cwd()}. Correct the path.")
     if path.stat().st_size > MAX_BYTES:
         raise ConfigError(f"{source} is larger than {MAX_BYTES // 10**6} MB. Give a part of it.")
-    return decode(path)[0]
+    return decode(path.read_bytes(), source)
 
 
 def texts_digest(experiment: Experiment) -> list[str]:

@@ -30,6 +30,9 @@ class Training(Recipe):
         logits = len(self.experiment.seeds) * max(self.experiment.batch_size, 512) * self.words
         return Needs(1000 + 20 * logits // 10**6, 10 + logits * self.experiment.steps // 10**9)
 
+    def require_room(self) -> None:
+        self.experiment.require_room(self.words, len(self.experiment.seeds))
+
     def make(self) -> None:
         from placeprobe.studies.nplm.steps.experiment import run_experiment
 

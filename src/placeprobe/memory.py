@@ -1,15 +1,20 @@
-"""The cap on the memory of local jobs."""
+"""How much memory there is."""
 
 from pathlib import Path
-from typing import Any
 
 import psutil
 
+from placeprobe.errors import ConfigError
+from placeprobe.text import size_text
 
-def cap_memory(workflow: Any) -> None:
-    """Unless the user set one. In a profile, it would also shrink what a cluster is asked for."""
-    if workflow.local_exec and not {"mem", "mem_mb"} & set(workflow.global_resources):
-        workflow.register_resource("mem_mb", int(0.75 * usable_memory() / 1e6))
+
+def require_memory(size: int, what: str) -> None:
+    """`what` names the settings that take so many bytes."""
+    if size > (limit := usable_memory()):
+        raise ConfigError(
+            f"{what} needs {size_text(size)} of memory or more, and this machine has "
+            f"{size_text(limit)}. Choose a smaller one."
+        )
 
 
 def usable_memory(root: Path = Path("/")) -> int:

@@ -1,0 +1,50 @@
+"""Fonts for the characters that matplotlib's own lacks, such as Chinese ones."""
+
+import warnings
+from contextlib import suppress
+from functools import cache
+
+from matplotlib import font_manager
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from placeprobe.errors import Caution
+
+USUAL = "DejaVu Sans"
+
+
+def choose_fonts(figure: Figure) -> None:
+    for text in figure.findobj(Text):
+        label = text.get_text()
+        families = dict.fromkeys(_family(c) for c in label if not c.isascii() and c.isprintable())
+        if None in families:
+            warnings.warn(
+                f"No font here has all of {label!r}, so figures show boxes in it. Install one, "
+                "such as Noto Sans for that script, and delete the report to have it drawn again.",
+                Caution,
+                stacklevel=1,
+            )
+        if others := [family for family in families if family not in (None, USUAL)]:
+            text.set_fontfamily([USUAL, *map(str, others)])
+
+
+@cache
+def _family(character: str) -> str | None:
+    if _has(font_manager.findfont(USUAL), character):
+        return USUAL
+    return next((font.name for font in _installed() if _has(font.fname, character)), None)
+
+
+def _has(path: str, character: str) -> bool:
+    return bool(font_manager.get_font(path).get_char_index(ord(character)))
+
+
+@cache
+def _installed() -> list[font_manager.FontEntry]:
+    """Plain ones first. matplotlib's own list is as old as its first use."""
+    manager, paths = font_manager.fontManager, set(font_manager.findSystemFonts())
+    for path in sorted(paths - {font.fname for font in manager.ttflist}):
+        with suppress(RuntimeError, OSError):  # It cannot draw with every file.
+            manager.addfont(path)
+    fonts = (font for font in manager.ttflist if font.fname in paths)
+    return sorted(fonts, key=lambda f: (f.style != "normal", f.weight != 400, f.name))
