@@ -8,10 +8,14 @@ from placeprobe.errors import ConfigError
 from placeprobe.text import size_text
 
 
+class TooLarge(ConfigError):
+    """Settings that this machine cannot hold."""
+
+
 def require_memory(size: int, what: str) -> None:
     """`what` names the settings that take so many bytes."""
     if size > (limit := usable_memory()):
-        raise ConfigError(
+        raise TooLarge(
             f"{what} needs {size_text(size)} of memory or more, and this machine has "
             f"{size_text(limit)}. Choose a smaller one."
         )

@@ -72,15 +72,33 @@ def with_lora(base, folder, loader=hf.AutoModelForCausalLM, **options):
         ("neox", hf.AutoModel, False, {}),
         ("bert", hf.AutoModelForSequenceClassification, False, {"task_type": "SEQ_CLS"}),
         ("t5", hf.AutoModelForSeq2SeqLM, True, {}),
+        ("t5", hf.T5EncoderModel, False, {"target_modules": ["q", "v"]}),
     ],
 )
-def test_an_adapter_is_applied(copy, save, tmp_path, architecture, loader, beside, options):
+def test_an_adapter_is_applied(copy, tmp_path, architecture, loader, beside, options):
     base = copy(architecture)
     folder, before = base if beside else tmp_path / "adapter", vectors(base)
     tokenizer = hf.AutoTokenizer.from_pretrained(base)
     merged = with_lora(base, folder, loader, **options).merge_and_unload()
-    assert_allclose(vectors(folder), plain(save(merged, tokenizer)), atol=1e-4)
+    assert_allclose(vectors(folder), vectors(merged, tokenizer=tokenizer), atol=1e-4)
     assert not np.allclose(vectors(folder), before, atol=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:Setting `save_embedding_layers`")
+def test_an_adapter_with_more_tokens_beside_its_merged_model_is_applied_once(copy, save):
+    model = hf.AutoModelForCausalLM.from_pretrained(base := copy("llama"), dtype=torch.float32)
+    tokenizer = hf.AutoTokenizer.from_pretrained(base)
+    tokenizer.add_tokens([" Łódź"])
+    model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
+    lora = peft.LoraConfig(target_modules=["v_proj"], init_lora_weights=False)
+    adapted = peft.get_peft_model(model, lora)
+    adapted.save_pretrained(adapter := base.with_name("adapter"))
+    expected = plain(folder := save(adapted.merge_and_unload(), tokenizer))
+    shutil.copytree(adapter, folder, dirs_exist_ok=True)
+    assert_allclose(vectors(folder), expected, atol=1e-4)
+    shutil.rmtree(base)
+    with pytest.warns(UserWarning, match="is gone, so the weights beside it serve"):
+        vectors(folder)
 
 
 def test_an_adapter_can_be_fine_tuned_and_is_known_by_its_base_too(copy, tmp_path):
@@ -137,6 +155,7 @@ def test_a_quantisation_is_never_ignored(copy):
 def test_what_does_not_change_the_states_does_not_matter(copy):
     expected = plain(folder := copy("gpt2"))
     unused = {"transformer.h.0.attn.masked_bias": torch.ones(1), "score.weight": torch.ones(1)}
+    unused["transformer.embeddings.word_embeddings._weight"] = torch.ones(1)
     rewrite(
         folder / "model.safetensors",
         lambda weights: {f"_orig_mod.{key}": value for key, value in (weights | unused).items()},
@@ -162,7 +181,7 @@ def test_a_models_own_code_is_run_or_declined_in_so_many_words(copy, tmp_path, m
     expected = plain(folder := copy("gpt2"))
     (folder / "own.py").write_text(OWN_CODE)
     edit(folder / "config.json", auto_map={"AutoModelForCausalLM": "own.Blind"})
-    with pytest.raises(ModelError, match=r"own\.Blind.*trust_remote_code"):
+    with pytest.raises(ConfigError, match=r"own\.Blind.*trust_remote_code"):
         vectors(folder)
     assert_allclose(vectors(folder, trust_remote_code=False), expected, atol=1e-4)
     rome, _, _, paris = vectors(folder, trust_remote_code=True)

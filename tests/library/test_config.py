@@ -123,3 +123,12 @@ def test_aliases_count_as_what_they_stand_for(here):
     (here / "config.yaml").write_text("a0: &a0 x\n" + "".join(levels))
     with pytest.raises(ConfigError, match="once its aliases are spelt out"):
         load_config()
+
+
+@pytest.mark.parametrize("command", ["check", "run"])
+@pytest.mark.parametrize(("content", "message"), [(b"", "six hours"), (b"note: \xfc", "UTF-8")])
+def test_a_file_that_snakemake_could_not_read(here, capsys, command, content, message):
+    (here / "more.yaml").write_bytes(content)
+    with pytest.raises(SystemExit, match="1"):
+        main([command, "--configfile", "more.yaml"])
+    assert message in capsys.readouterr().err

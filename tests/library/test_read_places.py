@@ -72,12 +72,14 @@ POSITIONS = {
     "coordinates": "{0}, {1}",
     "Geo Point": "({0}; {1})",
     "lon_lat": "[{1}, {0}]",
+    "coordinates (x, y)": "{1}, {0}",
+    "geometry": "MultiPoint (({1} {0}))",
     "WKT": "POINT ({1} {0})",
     "geom": "SRID=4326;POINT Z({1} {0} 12)",
 }
 PACKINGS = [bytes, gzip.compress, bz2.compress, lzma.compress, zipped]
 FORMS = {
-    "geojson": geojson(CLEAN),
+    "geojson": geojson(CLEAN.assign(x=1, y=2, location="3, 4")),
     "wikidata": written(
         ["city", "cityLabel", "coord", "population", "country", "countryLabel"],
         [(f"http://q/Q{p}", n, f"Point({o} {a})", p, "http://q/Q1", c) for n, a, o, p, c in ROWS],
@@ -232,6 +234,10 @@ def test_any_dialect_reads_back(
         (f"{HEADER}\nA,,2", "incomplete_rows: skip"),
         ('name,wkt\nA,"POLYGON((1 2, 3 4))"', "line 2: .* is not a point"),
         ('name,coordinates\nA,"[7.4, 46.9]"', "which number is which"),
+        ('name,geom\nA,"(7.4,46.9)"', "which number is which"),
+        ('name,gps,point\nA,"1, 2","3, 4"', "{latitude: HEADER, longitude: HEADER}"),
+        ("museumLabel,cityLabel,gps\nA,B,1 2", "'museumLabel' and 'cityLabel' could each be"),
+        (zipped(b"5.1", "places.shp"), "is a shapefile"),
         ("name,x,y\nBern,2600000,1200000", "Convert it to degrees"),
         ('{"rows": []}', "no FeatureCollection"),
         (dump(("Eiger", "T")), "holds no towns"),
@@ -248,14 +254,28 @@ def test_a_table_of_countries_needs_no_other_name(tmp_path):
     assert places[["name", "country"]].to_numpy().tolist() == [["Peru", "PE"], ["Mali", "ML"]]
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "item,country,lat,lon\n1,Peru,-10,-76",
+        "country,capital_city,lat,lon\nPeru,Lima,-10,-76",
+        "name,y,x,capital_lat,capital_lon\nPeru,-10,-76,-12,-77",
+        "x,xLabel,location\nwd:Q419,Peru,Point(-76 -10)",
+        pytest.param(f"name,lat,lon,shape\nPeru,-10,-76,{'1 ' * 10**5}", id="a long cell"),
+    ],
+)
+def test_a_rarer_header_does_not_displace_a_usual_one(tmp_path, content):
+    assert read(tmp_path, content).iloc[0, :3].tolist() == ["Peru", -10, -76]
+
+
 def test_minutes_and_seconds(tmp_path):
     places = read(tmp_path, f"{HEADER}\nA,33°52′12″S,W 70° 30'")
     assert places.iloc[0, 1:].tolist() == pytest.approx([-33.87, -70.5])
 
 
 def test_an_unknown_population_keeps_its_place(tmp_path):
-    content = f"{HEADER},population\nA,1,2,\nB,3,4,n/a\nC,5,6,500\nD,7,8"
-    assert read(tmp_path, content)["population"].isna().tolist() == [True, True, False, True]
+    content = f"{HEADER},population\nA,1,2,\nB,3,4,-99\nC,5,6,500\nD,7,8\nE,9,9,n/a"
+    assert read(tmp_path, content)["population"].isna().tolist() == [True, True, False, True, True]
     assert read(tmp_path, content, min_population=500)["name"].tolist() == ["C"]
 
 
@@ -274,6 +294,8 @@ def test_columns_and_encoding_can_be_given(tmp_path):
         (f"{HEADER}\nBodø,1,2".encode("cp1252"), "read as windows-1252. If 'Bodø'"),
         (f"{HEADER},country\nA,1,2,Itlay", "not known by code or name.*Itlay"),
         (f"{HEADER},pop_2020\nA,1,2,3", "'pop_2020' is not read"),
+        (f"{HEADER}\nA,1,2\nB,1,2\nQ70,3,4", "line 4: 1 names are ids"),
+        ("place,lat,lon" + "\ntown,1,2" * 6, "6 places share 1 values"),
         (f"{HEADER},population\nA,1,2,8.9", "8.9 is not a number of people"),
         (f"{HEADER},a,b\nBern,46,95,7,45", "line 2: 46,95,7,45 may be two numbers"),
         (f"{HEADER},cc\nAugsburg,48.4,10.9,BY", r"Augsburg \(line 2\), which is not in Belarus"),

@@ -1,3 +1,4 @@
+import gzip
 import hashlib
 import json
 import threading
@@ -99,7 +100,9 @@ def test_fasttexts_own_format(tmp_path):
     keys = keyed().index_to_key
     model = fasttext.FastText([keys] * 5, vector_size=4, min_count=1, bucket=20, workers=1)
     fasttext.save_facebook_model(model, str(tmp_path / "a.bin"))
-    assert_allclose(embed(tmp_path / "a.bin", NAMES), model.wv[keys], atol=1e-6)
+    (tmp_path / "a.bin.gz").write_bytes(gzip.compress((tmp_path / "a.bin").read_bytes()))
+    for file in ("a.bin", "a.bin.gz"):
+        assert_allclose(embed(tmp_path / file, NAMES), model.wv[keys], atol=1e-6)
 
 
 def test_positions_are_no_dimensions(tmp_path):

@@ -56,7 +56,9 @@ def test_their_scores_are_in_the_tables(finished):
 def test_a_task_meets_the_strict_protocol_too(finished):
     page = finished.text("results/report.html")
     assert "Distance from the equator: towns.csv, countries held out (degrees)" in page
-    assert "Distance from the equator: towns.csv, random split. The best model, known.npz" in page
+    assert re.search(
+        r"equator: towns.csv, random split\. .*known\.npz .* constant\. The diff", page
+    )
 
 
 def test_an_edit_reruns_only_that_class(finished, tmp_path):
@@ -83,7 +85,7 @@ def test_snakemakes_report_holds_the_tables_and_figures(finished):
         ("task_catalog: {a: {kind: 'wrong:Empty'}}", "lacks metric, unit, columns, targets, val"),
         ("task_catalog: {a: {kind: 'wrong:Idle'}}", "must be a subclass of placeprobe.PlaceTask"),
         ("task_catalog: {a: {kind: 'wrong:Clash'}}", "give `columns` as a tuple of names other"),
-        ("task_catalog: {a: {column: b}}", "give the task's class"),
+        ("task_catalog: {a: {column: b}}", "give `number`, `class`, or your own"),
         ("task_catalog: {gps: {kind: 'wrong:Equator'}}", "a built-in task has this name"),
         ("task_catalog: {a: {kind: 'wrong:Equator', b: 1}}", "task_catalog.a.b: unknown key"),
         ("probe_catalog: {a: {kind: 'wrong:Idle'}}", "lacks predict"),

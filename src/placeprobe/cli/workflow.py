@@ -74,6 +74,8 @@ def dry_run(targets: list[str], files: list[Path], overrides: dict[str, Any]) ->
     from snakemake.exceptions import MissingRuleException
     from snakemake.settings.enums import Quietness, RerunTrigger
 
+    for file in files:
+        require_readable(file)
     with warnings.catch_warnings(action="ignore"):
         load_config(files, overrides)  # Snakemake would report a bad file less clearly.
     quiet = api.OutputSettings(quiet={Quietness.ALL}, enable_file_logging=False)

@@ -20,6 +20,10 @@ from placeprobe.text import decode
 #: Where each key was last set, by its path.
 Origins = dict[tuple[str, ...], str]
 
+NOTHING_SET = (
+    "sets nothing. With no other setting, that selects the default: the paper's whole experiment, "
+    "of about six hours on one core. `--preset quick` takes minutes."
+)
 MAX_BYTES = 1_000_000
 
 
@@ -116,9 +120,16 @@ def explained(origins: Origins | None = None) -> Iterator[None]:
 
 
 def require_readable(path: Path) -> None:
-    """Before Snakemake reads a file, with no limits and with less clear messages."""
-    with warnings.catch_warnings(action="ignore"):  # The workflow reads it again.
-        _read(path, {})
+    """Before Snakemake reads a `--configfile`, with no limits and with less clear messages."""
+    with warnings.catch_warnings(action="ignore"):
+        if not _read(path, {}):
+            raise ConfigError(f"{path} {NOTHING_SET} For the default, drop `--configfile`.")
+    try:
+        path.read_text(encoding="utf-8")
+    except UnicodeDecodeError:
+        raise ConfigError(
+            f"{path}: Snakemake needs a `--configfile` in UTF-8. Save it so."
+        ) from None
 
 
 def _read(path: Path, origins: Origins) -> dict[str, Any]:
@@ -143,11 +154,7 @@ def _read(path: Path, origins: Origins) -> dict[str, Any]:
             f"{path}, line 1: a config holds keys and values, as in `models: [bert]`."
         )
     if not values:
-        warnings.warn(
-            f"{path} sets nothing. With no other setting, that selects the default: the paper's "
-            "whole experiment, of about six hours on one core. `--preset quick` takes minutes.",
-            stacklevel=1,
-        )
+        warnings.warn(f"{path} {NOTHING_SET}", stacklevel=1)
     return values
 
 

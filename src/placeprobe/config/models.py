@@ -37,7 +37,6 @@ STATIC_SUFFIXES = (".bin", ".txt", ".vec", ".gz", ".bz2", ".xz", ".kv", ".model"
 GENSIM = {
     "word2vec-google-news-300": Static(),
     "fasttext-wiki-news-subwords-300": Static(),
-    "word2vec-ruscorpora-300": Static(lowercase=True),
     "conceptnet-numberbatch-17-06-300": Static(lowercase=True, prefix="/c/en/"),
     **{f"glove-wiki-gigaword-{width}": Static(lowercase=True) for width in (50, 100, 200, 300)},
     **{f"glove-twitter-{width}": Static(lowercase=True) for width in (25, 50, 100, 200)},
@@ -73,6 +72,11 @@ def resolve_model(name: str, catalog: dict[str, ModelEntry]) -> Model:
     path = Path(source).expanduser()
     is_file = path.is_file() or path.suffix.lower() in PRECOMPUTED_SUFFIXES + STATIC_SUFFIXES
     local = path.exists() or is_file or not HUB_ID.fullmatch(source)
+    if source == "word2vec-ruscorpora-300" and not entry.kind:
+        raise ConfigError(
+            f"models: the keys of {source} end in a part of speech, as in москва_NOUN. "
+            "Write the names so, and give its entry `kind: static`."
+        )
     in_gensim = source in GENSIM and not local
     kind = entry.kind or ("static" if in_gensim else "transformer")
     if not entry.kind and is_file and not path.is_dir():

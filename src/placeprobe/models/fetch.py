@@ -2,6 +2,7 @@
 
 import shutil
 import socket
+import warnings
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Literal
 
 from filelock import FileLock
 
-from placeprobe.errors import ModelError, reason
+from placeprobe.errors import Caution, ConfigError, ModelError, reason
 from placeprobe.models import folders
 from placeprobe.models.folders import ADAPTER, ADAPTER_WEIGHTS, CHAT_TEMPLATE, SMALL_FILES, WEIGHTS
 
@@ -53,7 +54,7 @@ def fetch(origin: Origin, offline: bool = False) -> Files:
     folders.require_whole(base)
     classes = folders.own_classes(base) or folders.own_classes(folder)
     if classes and not (origin.trust_remote_code or origin.declines_code):
-        raise ModelError(
+        raise ConfigError(  # An optional model needs the answer too.
             f"{source} brings its own code (`auto_map` names {classes[0]}). In its entry, set "
             "`trust_remote_code: true` to run that, or `false` for transformers' class of its type."
         )
@@ -68,10 +69,17 @@ def base_of(folder: Path, origin: Origin, offline: bool = False) -> Path | None:
     if (folder / ADAPTER).is_file() and not any((folder / f).is_file() for f in ADAPTER_WEIGHTS):
         raise ModelError(f"{folder} has {ADAPTER} and no {ADAPTER_WEIGHTS[0]}. Save it again.")
     name = folders.base_name(folder)
+    named = folders.settings(folder, ADAPTER).get("base_model_name_or_path")
+    if not name and named and folders.is_lost(named):
+        message = (
+            f"{folder}: its adapter's base, {named}, is gone, so the weights beside it serve. If "
+            f"those have the adapter merged in already, delete {ADAPTER}."
+        )
+        warnings.warn(message, Caution, stacklevel=1)
     if not name or Path(name).is_dir():
         return Path(name or folder)
     try:
-        if name.startswith(("/", ".")) or name.count("/") > 1:
+        if folders.is_lost(name):
             raise ModelError(f"{name} is no folder here.")
         revision = folders.settings(folder, ADAPTER).get("revision")
         return None if offline else _from_hub(replace(origin, source=name, revision=revision))

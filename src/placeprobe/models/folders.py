@@ -31,9 +31,19 @@ def weight_files(folder: Path) -> list[Path]:
 
 
 def base_name(folder: Path) -> str | None:
-    """The path or hub id of the model that an adapter changes, unless its weights lie beside it."""
+    """The path or hub id of the model that an adapter changes, unless that lies beside it.
+
+    Weights beside it may have it merged in already, so they count only if no other base is there.
+    """
     name = settings(folder, ADAPTER).get("base_model_name_or_path")
-    return None if weight_files(folder) else name
+    if not name or Path(name).resolve() == folder.resolve():
+        return None
+    return None if weight_files(folder) and is_lost(name) else str(name)
+
+
+def is_lost(name: str) -> bool:
+    """Whether it is no folder, and can be no hub id."""
+    return not Path(name).is_dir() and (name.startswith(("/", ".")) or name.count("/") > 1)
 
 
 def settings(folder: Path, name: str = "config.json") -> dict[str, Any]:
@@ -91,6 +101,10 @@ def require_whole(folder: Path) -> None:
         if not (folder / index).is_file():
             shards = set(settings(folder, f"{index}.index.json").get("weight_map", {}).values())
             missing += sorted(shard for shard in shards if not (folder / shard).is_file())
+        if weights[0].stat().st_size < 200 and weights[0].read_bytes().startswith(b"version "):
+            raise ModelError(f"{weights[0]} is only a pointer. Run `git lfs pull` there.")
+    elif (folder / ADAPTER).is_file():
+        raise ModelError(f"{folder / ADAPTER} names no base. Set its `base_model_name_or_path`.")
     elif inner := sorted(
         str(each) for each in folder.glob("*/") if weight_files(each) or (each / ADAPTER).exists()
     ):

@@ -30,6 +30,8 @@ UNUSED = re.compile(
     r"(^|\.)pooler\.|\.(position_ids|token_type_ids|inv_freq|masked_bias|causal_mask|_float_tensor"
     r"|version)$|(attn|attention)\.bias$"
 )
+#: Also stored by some: a copy (mDeBERTa), a layer that never ran (ELECTRA), a table of sines.
+LEFT_OVER = re.compile(r"word_embeddings\._weight$|embeddings_project\.|embed_positions\.weights$")
 
 
 class Checkpoint:
@@ -65,11 +67,7 @@ class Checkpoint:
 
     def body(self, dtype: str = "float32", untrained: bool = False) -> Any:
         """What gives the hidden states, or with `untrained` its shape with seeded weights."""
-        own = getattr(self.config, "auto_map", {}) if self.trust["trust_remote_code"] else {}
-        loaders = [name for name in own if name.startswith("AutoModel")]
-        name = "AutoModel" if "AutoModel" in loaders or not loaders else loaders[0]
-        if self.config.model_type == "dpr":  # It has three classes, and AutoModel knows one.
-            name = self.config.architectures[0]
+        name = self._loader_name()
         model, missing = self._load(getattr(transformers, name), dtype, untrained)
         body = text_part(model if name == "AutoModel" else model.base_model)
         if not _takes_tokens(body):
@@ -104,6 +102,19 @@ class Checkpoint:
         padding = getattr(getattr(body, "embeddings", None), "padding_idx", None)
         return int(positions if padding is None else positions - padding - 1)
 
+    def _loader_name(self) -> str:
+        """AutoModel, unless that would pass over the checkpoint's own class."""
+        if self.config.model_type == "dpr" and self.config.architectures:  # It has three.
+            return str(self.config.architectures[0])
+        own = getattr(self.config, "auto_map", {}) if self.trust["trust_remote_code"] else {}
+        loaders = sorted(name for name in own if name.startswith("AutoModel"))
+        if loaders and not hasattr(transformers, loaders[0]):
+            raise ModelError(
+                f"{self.path}: its `auto_map` has {loaders[0]}, which transformers no longer has. "
+                "Rename that in its config.json, as to AutoModelForCausalLM."
+            )
+        return loaders[0] if loaders else "AutoModel"
+
     def _load(self, loader: Any, dtype: str, untrained: bool = False) -> tuple[Any, list[str]]:
         """The model, and the weights that the folder lacks: transformers draws those at random."""
         options = {"dtype": getattr(torch, dtype), **self.trust}
@@ -129,7 +140,8 @@ class Checkpoint:
         from transformers.quantizers import AutoHfQuantizer
 
         parts = {model.base_model_prefix, *dict(model.base_model.named_children())}
-        dropped = [key for key in unread if key.split(".")[0] in parts and not UNUSED.search(key)]
+        in_body = (key for key in unread if key.split(".")[0] in parts)
+        dropped = [key for key in in_body if not UNUSED.search(key) and not LEFT_OVER.search(key)]
         scheme = getattr(self.config, "quantization_config", None)
         is_ignored = scheme and not AutoHfQuantizer.supports_quant_method(dict(scheme))
         faults = [f"its quantisation ({dict(scheme or {}).get('quant_method')})"] * bool(is_ignored)
@@ -189,7 +201,8 @@ def _has_encoder(model: Any) -> bool:
 
 
 def _takes_tokens(model: Any) -> bool:
-    return "input_ids" in inspect.signature(model.forward).parameters
+    """Or passes on whatever it is given."""
+    return bool({"input_ids", "args"} & set(inspect.signature(model.forward).parameters))
 
 
 @contextmanager

@@ -13,6 +13,7 @@ import numpy as np
 from placeprobe.arrays import Floats, Mask
 from placeprobe.errors import Caution
 from placeprobe.files import write_json
+from placeprobe.memory import TooLarge
 from placeprobe.pieces.inputs import Places
 from placeprobe.pieces.recipe import Needs, Recipe
 from placeprobe.pieces.vectors import VECTOR_CODE, Average, Layers
@@ -133,8 +134,9 @@ class Fit(Analysis):
         try:
             outcomes = {layer: fit(vectors, probe=self.probe) for layer, vectors in self.by_place()}
             why = None
-        except TooFewPlaces as error:
-            outcomes, why = {"mean": Outcome.empty()}, str(error)
+        except (TooFewPlaces, TooLarge) as error:
+            again = " On a larger machine, add `--forcerun probe`." * isinstance(error, TooLarge)
+            outcomes, why = {"mean": Outcome.empty()}, f"{error}{again}"
             warnings.warn(f"{self.name} is not measured. {why}", Caution, stacklevel=1)
         save_fits(outcomes, self.device, why, self.path(), self.path(".parquet"))
 

@@ -71,6 +71,8 @@ def _only_table(path: Path, names: list[str]) -> str:
         return file.suffix in TABLE_SUFFIXES and not is_note
 
     tables = [name for name in names if is_table(name)]
+    if any(name.endswith(".shp") for name in names):
+        raise TableError(f"{path} is a shapefile. Export its points as GeoJSON or CSV.")
     if not tables:
         raise TableError(f"{path} holds no table, but {names[:5]}. Save the places as CSV or xlsx.")
     if len(tables) > 1:

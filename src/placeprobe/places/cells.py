@@ -26,6 +26,8 @@ class Rows:
     count: Callable[[int], int] = lambda limit: 0
     unit: str = "line"  # what the numbers count
     is_dump: bool = False  # of GeoNames
+    starts_slowly: bool = False  # The whole file is parsed for its first row.
+    has_points: bool = False  # under `geometry`, whatever other columns say
 
     def __iter__(self) -> Iterator[Row]:
         """Those that are not empty, and have not been read yet."""

@@ -12,14 +12,13 @@ Columns = Mapping[str, str | None]
 
 REQUIRED = ("name", "latitude", "longitude")
 COUNTRY_NAMES = "country countryname nation pays land pais paese"
-AXIS = (
-    "(geo|gps|wgs84|decimal|point|capital|city|centroid|intpt)?%s"
-    "(deg|degrees|dec|decimal|dd|wgs84)?"
-)
+AXIS = "(geo|gps|wgs84|decimal|point|intpt)?%s(deg|degrees|dec|decimal|dd|wgs84)?"
+CAPITALS = "capitalname capitalcity"
+GEOMETRY = "wkt geom geometry thegeom"
 LATITUDE, LONGITUDE = "lat(itude)?", "(lon|lng|long|longitude)"
 BOTH = (
     f"(geo|gps)?(coordinates?|coords?|point|position|location)(2d|location)? {LATITUDE}{LONGITUDE} "
-    f"{LONGITUDE}{LATITUDE} gps wkt geom geometry thegeom"
+    f"{LONGITUDE}{LATITUDE} gps {GEOMETRY}"
 )
 #: The spellings of each field's header, as patterns. An earlier group wins.
 SPELLINGS = {
@@ -28,18 +27,21 @@ SPELLINGS = {
         "name city cityname town townname place placename toponym nom nombre nome ville stadt "
         "ciudad ort",
         "location settlement municipality capital label",
-        "(capital|settlement|municipality|village|location|feature)name capitalcity item",
+        "(settlement|municipality|village|location|feature)name",
         COUNTRY_NAMES,
+        CAPITALS,
     ],
     "latitude": [
         "latitude lat latdd latdeg decimallatitude breite breitengrad latitud",
         AXIS % LATITUDE,
         "y",
+        f"(capital|city|centroid){LATITUDE}",
     ],
     "longitude": [
         "longitude lon lng long londd londeg decimallongitude lange langengrad longitud",
         AXIS % LONGITUDE,
         "x",
+        f"(capital|city|centroid){LONGITUDE}",
     ],
     "population": ["population pop inhabitants einwohner poblacion habitants", "popmax people"],
     "country": ["countrycode iso2 isoa2 alpha2 cc", "iso3 isoa3 alpha3", "iso", COUNTRY_NAMES],
@@ -57,12 +59,15 @@ def _keys(cells: list[Cell]) -> list[str]:
     """Headers without their units, as in 'Latitude (°N)'. In Wikidata's exports `city` holds
     addresses, and `cityLabel` stands for it."""
     keys = [bare(re.sub(r"[(\[].*[)\]]", "", str(cell)[:200])) for cell in cells]
-    labelled = {
+    labelled = [
         key.removesuffix("label")
         for key, cell in zip(keys, cells, strict=True)
-        if re.fullmatch(r"\w+[a-z]Label", str(cell))
-    }
+        if re.fullmatch(r"\??\w*[a-z]Label", str(cell))
+    ]
     labels = {f"{key}label": key for key in labelled}
+    subjects = [label for label, key in labels.items() if key not in COUNTRY_NAMES.split()]
+    if subjects and "name" not in keys:
+        labels[subjects[0]] = "name"
     return ["" if key in labelled else labels.get(key, key) for key in keys]
 
 
@@ -81,6 +86,9 @@ def _candidates(cells: list[Cell], columns: Columns) -> dict[str, list[int]]:
             found[field] = exact or [i for i, c in enumerate(cells) if bare(str(c)) == bare(wanted)]
         else:
             found[field] = []
+    are_capitals = any(keys[i].startswith("capital") for i in found["latitude"])
+    if are_capitals and "name" not in columns and found["name"] == _spelt(keys, COUNTRY_NAMES):
+        found["name"] = _spelt(keys, CAPITALS) or found["name"]
     if not any(found[axis] or axis in columns for axis in REQUIRED[1:]):
         both = [i for i in _spelt(keys, BOTH) if i not in found["name"]]
         found["latitude"] = found["longitude"] = both
@@ -98,7 +106,7 @@ def find_columns(cells: list[Cell], columns: Columns, where: str) -> dict[str, l
     headers = [str(cell)[:60] for cell in cells if cell != ""]
     parts = (part for header in headers for part in re.split("[;\t|]", header))
     decimals = [part for part in parts if re.fullmatch(r"-?\d{1,3}[.,]\d*[1-9]\d*", part)]
-    if len(decimals) > 1 and header_fit(cells, {}) < 2:
+    if len(decimals) > 1 and max(header_fit(cells, {}), header_fit(cells, columns)) < 2:
         raise TableError(
             f"{where}: {headers[:8]} is a place, so the table has no header row. Add one that "
             "names each column, among them name, latitude and longitude."
@@ -124,6 +132,10 @@ def is_country_header(cell: Cell) -> bool:
     return _keys([cell])[0] in COUNTRY_NAMES.split()
 
 
+def is_geometry_header(cell: Cell) -> bool:
+    return _keys([cell])[0] in GEOMETRY.split()
+
+
 def is_target_header(cell: Cell) -> bool:
     """Whether it names a coordinate or a population. `x` and `y` may be anything."""
     key, fields = _keys([cell])[0], ("latitude", "longitude", "population")
@@ -136,7 +148,7 @@ def first_axis(cell: Cell) -> str | None:
     text = bare(str(cell))
     latitude, longitude = re.search(LATITUDE, text), re.search(LONGITUDE, text)
     if not (latitude and longitude):
-        return None
+        return {"xy": "longitude", "yx": "latitude"}.get(text[-2:])
     return "latitude" if latitude.start() < longitude.start() else "longitude"
 
 

@@ -18,7 +18,9 @@ COORDINATE = re.compile(
     re.VERBOSE,
 )
 POINT = re.compile(
-    r"(?:SRID=4326;)?POINT ?[ZM]* ?\( *(?P<x>[^ ()]+) +(?P<y>[^ ()]+)[^()]*\)", re.IGNORECASE
+    r"(?:SRID=4326;)?(?:MULTI)?POINT ?[ZM]* ?\(+ *(?P<x>[^ (),]+|-?\d+,\d+) +"
+    r"(?P<y>[^ (),]+|-?\d+,\d+)(?: +[^ (),]+){0,2} *\)+",
+    re.IGNORECASE,
 )
 #: The first that cuts a cell in two counts. A comma may be a decimal one.
 BETWEEN_COORDINATES = (
@@ -52,17 +54,19 @@ def coordinate(cell: Cell, field: str) -> float:
     return -value if minus or letter in ("S", "W") else value
 
 
-def position(cell: Cell, first: str | None) -> tuple[str, str]:
+def position(cell: Cell, first: str | None, is_geometry: bool) -> tuple[str, str]:
     """The latitude and the longitude that one cell holds. `first` is the one that its header puts
     first, if it names both."""
     text = str(cell).removeprefix("'")
-    if text.lower() in UNKNOWN | {"point empty"}:
+    if text.lower() in UNKNOWN | {"point empty"} or "/genid/" in text:  # Wikidata's unknown
         return "", ""
     if point := POINT.fullmatch(text):
         return point["y"], point["x"]
+    if text.startswith("b'"):
+        raise ValueError("is in binary form. Save it as WKT, or as two columns")
     if re.match(r"\w*(polygon|linestring|multipoint|collection)", text, re.I):
         raise ValueError("is not a point. Give each place's centre")
-    if text.startswith("[") and not first:  # GeoJSON's order is not that of web maps.
+    if (is_geometry or text.startswith("[")) and not first:  # A GIS's order is not a web map's.
         raise ValueError("does not show which number is which. Call the column lat_lon or lon_lat")
     for separator in BETWEEN_COORDINATES:
         if len(parts := re.split(separator, text.strip("()[] "))) == 2:
@@ -100,6 +104,8 @@ def perhaps_grouped(cells: Iterable[Cell], thousands: str | None) -> str | None:
 
 def population(cell: Cell, thousands: str | None) -> float:
     """A number of people, or NaN where it is unknown."""
+    if cell in (-99, "-99"):  # Natural Earth's
+        return float("nan")
     if isinstance(cell, float):
         if not 0 <= cell < float("inf"):
             raise ValueError("is not a number of people. Correct it or leave it empty")

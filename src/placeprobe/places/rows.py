@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from placeprobe.errors import TableError
-from placeprobe.places.archives import ZIP, readable, require_small, unpacked
+from placeprobe.places.archives import MAX_BYTES, ZIP, readable, require_small, unpacked
 from placeprobe.places.cells import Cell, Fit, Row, Rows, best_fit, to_cell
-from placeprobe.places.workbook import workbook_rows
+from placeprobe.places.workbook import most_rows, workbook_rows
 from placeprobe.text import decode
 
 SEPARATORS = ",;\t|"
@@ -30,9 +30,13 @@ def read_rows(path: Path, fit: Fit, encoding: str | None = None) -> Rows:
     if data.startswith(b"PAR1"):
         return _parquet(path, data)
     if data.startswith(ZIP):
-        return Rows(workbook_rows(path, data, fit))
+        return Rows(
+            workbook_rows(path, data, fit), lambda _: most_rows(path, data), starts_slowly=True
+        )
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise TableError(f"{path} is an old or locked workbook. Save it as CSV or xlsx.")
+    if data.startswith(b"SQLite format") or data[257:262] == b"ustar":
+        raise TableError(f"{path} is a GeoPackage or a tar archive. Give its table, as CSV.")
     text = decode(data, path, encoding)
     head = text[:100_000]
     if re.match(r'''\s*(\[\s*)?\{\s*"''', head):
@@ -66,13 +70,12 @@ def _parquet(path: Path, data: bytes) -> Rows:
 
 def _geojson(path: Path, text: str) -> Rows:
     """Each feature's properties, and its geometry as well-known text."""
-    with readable(path, "JSON file"):
-        content = json.loads(text)
-    if not isinstance(content, dict) or not isinstance(content.get("features"), list):
-        raise TableError(f"{path} is JSON, but no FeatureCollection of GeoJSON. Save it as CSV.")
 
     def rows() -> Iterator[Row]:
-        with readable(path, "GeoJSON file"):
+        with readable(path, "GeoJSON file of one FeatureCollection"):
+            content = json.loads(text)
+            if not isinstance(content, dict) or not isinstance(content.get("features"), list):
+                raise TableError(f"{path} is JSON, but no FeatureCollection. Save it as CSV.")
             records = [
                 (feature.get("properties") or {}) | {"geometry": _shape(feature.get("geometry"))}
                 for feature in content["features"]
@@ -82,12 +85,16 @@ def _geojson(path: Path, text: str) -> Rows:
             for number, record in enumerate(records, 1):
                 yield number, [to_cell(record.get(key)) for key in header]
 
-    return Rows(rows(), lambda limit: len(content["features"]) + 1, unit="feature")
+    has_points = bool(re.search(r'"type"\s*:\s*"(Multi)?Point"', text))
+    count = text.count('"Feature"') + 1
+    return Rows(rows(), lambda _: count, "feature", starts_slowly=True, has_points=has_points)
 
 
 def _shape(geometry: dict[str, Any] | None) -> str:
     if not geometry or geometry.get("coordinates") == []:
         return ""
+    if geometry["type"] == "MultiPoint" and len(geometry["coordinates"]) == 1:
+        geometry = {"type": "Point", "coordinates": geometry["coordinates"][0]}
     if geometry["type"] != "Point":
         return f"{geometry['type']}(…)"
     longitude, latitude = geometry["coordinates"][:2]
@@ -101,6 +108,7 @@ def _dump(text: str) -> Iterator[Row]:
 
 
 def _reader(text: str, separator: str) -> Any:
+    csv.field_size_limit(MAX_BYTES)  # An unused column may hold a country's whole outline.
     lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 

@@ -25,6 +25,7 @@ from placeprobe.places.header import (
     first_axis,
     header_fit,
     is_country_header,
+    is_geometry_header,
     perhaps_countries,
     unread_lookalikes,
 )
@@ -67,6 +68,11 @@ def read_table(path: Path, settings: TableSettings, others: Collection[str] | No
     source, columns, least = str(path), settings.columns, settings.min_population
     fit = partial(header_fit, columns=columns)
     rows = read_rows(path, fit, settings.encoding)
+    if rows.has_points and not {"latitude", "longitude"} & set(columns):
+        columns = columns | {"latitude": "geometry", "longitude": "geometry"}
+    limit = MAX_ROWS if least or rows.is_dump else MAX_PLACES
+    if rows.starts_slowly:
+        _check_size(source, rows.count(limit + HEAD_ROWS) - HEAD_ROWS, limit, may_filter=False)
     head = list(islice(rows, HEAD_ROWS))
     if not head:
         raise TableError(f"{path} is empty. It needs the columns {', '.join(REQUIRED)}.")
@@ -77,19 +83,19 @@ def read_table(path: Path, settings: TableSettings, others: Collection[str] | No
     if least and "population" not in layout.fields:
         raise TableError(f"{path} has no population column. Add one, or drop `min_population`.")
 
-    limit = MAX_ROWS if least or rows.is_dump else MAX_PLACES
-    _check_size(source, rows.count(limit + start + 2) - start - 1, limit, layout)
+    has_people = "population" in layout.fields
+    _check_size(source, rows.count(limit + start + 2) - start - 1, limit, has_people)
     body = islice(chain(head[start + 1 :], rows), limit + 1)
     skip = settings.incomplete_rows == "skip"
     grid = _grid(source, body, layout, skip).rename_axis(rows.unit)
-    _check_size(source, len(grid), limit, layout)
+    _check_size(source, len(grid), limit, has_people)
     cells = _fields(source, grid, layout)
     if rows.is_dump and not {"feature_class", "feature_code"} & set(settings.where):
         cells = _towns(source, cells)
     cells = values.with_populations(cells, source)
     if least:
         cells = cells[cells["population"] >= least]
-    _check_size(source, len(cells), MAX_PLACES, layout)
+    _check_size(source, len(cells), MAX_PLACES, has_people)
     cells = values.complete(cells, source, skip)
     if cells.empty:
         cure = "Lower `min_population`" if least else "Add whole rows below the header"
@@ -99,6 +105,7 @@ def read_table(path: Path, settings: TableSettings, others: Collection[str] | No
     read = {field: layout.titles[own[0]] for field, own in layout.fields.items()}
     if "name" not in columns:
         _check_guessed_names(source, places["name"], read["name"])
+    values.warn_of_ids(places["name"], source)
     rivals = layout.fields.get("country", layout.perhaps_countries)
     candidates = [grid.loc[places.index, c].rename(layout.titles[c]) for c in rivals]
     if (codes := countries.choose(candidates, places, "country" in read, source)) is not None:
@@ -184,14 +191,17 @@ def _fields(source: str, grid: pd.DataFrame, layout: _Layout) -> pd.DataFrame:
     for field, (first, *rest) in fields.items():
         if not all(grid[column].equals(grid[first]) for column in rest):
             rivals = " and ".join(repr(layout.titles[column]) for column in fields[field])
-            raise TableError(
-                f"{source}: the columns {rivals} could each be the {field}. {cure_for(field)}"
-            )
+            are_pairs = fields[field] == fields["latitude"] == fields["longitude"]
+            cure = cure_for("latitude: HEADER, longitude" if are_pairs else field)
+            raise TableError(f"{source}: the columns {rivals} could each be the {field}. {cure}")
     columns = {field: own[0] for field, own in fields.items()} | layout.others
     cells = pd.DataFrame({name: grid[column] for name, column in columns.items()}, dtype=object)
     if (both := columns["latitude"]) == columns["longitude"] and len(cells):
-        split = partial(numbers.position, first=first_axis(layout.titles[both]))
-        pairs = parsed(grid[both].rename(layout.titles[both]), split, source)
+        title = layout.titles[both]
+        split = partial(
+            numbers.position, first=first_axis(title), is_geometry=is_geometry_header(title)
+        )
+        pairs = parsed(grid[both].rename(title), split, source)
         cells["latitude"], cells["longitude"] = pairs.str[0], pairs.str[1]
     return cells
 
@@ -211,10 +221,10 @@ def _towns(source: str, cells: pd.DataFrame) -> pd.DataFrame:
     return cells[cells["feature_class"] == "P"]
 
 
-def _check_size(source: str, count: int, limit: int, layout: _Layout) -> None:
+def _check_size(source: str, count: int, limit: int, may_filter: bool) -> None:
     if count > limit:
-        may_filter = limit < MAX_ROWS and "population" in layout.fields
-        cure = "Set or raise `min_population`" if may_filter else "Save a part of them as a file"
+        is_cure = may_filter and limit < MAX_ROWS
+        cure = "Set or raise `min_population`" if is_cure else "Save a part of them as a file"
         raise TableError(f"{source} has more than {limit:,} rows. {cure}.")
 
 
@@ -224,7 +234,13 @@ def _check_guessed_names(source: str, names: pd.Series, header: str) -> None:
         raise TableError(
             f"{source} has no name column, and its country column holds codes or repeats. {cure}"
         )
-    if names.str.match(r"<?https?://|(wd:)?Q\d+$").mean() > 0.5:
+    if names.str.match(values.IDS).mean() > 0.5:
         raise TableError(
             f"{source}: the column {header!r} holds ids, such as {names.iloc[0]}. {cure}"
+        )
+    if names.nunique() < len(names) / 5:
+        warnings.warn(
+            f"{source}: the column {header!r} is read as the name, but {len(names):,} places share "
+            f"{names.nunique():,} values, such as {names.iloc[0]!r}. {cure_for('name')}",
+            stacklevel=2,
         )

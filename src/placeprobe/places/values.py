@@ -13,6 +13,7 @@ from placeprobe.places.columns import label, parsed, row_of
 from placeprobe.places.header import REQUIRED
 
 MAX_NAME_LENGTH = 300
+IDS = r"<?https?://|(?:wd:)?Q\d+$"
 SKIP = "`incomplete_rows: skip`"
 
 
@@ -67,6 +68,16 @@ def with_names_and_positions(cells: pd.DataFrame, source: str) -> pd.DataFrame:
                 f"{'Convert it to degrees (WGS 84).' if abs(outside.iloc[0]) > 360 else cure}"
             )
     return cells.assign(**fields)
+
+
+def warn_of_ids(names: pd.Series, source: str) -> None:
+    """Wikidata gives an item's id where it has no label, and may add the language to one."""
+    if len(odd := names[names.str.match(IDS) | names.str.contains(r"@[a-z]{2,3}$")]):
+        warnings.warn(
+            f"{row_of(odd, source)}: {len(odd):,} names are ids or end in a language tag, such as "
+            f"{odd.iloc[0]!r}. Models read them as they stand, so correct or remove them.",
+            stacklevel=2,
+        )
 
 
 def clean_name(cell: Cell) -> str:

@@ -45,6 +45,13 @@ def workbook_rows(path: Path, data: bytes, fit: Fit) -> Iterator[Row]:
             yield line, [_cell(a, b, is_stale) for a, b in zip(stored, typed, strict=True)]
 
 
+def most_rows(path: Path, data: bytes) -> int:
+    """In any sheet, of those that end with a value."""
+    with readable(path, "xlsx workbook"), ZipFile(io.BytesIO(data)) as archive:
+        sheets = (archive.read(name) for name in archive.namelist() if "worksheets/" in name)
+        return max((sheet.count(b"></c></row>") for sheet in sheets), default=0)
+
+
 def _head(sheet: Any) -> list[list[Cell]]:
     sheet.reset_dimensions()  # Some programs record a wrong size.
     rows = islice(sheet.iter_rows(values_only=True), HEAD_ROWS)

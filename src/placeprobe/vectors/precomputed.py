@@ -1,6 +1,7 @@
 """Vectors that were computed elsewhere."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -13,17 +14,28 @@ from placeprobe.text import tidy
 from placeprobe.vectors.source import Lookup
 
 LAYOUT = (
-    "An .npz file needs the arrays `names` (text) and `vectors` (a row for each name). A Parquet "
-    "file needs a `name` column, and either one column of lists or a numeric column per dimension."
+    "An .npz file needs the arrays `names` (text, as from `.astype(str)`) and `vectors` (a row for "
+    "each name). A Parquet file needs a `name` column, and either one column of lists or a numeric "
+    "column per dimension."
 )
 
 
 class Precomputed(Lookup):
+    def check(self, path: str) -> None:
+        import pyarrow.parquet as pq
+
+        with _reading(path):
+            columns = [] if path.lower().endswith(".npz") else list(pq.ParquetDataset(path).schema)
+        has_lists = any("list" in str(column.type) for column in columns)
+        if not has_lists and (leaks := [c.name for c in columns if is_target_header(c.name)]):
+            raise ModelError(
+                f"{path}: the columns {leaks} would give the answers away as dimensions. Drop them."
+            )
+
     def vectors(self, path: str, names: Sequence[str]) -> Floats:
-        try:
+        self.check(path)
+        with _reading(path):
             known, table = _read(Path(path))
-        except Exception as error:  # numpy, zipfile and Arrow each have their own.
-            raise ModelError(f"{path} cannot be read: {reason(error)}. {LAYOUT}") from None
         row_of: dict[str, int] = {}
         for row, (name, vector) in enumerate(zip(known, table, strict=True)):
             where = f"{path}, row {row + 1}: {name!r}"
@@ -34,6 +46,14 @@ class Precomputed(Lookup):
                 raise ModelError(f"{where} already has another vector. Keep one for each name.")
         rows = np.array([row_of.get(name, -1) for name in names], int)
         return np.where(rows[:, None] >= 0, table[rows], np.nan)
+
+
+@contextmanager
+def _reading(path: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # numpy, zipfile and Arrow each have their own.
+        raise ModelError(f"{path} cannot be read: {reason(error)}. {LAYOUT}") from None
 
 
 def _read(path: Path) -> tuple[list[str], Floats]:
@@ -47,8 +67,6 @@ def _read(path: Path) -> tuple[list[str], Floats]:
         lists = [c for c in table if len(table) and isinstance(table[c].iloc[0], np.ndarray)]
         if len(lists) > 1:
             raise ValueError(f"the columns {lists} all hold lists")
-        if not lists and (leaks := [c for c in table if is_target_header(str(c))]):
-            raise ValueError(f"the columns {leaks} would give the answers away. Remove them")
         vectors = np.stack(list(table[lists[0]])) if lists else table.to_numpy()
     if vectors.ndim != 2 or len(vectors) != len(names) or not vectors.size:
         raise ValueError(f"it has {len(names)} names and vectors of shape {vectors.shape}")

@@ -32,6 +32,9 @@ class Source(Part):
     def is_untrained(self) -> bool:
         return False
 
+    def check(self, path: str) -> None:
+        """Refuse what a glance at a local file shows, even if its vectors are stored already."""
+
     @abstractmethod
     def encode(
         self, path: str, names: Sequence[str], contexts: Sequence[str], pooling: str, device: str

@@ -1,10 +1,12 @@
 """Files of word vectors: word2vec's, GloVe's, fastText's and gensim's, compressed or not."""
 
 import re
+import shutil
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import chain, takewhile
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -33,9 +35,7 @@ class Words:
 
 def read_words(path: Path, wanted: Collection[str]) -> Words:
     """Of a key that stands twice the first counts, as in gensim."""
-    import smart_open
-
-    with smart_open.open(path.absolute(), "rb") as file:
+    with _open(str(path.absolute())) as file:
         first = file.readline(1 << 20).removeprefix(b"\xef\xbb\xbf")
         second = file.readline(1 << 20)
         for magic, advice in OTHER_FORMATS.items():
@@ -58,6 +58,12 @@ def read_words(path: Path, wanted: Collection[str]) -> Words:
     return Words([str(key) for key in table.index_to_key], vectors, table.vector_size)
 
 
+def _open(path: str) -> Any:
+    import smart_open
+
+    return smart_open.open(path, "rb")
+
+
 def _through_gensim(path: str, start: bytes) -> Any:
     from gensim.models import KeyedVectors, fasttext
     from gensim.utils import SaveLoad
@@ -66,7 +72,12 @@ def _through_gensim(path: str, start: bytes) -> Any:
         saved = SaveLoad.load(path)
         return getattr(saved, "wv", saved)
     if start.startswith(FASTTEXT):
-        return fasttext.load_facebook_vectors(path)
+        with TemporaryDirectory() as folder:  # gensim reads this format only unpacked.
+            if Path(path).suffix in (".gz", ".bz2", ".xz"):
+                with _open(path) as packed, Path(folder, "a").open("wb") as plain:
+                    shutil.copyfileobj(packed, plain)
+                path = plain.name
+            return fasttext.load_facebook_vectors(path)
     # The original word2vec cuts long keys, even within a character.
     return KeyedVectors.load_word2vec_format(path, binary=True, unicode_errors="replace")
 

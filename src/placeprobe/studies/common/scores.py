@@ -48,12 +48,13 @@ def gather(trials: Iterable[Trial], part: str = "scores") -> pd.DataFrame:
 
 
 def against_controls(trials: Sequence[Trial]) -> pd.DataFrame:
-    """For each trial of one task, its main score: `real`, the mean `control`, and the `gain`."""
+    """For each trial of one task, its main score: `real`, mean `control`, `gain` and `n`."""
     task, scores = trials[0].design.task, gather(trials)
     main = scores[scores["metric"] == task.metric]
     real = main[main["permutation"] == 0].set_index("seed")["value"]
     control = main[main["permutation"] > 0].groupby("seed")["value"].mean().reindex(real.index)
-    return pd.DataFrame({"real": real, "control": control, "gain": task.gain(real, control)})
+    gain, tested = task.gain(real, control), main[main["permutation"] == 0].set_index("seed")["n"]
+    return pd.DataFrame({"real": real, "control": control, "gain": gain, "n": tested})
 
 
 def read_examples(trials: Iterable[Trial]) -> pd.DataFrame:

@@ -77,7 +77,8 @@ class Setting:
         if not self.task.is_relative or examples.empty:
             return self.bootstrap.mean(examples["real"])
         paired = self._with_constant(examples[["real"]])
-        return self.bootstrap.estimate(paired, lambda m: 1 - (1 - m["real"]) * _rescaling(m))
+        found = self.bootstrap.estimate(paired, lambda m: 1 - (1 - m["real"]) * _rescaling(m))
+        return replace(found, high=min(found.high, 1))
 
     def explained(self, examples: pd.DataFrame) -> Estimate:
         """R², where the scores are squared errors."""
@@ -86,7 +87,8 @@ class Setting:
         if examples.empty or not np.ptp(truth, axis=0).any():
             return Estimate()
         paired = examples[["real"]].assign(spread=((truth - truth.mean(axis=0)) ** 2).sum(axis=1))
-        return self.bootstrap.estimate(paired, lambda means: 1 - means["real"] / means["spread"])
+        found = self.bootstrap.estimate(paired, lambda means: 1 - means["real"] / means["spread"])
+        return replace(found, high=min(found.high, 1))
 
     def gain(self, examples: pd.DataFrame, covered: Mask | None = None) -> Estimate:
         """Over the control, whose own errors belong to other places' targets. So each error is

@@ -63,6 +63,7 @@ class Stages:
             self.config.pinned.require_model(model.name, piece.content)
             try:
                 piece.check_offline()
+                model.source.check(model.identifier)
             except ModelError as error:
                 if not model.optional:
                     raise ModelError(f"models: {model.name}: {error}") from None

@@ -4,6 +4,7 @@ from collections import defaultdict
 from itertools import product
 
 from placeprobe.files import PathLike
+from placeprobe.probing.splits import FEWEST
 from placeprobe.reporting.document import Block, Heading, Table
 from placeprobe.reporting.formats import NOTHING, TOO_FEW, beside, spread
 from placeprobe.studies.common import sections
@@ -98,6 +99,7 @@ class _Tables:
                 )
         #: A trial that stands for each dataset, task, probe and context.
         self.examples = {key[1:]: trials[0] for key, trials in grouped.items()}
+        self.reasons = {key: own[0].why_unmeasured() or "" for key, own in grouped.items()}
         self.scores = {key: against_controls(trials) for key, trials in grouped.items()}
 
     def error_reduction(self) -> list[Block]:
@@ -153,6 +155,8 @@ class _Tables:
         scores = self.scores.get((model.name, *key))
         ours = NOTHING if scores is None else spread(scores[quantity].tolist())
         if scores is not None and scores.empty:
-            ours = TOO_FEW
+            ours = "out of memory" if "memory" in self.reasons[model.name, *key] else TOO_FEW
+        elif scores is not None and (tested := scores["n"].min()) < FEWEST:
+            ours += f", n = {tested}"
         theirs = published(self.comparison, model, dataset, quantity, self.examples[key])
         return beside("unavailable" if entrant.unavailable else ours, theirs)

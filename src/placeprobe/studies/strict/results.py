@@ -38,7 +38,8 @@ class StrictResults:
             for (name, _, _), design in designs.items()
         ]
         self.settings.sort(key=lambda setting: comparison.tasks.index(setting.design.name))
-        self.located = [setting for setting in self.settings if setting.task.locates]
+        measured = [trial for trial in comparison.trials if not trial.why_unmeasured()]
+        self.located = [s for s in self.settings if s.task.locates and by_model(measured, s)]
         #: For what is shown once for each dataset.
         self.mapped = first_for_each_dataset(self.located)
         self._examples: dict[tuple[str, ...], dict[str, pd.DataFrame]] = {}
