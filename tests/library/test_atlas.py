@@ -78,6 +78,7 @@ def test_a_users_own_text():
 
 def test_fast_linear_layers_have_torchs_gradients(monkeypatch):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"cpu_name": "AMD"})
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
     torch.manual_seed(0)
     layer, x = torch.nn.Linear(6, 4), torch.randn(2, 3, 6, requires_grad=True)
 

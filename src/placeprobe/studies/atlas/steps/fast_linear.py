@@ -24,8 +24,9 @@ class _Linear(torch.autograd.Function):
 
 
 def speed_up_training(model: torch.nn.Module) -> None:
-    if "Intel" in torch.cpu.get_capabilities().get("cpu_name", ""):
-        return  # MKL is at home there, and needs no transposed copies for the backward pass.
+    is_intel = "Intel" in torch.cpu.get_capabilities().get("cpu_name", "")
+    if is_intel or torch.backends.cpu.get_cpu_capability() != "AVX512":
+        return  # MKL uses the whole processor there, and needs no transposed copies.
 
     def forward_of(layer: torch.nn.Linear) -> Callable[[Tensor], Tensor]:
         return lambda x: _Linear.apply(x, layer.weight, layer.bias)
