@@ -14,7 +14,8 @@ QUICK = str(preset_file("quick"))
         (["--profile=p", "--configfile=a"], ["--profile=p", "--configfile", QUICK, "a"]),
     ],
 )
-def test_a_preset_lies_under_the_users_files(given, passed):
+def test_a_preset_lies_under_the_users_files(here, given, passed):
+    (here / "a").write_text("controls: 1")
     assert snakemake_command(given, "quick")[5:] == passed
 
 

@@ -24,8 +24,8 @@ COUNTRIES = read_places("geonames-countries")
 CITIES = read_places("geonames-cities", min_population=500_000)
 
 
-def strict(vectors, places, task="gps", together="name", controls=3, seed=0):
-    problem, split = STRICT_TASKS[task], Split(together=together, folds=5)
+def strict(vectors, places, task="gps", split="random", controls=3, seed=0):
+    problem, split = STRICT_TASKS[task], Split.strict(split, places, folds=5)
     block = Block(seed, range(controls + 1), problem.classifies)
     fitter = StrictSettings().probe(problem)
     return fit_block(vectors, Dataset.of(places), problem, split, fitter, block)
@@ -110,11 +110,10 @@ def test_strict_border_pairs_are_tested_once_and_on_an_unseen_country():
         assert not np.isin(examples.rows[test], examples.rows[train]).all(axis=1).any()
 
 
-@pytest.mark.parametrize("together", ["name", "country"])
-def test_a_planted_signal_is_recovered(together):
+@pytest.mark.parametrize("split", ["random", "country"])
+def test_a_planted_signal_is_recovered(split):
     gps, size = (
-        strict(planted(CITIES, noise=0.01), CITIES, task, together)
-        for task in ("gps", "population")
+        strict(planted(CITIES, noise=0.01), CITIES, task, split) for task in ("gps", "population")
     )
     assert gps.scores["value"][0] < 100 and per(gps.scores) > 0.98 and per(size.scores) > 0.98
     assert gps.predictions.query("permutation == 0")["place"].tolist() == list(CITIES.index)
@@ -131,9 +130,9 @@ def test_planted_borders_are_recovered_and_random_vectors_know_nothing():
     assert abs(per(strict(noise, COUNTRIES, controls=10).scores)) < 0.05
 
 
-@pytest.mark.parametrize("together", ["name", "country"])
-def test_knowing_nothing_gains_nothing_on_either_split(together):
-    assert abs(per(strict(np.ones((len(CITIES), 1)), CITIES, "gps", together).scores)) < 0.01
+@pytest.mark.parametrize("split", ["random", "country"])
+def test_knowing_nothing_gains_nothing_on_either_split(split):
+    assert abs(per(strict(np.ones((len(CITIES), 1)), CITIES, "gps", split).scores)) < 0.01
 
 
 def test_both_sides_of_the_180th_meridian():

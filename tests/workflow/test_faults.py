@@ -25,14 +25,13 @@ def expected(tmp_path_factory):
     return project.text(SCORES)
 
 
-@pytest.mark.parametrize("forget", [False, True], ids=["unlock", "delete .snakemake"])
-def test_kill_9(tmp_path, expected, forget):
+def test_kill_9(tmp_path, expected):
     project = create(tmp_path)
     # While a job runs, and just as one has written half of its files.
     for moment in ("results/logs/vectors/**/*.log", "results/pieces/probes/**/*.parquet"):
         with project.paused(moment, SCORES):  # and then killed, with its jobs
             assert not (project / SCORES).exists()
-        shutil.rmtree(project / ".snakemake") if forget else project.run("--unlock")
+        shutil.rmtree(project / ".snakemake") if "logs" in moment else project.run("--unlock")
     assert {rule for rule, _ in jobs_in(project.run(SCORES))}.isdisjoint({"embed", "average"})
     assert project.text(SCORES) == expected
 

@@ -202,5 +202,6 @@ def test_companions_of_an_earlier_config_go_and_other_studies_are_named(project)
     output = project.run(SCORES)
     assert "not among the targets: results/strict/scores.csv, results/strict/pred" in output
     public = [*project.files("*.*"), *project.files("places/*"), *project.files("figures")]
-    assert [path.name for path in public] == ["predictions.parquet", "scores.csv", "mine.parquet"]
+    kept = ["pinned.yaml", "predictions.parquet", "scores.csv", "mine.parquet"]
+    assert [path.name for path in public] == kept
     assert (project / "results/strict/scores.csv").exists()

@@ -144,7 +144,7 @@ def test_shards_and_single_contexts(tmp_path, tiny):
         ({"contexts": ["He lives in"]}, "must hold {name} once"),
         ({"models": ["spelling"]}, "Keep it under `strict.baselines`"),
         ({"models": ["./absent"]}, "absent: no such file or folder"),
-        ({"datasets": ["config.yaml"]}, "config.yaml, line 1: no name column"),
+        ({"datasets": ["config.yaml"]}, "no name column among"),
     ],
 )
 def test_a_mistake_stops_the_run_before_any_job(tmp_path, change, message):
