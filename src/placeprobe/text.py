@@ -16,6 +16,8 @@ def decode(data: bytes, source: object, encoding: str | None = None) -> str:
     """In the encoding that is given, a byte order mark's, or the first of `ENCODINGS` that fits."""
     from bs4 import UnicodeDammit
 
+    if not data:
+        return ""
     if encoding:
         try:
             return data.decode(encoding).removeprefix("\ufeff")

@@ -350,6 +350,14 @@ def test_the_size_limit_holds_for_what_a_file_expands_to(tmp_path, monkeypatch, 
         read(tmp_path, pack(FORMS["plain"] + b"\n" * 5000))
 
 
+def test_an_oversized_workbook_is_never_unpacked(tmp_path, monkeypatch):
+    CLEAN.assign(note="a" * 30_000).to_excel(tmp_path / "a.xlsx")
+    monkeypatch.setattr(archives, "MAX_BYTES", 20_000)
+    monkeypatch.setattr(zipfile.ZipFile, "open", None)
+    with pytest.raises(TableError, match="larger than"):
+        read_places(tmp_path / "a.xlsx")
+
+
 def test_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(table, "MAX_PLACES", 4)
     with pytest.raises(TableError, match="more than 4 rows"):

@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
@@ -19,8 +20,7 @@ def workbook_rows(path: Path, data: bytes, fit: Fit) -> Iterator[Row]:
     """Of the sheet that fits best."""
     from openpyxl import load_workbook
 
-    with readable(path, "xlsx workbook"), ZipFile(io.BytesIO(data)) as archive:
-        require_small(path, sum(member.file_size for member in archive.infolist()))
+    with _opened(path, data) as archive:
         book = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
         heads = {sheet.title: _head(sheet) for sheet in book.worksheets}
         fits = {title: best_fit(enumerate(head), fit) for title, head in heads.items()}
@@ -47,9 +47,16 @@ def workbook_rows(path: Path, data: bytes, fit: Fit) -> Iterator[Row]:
 
 def most_rows(path: Path, data: bytes) -> int:
     """In any sheet, of those that end with a value."""
-    with readable(path, "xlsx workbook"), ZipFile(io.BytesIO(data)) as archive:
+    with _opened(path, data) as archive:
         sheets = (archive.read(name) for name in archive.namelist() if "worksheets/" in name)
         return max((sheet.count(b"></c></row>") for sheet in sheets), default=0)
+
+
+@contextmanager
+def _opened(path: Path, data: bytes) -> Iterator[ZipFile]:
+    with readable(path, "xlsx workbook"), ZipFile(io.BytesIO(data)) as archive:
+        require_small(path, sum(member.file_size for member in archive.infolist()))
+        yield archive
 
 
 def _head(sheet: Any) -> list[list[Cell]]:

@@ -48,6 +48,8 @@ def verdict(
     text += f". The difference in {setting.task.unit} is {lead.difference.text(setting.digits)}"
     if lead.difference.n < setting.rows(differences)["n"].max():
         text += f", with n = {lead.difference.n:,} for both"
+    if not lead.significant and lead.difference.low * lead.difference.high > 0:
+        text += ", which does not hold once the number of comparisons is allowed for"
     peers = [labels[each.rival] for each in leads[best] if each.rival in leads and not wins(each)]
     if peers and wins(lead) > 0:
         text += f". {labels[best]} cannot be told from {', '.join(peers)}"

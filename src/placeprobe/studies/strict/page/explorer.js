@@ -109,9 +109,10 @@ function update() {
   const found = search(places, query);
   const matches = found.slice(0, MOST_MATCHES);
   const mean = places.reduce((sum, place) => sum + place.km, 0) / places.length;
-  element("summary").textContent =
-    `${element("model").value} places ${places.length.toLocaleString("en")} names ` +
-    `with a mean error of ${km(mean)} (lowest seed).`;
+  element("summary").textContent = places.length
+    ? `${element("model").value} places ${places.length.toLocaleString("en")} names ` +
+      `with a mean error of ${km(mean)} (lowest seed).`
+    : `${element("model").value} covers too few of these places.`;
 
   const lines = matches.map(
     (place) =>
