@@ -34,9 +34,7 @@ class Case:
     task: str
     split: str = "random"
     noise: float = 0.3  # in each dimension, where the Earth's radius is 1
-    shared: float = (
-        0.0  # the share of its variance that a country's or state's places have in common
-    )
+    shared: float = 0.0  # the share of its variance that is common to a country or a state
     ignorant: float = 0.0  # the share of places of which a model knows nothing
     seeds: int = 1
 
@@ -47,6 +45,7 @@ def cities(chosen: str) -> pd.DataFrame:
 
 LARGE, COUNTRIES = cities("population >= 1e6"), read_places("geonames-countries")
 GERMAN = read_places("geonames-cities", min_population=2e4, where={"country": "DE"}, keep="state")
+AMERICAN = read_places("geonames-cities", where={"country": "US"}, keep="state")
 CASES = {
     "Large cities, random split": Case(LARGE, "gps"),
     "Large cities, countries held out": Case(LARGE, "gps", "country"),
@@ -61,6 +60,9 @@ CASES = {
     "Large cities, within the country": Case(LARGE, "within_country"),
     "German towns, shared noise, states held out": Case(
         GERMAN, "gps", "state", noise=0.03, shared=0.1
+    ),
+    "US cities, shared noise, states held out": Case(
+        AMERICAN, "gps", "state", noise=0.1, shared=0.1
     ),
     "Cities of India alone": Case(cities("country == 'IN'"), "gps", noise=0.05),
 }

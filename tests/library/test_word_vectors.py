@@ -137,6 +137,7 @@ def test_gensims_names_are_looked_up_in_their_own_case(tmp_path, monkeypatch):
         (b"b 1 2\na 1 2 3\n", "line 2 has 3 numbers and not 2"),
         (b"1 3\na 0,1 0,2 0,3\n", "line 2 has text among its numbers"),
         (b"PK\x03\x04", "zip archive. Unpack it"),
+        (b"a 1 2\rb 3 4\r", "carriage returns"),
         (b"a 1 1e99\n", "'a' is not finite"),
         (b"a 1 nan\n", "'a' is not finite"),
     ],

@@ -92,9 +92,11 @@ class Bootstrap:
         else:
             clusters = list(np.unique(np.array(ends), return_inverse=True)[1].reshape(2, -1))
         count = max(_effective(np.concatenate(clusters)), 2)
-        # Student's correction for so few clusters, if that is the larger.
+        # Student's correction for so few clusters.
         few = stats.t.isf(0.025, count - 1) / 1.96 * np.sqrt(count / (count - 1))
-        if len(ends) == 1:
+        if len(ends) == 1 and self.held_out not in (None, "country"):
+            widening = WIDENING * few  # Each fit stands on few groups too.
+        elif len(ends) == 1:
             widening = max(WIDENING, few)
         else:
             widening = PAIR_WIDENING * few * _counted_once(examples.iloc[:, 0], clusters)

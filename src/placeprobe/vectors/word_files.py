@@ -41,6 +41,8 @@ def read_words(path: Path, wanted: Collection[str]) -> Words:
         for magic, advice in OTHER_FORMATS.items():
             if first.startswith(magic):
                 raise OtherFormat(advice)
+        if re.fullmatch(rb"[^\0\r]+ [-\d.]+\r[^\0\n]+", first):
+            raise OtherFormat("its lines end in carriage returns. Save it with line feeds")
         fields = first.split()
         if len(fields) == 2 and all(field.isdigit() for field in fields):
             promised, width = map(int, fields)
