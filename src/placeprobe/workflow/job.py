@@ -1,5 +1,6 @@
 """What every job does around its work: a log, checks, and a clear word on failure."""
 
+import gc
 import logging
 import os
 import pickle
@@ -81,6 +82,8 @@ def publishing(snakemake: Any) -> Iterator[Any]:
 def job(snakemake: Any) -> Iterator[None]:
     """A failure gets one line on screen, and its traceback in the log."""
     path, start = Path(snakemake.log[0]), time.perf_counter()
+    # A job is short, and full collections would scan the libraries' objects for a second or two.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
     try:
         handler = logging.FileHandler(path, "w", encoding="utf-8")
         logging.basicConfig(handlers=[handler], format="%(asctime)s %(message)s")
@@ -97,6 +100,7 @@ def job(snakemake: Any) -> Iterator[None]:
         raise SystemExit(1) from None
     seconds, cpu = time.perf_counter() - start, time.process_time() - before
     log.info("done in %.1f s; CPU: %.2f s to start, %.2f s to work", seconds, before, cpu)
+    gc.freeze()  # The same holds at its exit.
 
 
 def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
