@@ -238,6 +238,7 @@ def test_any_dialect_reads_back(
         ('name,gps,point\nA,"1, 2","3, 4"', "{latitude: HEADER, longitude: HEADER}"),
         ("museumLabel,cityLabel,gps\nA,B,1 2", "'museumLabel' and 'cityLabel' could each be"),
         (zipped(b"5.1", "places.shp"), "is a shapefile"),
+        ("CountryName,CapitalName,lat,lon\nPeru,Lima,-12,-77", "and 'CapitalName' could each be"),
         ("name,x,y\nBern,2600000,1200000", "Convert it to degrees"),
         ('{"rows": []}', "no FeatureCollection"),
         (dump(("Eiger", "T")), "holds no towns"),

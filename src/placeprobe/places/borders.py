@@ -36,8 +36,15 @@ def are_countries(places: pd.DataFrame) -> bool:
     facts = gazetteer.country_facts()
     known = places[places["country"].isin(facts.index)]
     named = known["name"].map(gazetteer.country_code) == known["country"]
-    if known.empty or named.mean() > 0.5:
-        return True
+    return bool(known.empty or named.mean() > 0.5 or lie_at_centres(known))
+
+
+def lie_at_centres(places: pd.DataFrame) -> bool:
+    """Whether most lie at their country's centre, and nearer to that than to a city."""
+    facts = gazetteer.country_facts()
+    known = places[places["country"].isin(facts.index)]
+    if known.empty:
+        return False
     points, cities = points_of(known), points_of(gazetteer.cities())
     to_centre = distance_km(points, points_of(facts.loc[known["country"]]))
     to_city = distance_km(points, cities[(points @ cities.T).argmax(axis=1)])

@@ -132,6 +132,10 @@ def is_country_header(cell: Cell) -> bool:
     return _keys([cell])[0] in COUNTRY_NAMES.split()
 
 
+def capital_headers(cells: list[str]) -> list[str]:
+    return [cells[i] for i in _spelt(_keys(list(cells)), CAPITALS)]
+
+
 def is_geometry_header(cell: Cell) -> bool:
     return _keys([cell])[0] in GEOMETRY.split()
 

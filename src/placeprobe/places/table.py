@@ -14,12 +14,14 @@ from pydantic import NonNegativeFloat
 
 from placeprobe.errors import TableError
 from placeprobe.places import countries, gazetteer, numbers, values
+from placeprobe.places.borders import lie_at_centres
 from placeprobe.places.cells import HEAD_ROWS, Cell, Formula, Row, to_cell
 from placeprobe.places.columns import Sheet, label, parsed, row_of
 from placeprobe.places.header import (
     REQUIRED,
     SPELLINGS,
     Columns,
+    capital_headers,
     cure_for,
     find_columns,
     first_axis,
@@ -111,6 +113,8 @@ def read_table(path: Path, settings: TableSettings, others: Collection[str] | No
     if (codes := countries.choose(candidates, places, "country" in read, source)) is not None:
         places["country"], read["country"] = codes, str(codes.name)
         countries.check(places, source)
+        if "name" not in columns and is_country_header(read["name"]):
+            _refuse_capitals(source, places, capital_headers(layout.titles), read["name"])
     for advice in unread_lookalikes(layout.titles, read, columns):
         warnings.warn(f"{path}: {advice}.", stacklevel=2)
     headers = [title for title in layout.titles if title and title not in gazetteer.COLUMNS]
@@ -243,4 +247,13 @@ def _check_guessed_names(source: str, names: pd.Series, header: str) -> None:
             f"{source}: the column {header!r} is read as the name, but {len(names):,} places share "
             f"{names.nunique():,} values, such as {names.iloc[0]!r}. {cure_for('name')}",
             stacklevel=2,
+        )
+
+
+def _refuse_capitals(source: str, places: pd.DataFrame, capitals: list[str], header: str) -> None:
+    """Beside a column of capitals, only the positions show that the places are the countries."""
+    if capitals and not lie_at_centres(places):
+        raise TableError(
+            f"{source}: the columns {header!r} and {capitals[0]!r} could each be the name, as the "
+            f"positions are not the countries' centres. {cure_for('name')}"
         )
