@@ -143,9 +143,11 @@ class Checkpoint:
         in_body = (key for key in unread if key.split(".")[0] in parts)
         dropped = [key for key in in_body if not UNUSED.search(key) and not LEFT_OVER.search(key)]
         scheme = getattr(self.config, "quantization_config", None)
-        is_ignored = scheme and not AutoHfQuantizer.supports_quant_method(dict(scheme))
-        faults = [f"its quantisation ({dict(scheme or {}).get('quant_method')})"] * bool(is_ignored)
-        faults += [f"{len(dropped)} of its weights, such as {key}" for key in dropped[:1]]
+        faults = []
+        if scheme and not AutoHfQuantizer.supports_quant_method(dict(scheme)):
+            faults.append(f"its quantisation ({dict(scheme).get('quant_method')})")
+        if dropped:
+            faults.append(f"{len(dropped)} of its weights, such as {dropped[0]}")
         if faults:
             raise ModelError(
                 f"{self.path} cannot be used whole: transformers would ignore "

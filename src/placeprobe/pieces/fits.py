@@ -5,7 +5,6 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -130,13 +129,16 @@ class Fit(Analysis):
     def make(self) -> None:
         dataset = self.places.dataset()
         block = Block(self.seed, self.permutations, self.task.classifies, self.device)
-        fit = partial(fit_block, dataset=dataset, task=self.task, split=self.split, block=block)
         try:
-            outcomes = {layer: fit(vectors, probe=self.probe) for layer, vectors in self.by_place()}
+            outcomes = {
+                layer: fit_block(vectors, dataset, self.task, self.split, self.probe, block)
+                for layer, vectors in self.by_place()
+            }
             why = None
         except (TooFewPlaces, TooLarge) as error:
-            again = " On a larger machine, add `--forcerun probe`." * isinstance(error, TooLarge)
-            outcomes, why = {"mean": Outcome.empty()}, f"{error}{again}"
+            outcomes, why = {"mean": Outcome.empty()}, str(error)
+            if isinstance(error, TooLarge):
+                why += " On a larger machine, add `--forcerun probe`."
             warnings.warn(f"{self.name} is not measured. {why}", Caution, stacklevel=1)
         save_fits(outcomes, self.device, why, self.path(), self.path(".parquet"))
 

@@ -51,10 +51,11 @@ def against_controls(trials: Sequence[Trial]) -> pd.DataFrame:
     """For each trial of one task, its main score: `real`, mean `control`, `gain` and `n`."""
     task, scores = trials[0].design.task, gather(trials)
     main = scores[scores["metric"] == task.metric]
-    real = main[main["permutation"] == 0].set_index("seed")["value"]
+    tested = main[main["permutation"] == 0].set_index("seed")
+    real = tested["value"]
     control = main[main["permutation"] > 0].groupby("seed")["value"].mean().reindex(real.index)
-    gain, tested = task.gain(real, control), main[main["permutation"] == 0].set_index("seed")["n"]
-    return pd.DataFrame({"real": real, "control": control, "gain": gain, "n": tested})
+    gain = task.gain(real, control)
+    return pd.DataFrame({"real": real, "control": control, "gain": gain, "n": tested["n"]})
 
 
 def read_examples(trials: Iterable[Trial]) -> pd.DataFrame:

@@ -99,7 +99,7 @@ class _Tables:
                 )
         #: A trial that stands for each dataset, task, probe and context.
         self.examples = {key[1:]: trials[0] for key, trials in grouped.items()}
-        self.reasons = {key: own[0].why_unmeasured() or "" for key, own in grouped.items()}
+        self.trials = dict(grouped)
         self.scores = {key: against_controls(trials) for key, trials in grouped.items()}
 
     def error_reduction(self) -> list[Block]:
@@ -155,7 +155,8 @@ class _Tables:
         scores = self.scores.get((model.name, *key))
         ours = NOTHING if scores is None else spread(scores[quantity].tolist())
         if scores is not None and scores.empty:
-            ours = "out of memory" if "memory" in self.reasons[model.name, *key] else TOO_FEW
+            why = self.trials[model.name, *key][0].why_unmeasured() or ""
+            ours = "out of memory" if "memory" in why else TOO_FEW
         elif scores is not None and (tested := scores["n"].min()) < FEWEST:
             ours += f", n = {tested}"
         theirs = published(self.comparison, model, dataset, quantity, self.examples[key])
