@@ -18,10 +18,11 @@ from placeprobe.config import load_config
 from placeprobe.models import forward
 from placeprobe.models.fetch import fetch
 from placeprobe.models.loading import Checkpoint
-from placeprobe.models.matmul import has_onednn, linear
+from placeprobe.models.matmul import linear
 from placeprobe.models.spans import find_spans
 from placeprobe.vectors.average import distinct
 from placeprobe.vectors.pooling import pool
+from placeprobe.vectors.transformer import Transformer
 
 CONTEXT, UNIT = "He lives in {name}", "ms a sentence"
 
@@ -61,7 +62,7 @@ def with_minicons(model: Any, names: list[str]) -> Floats:
 def matrix_rate() -> float:
     """The best FLOP/s of torch's, oneDNN's and numpy's float32 products."""
     a, b = torch.randn(2, 2048, 2048)
-    ways = [lambda: a @ b, lambda: a.numpy() @ b.numpy(), *[lambda: linear(a, b)] * has_onednn(a)]
+    ways = [lambda: a @ b, lambda: a.numpy() @ b.numpy(), lambda: linear(a, b)]
     return 2 * 2048**3 / min(timed(way)[0] for way in ways * 4)
 
 
@@ -72,8 +73,7 @@ def per_sentence(work: Any, names: list[str]) -> tuple[float, Floats]:
 
 def bert(names: list[str], sample: int) -> None:
     source, some = load("bert"), slice(None, None, len(names) // sample)
-    model = source.body()
-    with forward.on_device(model, "cpu"):
+    with source.running(Transformer(), "cpu") as model:
         ours, vectors = per_sentence(lambda n: batched(model, source.tokenizer, n), names)
     plain = AutoModel.from_pretrained(source.path).eval()
     slow, expected = per_sentence(lambda n: one_by_one(plain, source.tokenizer, n), names[some])
@@ -98,8 +98,7 @@ def bert(names: list[str], sample: int) -> None:
 
 def gpt2(names: list[str], sample: int) -> None:
     source, names = load("gpt2"), names[:: len(names) // sample]
-    model = source.body()
-    with forward.on_device(model, "cpu"):
+    with source.running(Transformer(), "cpu") as model:
         ours, vectors = per_sentence(lambda n: batched(model, source.tokenizer, n), names)
         with patch.object(forward, "is_causal", return_value=False):
             whole, expected = per_sentence(lambda n: batched(model, source.tokenizer, n), names)

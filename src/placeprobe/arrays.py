@@ -20,6 +20,10 @@ def shaped(value: ArrayLike, shape: tuple[int, ...], giver: str) -> Floats:
     return array.reshape(shape)
 
 
+def slices(count: int, size: int) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, count, size)]
+
+
 def is_sparse(array: Any) -> bool:
     """Whether it is one of scipy's matrices, as the spelling baseline's features are."""
     return not isinstance(array, np.ndarray)

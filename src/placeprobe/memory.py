@@ -1,5 +1,7 @@
 """How much memory there is."""
 
+import resource
+import sys
 from pathlib import Path
 
 import psutil
@@ -19,6 +21,12 @@ def require_memory(size: int, what: str) -> None:
             f"{what} needs {size_text(size)} of memory or more, and this machine has "
             f"{size_text(limit)}. Choose a smaller one."
         )
+
+
+def peak_memory() -> int:
+    """Of this process, in bytes."""
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else 1024 * peak
 
 
 def usable_memory(root: Path = Path("/")) -> int:

@@ -21,7 +21,8 @@ from placeprobe.probing.fit import fit_block
 from placeprobe.probing.metrics import r2
 from placeprobe.probing.probes.probe import Block
 from placeprobe.probing.probes.ridge import Ridge, ridge
-from placeprobe.probing.probes.spelling import Spelling, sparse_ridge
+from placeprobe.probing.probes.sparse_ridge import SparseRidge
+from placeprobe.probing.probes.spelling import Spelling
 from placeprobe.probing.protocols import STRICT_TASKS
 from placeprobe.probing.splits import Split
 from placeprobe.probing.tasks.gps_sphere import BalancedSphere
@@ -124,7 +125,9 @@ def test_the_sparse_ridge(groups):
     x, y = sparse.random(50, 80, 0.1, "csr", rng=0), random.normal(size=(2, 40, 3))
     group = np.arange(50) % groups
     dense = np.hstack([x.toarray(), 1e4 * np.eye(groups)[group]])  # all but unpenalised
-    for targets, found in zip(y, sparse_ridge(x[:40], y, x[40:], group, 0.5), strict=True):
+    for targets, found in zip(
+        y, SparseRidge(x[:40], group[:40]).predict(y, x[40:], group[40:], 0.5), strict=True
+    ):
         expected = linear_model.Ridge(0.5).fit(dense[:40], targets).predict(dense[40:])
         assert_allclose(found, expected, atol=1e-3)
 

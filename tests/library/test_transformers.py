@@ -9,7 +9,6 @@ from support.models import plain_vectors, real_tokenizer
 
 from placeprobe import ConfigError, ModelError, embed, read_places
 from placeprobe.models import forward
-from placeprobe.models.devices import first_free
 from placeprobe.models.loading import Checkpoint
 from placeprobe.vectors.average import average
 from placeprobe.vectors.store import write_layers
@@ -103,14 +102,6 @@ def test_running_out_of_memory_halves_the_batch(tiny, monkeypatch):
     monkeypatch.setattr(forward, "hidden_states", small_gpu)
     assert_allclose(embed(tiny("bert"), names), expected, atol=1e-5)
     assert sizes[2:8] == [40, 20, 10, 10, 10, 10]
-
-
-def test_each_lease_is_another_device_until_it_is_returned(tmp_path):
-    names = [f"{tmp_path}-{index}" for index in range(2)]
-    with first_free(names) as first, first_free(names) as second:
-        assert (first, second) == (0, 1)
-    with first_free(names) as again:
-        assert again == 0
 
 
 @pytest.mark.parametrize(

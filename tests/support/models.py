@@ -27,6 +27,9 @@ def save_tiny(architecture, folder, seed=0):
         ),
         "neox": lambda: hf.GPTNeoXForCausalLM(hf.GPTNeoXConfig(**common, **SIZES, **wide)).half(),
         "llama": lambda: hf.LlamaForCausalLM(hf.LlamaConfig(**common, **SIZES, **wide)).bfloat16(),
+        "mixtral": lambda: hf.MixtralForCausalLM(
+            hf.MixtralConfig(**common, **SIZES, **wide, num_key_value_heads=2, num_local_experts=4)
+        ),
         "mamba": lambda: hf.MambaForCausalLM(hf.MambaConfig(**common, **RECURRENT, state_size=4)),
         "rwkv": lambda: hf.RwkvForCausalLM(hf.RwkvConfig(**common, **RECURRENT)),
         "t5": lambda: hf.T5ForConditionalGeneration(

@@ -128,6 +128,7 @@ rule atlas_groups:
     resources:
         mem_mb=plan.mem_mb,
         runtime=plan.runtime,
+        gpu=plan.gpu,
     params:
         recipe=plan.parcel,
     script:
@@ -178,7 +179,7 @@ rule atlas_report:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=2000,
+        mem_mb=atlas.mem_mb,
     params:
         atlas=atlas.parcel,
     script:

@@ -41,7 +41,7 @@ rule scores:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=2000,
+        mem_mb=paper.mem_mb,
     params:
         paper=paper.parcel,
     script:
@@ -113,7 +113,7 @@ rule tables:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=1000,
+        mem_mb=paper.mem_mb,
     params:
         paper=paper.parcel,
     script:

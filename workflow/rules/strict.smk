@@ -68,6 +68,7 @@ rule rematch:
     resources:
         mem_mb=plan.mem_mb,
         runtime=plan.runtime,
+        gpu=plan.gpu,
     params:
         recipe=plan.parcel,
     script:
@@ -93,7 +94,7 @@ rule strict_scores:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=2000,
+        mem_mb=strict.mem_mb,
     params:
         strict=strict.parcel,
     script:
@@ -120,7 +121,7 @@ rule strict_summary:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=2000,
+        mem_mb=strict.mem_mb,
     params:
         strict=strict.parcel,
     script:
@@ -163,7 +164,7 @@ rule report:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=3000,
+        mem_mb=strict.mem_mb,
     params:
         strict=strict.parcel,
         paper=paper.parcel,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 
+from placeprobe.cli.forecast import forecast
 from placeprobe.cli.workflow import DryRun
 from placeprobe.config.models import SOURCES
 from placeprobe.errors import ModelError, reason
@@ -16,7 +17,7 @@ from placeprobe.models.folders import (
     count_states,
     model_files,
     narrows,
-    text_settings,
+    width,
 )
 from placeprobe.pieces.inputs import Fetch
 from placeprobe.pieces.recipe import Recipe
@@ -25,17 +26,20 @@ from placeprobe.studies.atlas.steps.recipes import Finetuned
 from placeprobe.text import size_text
 from placeprobe.vectors.average import resolve_layers
 from placeprobe.vectors.source import Lookup
+from placeprobe.vectors.transformer import Transformer
 
 #: In bytes, for the one gensim model that the catalogue has.
 DOWNLOADS = {"word2vec-google-news-300": 1_743_563_840}
+#: The bytes of one model's vectors from which a leaner store is suggested.
+LARGE = 5e9
 
 
 @dataclass(frozen=True)
 class Size:
-    """In bytes, or None where it could not be found out."""
+    """None where it could not be found out."""
 
-    download: int | None
-    per_name: int | None
+    download: int | None  # in bytes
+    width: int | None  # in numbers
     why: str = ""
 
 
@@ -61,7 +65,7 @@ def check(asked: DryRun) -> list[str]:
     lines.append(
         f"Would run: {jobs}, then the tables." if jobs else "Would run: no model and no probe."
     )
-    return lines + _downloads(sizes) + _disk(waiting, sizes)
+    return lines + _downloads(sizes) + _disk(waiting, sizes) + forecast(waiting)
 
 
 def _origin(recipe: Recipe | None) -> Origin | None:
@@ -83,12 +87,13 @@ def _size(origin: Origin, layers: list[int]) -> Size:
     if not isinstance(reader, Lookup):
         return _transformer_size(origin, layers)
     if origin.local:
-        return Size(0, 4 * reader.vectors(source, []).shape[1])
+        return Size(0, reader.vectors(source, []).shape[1])
     from gensim.downloader import BASE_DIR
 
     download, end = DOWNLOADS.get(source), source.rpartition("-")[2]
-    width = int(end) if end.isdigit() else 300
-    return Size(0 if Path(BASE_DIR, source).exists() else download, 4 * width)
+    return Size(
+        0 if Path(BASE_DIR, source).exists() else download, int(end) if end.isdigit() else 300
+    )
 
 
 def _transformer_size(origin: Origin, layers: list[int]) -> Size:
@@ -117,13 +122,9 @@ def _transformer_size(origin: Origin, layers: list[int]) -> Size:
             return Size(None, None, reason(error)[:120])
     if base := base_name(folder):
         return _transformer_size(Origin(origin.kind, base, Path(base).is_dir()), layers)
-    config, states = text_settings(folder), count_states(folder)
-    if states:
+    if states := count_states(folder):
         resolve_layers(layers, states, source, narrows(folder))
-    width = next(
-        (config[k] for k in ("hidden_size", "n_embd", "d_model", "dim") if k in config), None
-    )
-    return Size(download, 4 * states * width if states and width else None)
+    return Size(download, width(folder) if states else None)
 
 
 def _downloads(sizes: dict[Origin, Size]) -> list[str]:
@@ -137,13 +138,21 @@ def _downloads(sizes: dict[Origin, Size]) -> list[str]:
 
 
 def _disk(waiting: list[Recipe], sizes: dict[Origin, Size]) -> list[str]:
-    total, unknown = sum(recipe.needs.disk for recipe in waiting), set()
-    for recipe in (recipe for recipe in waiting if isinstance(recipe, Embedding)):
-        origin = _origin(recipe)
-        per_name = sizes[origin].per_name if origin else 4 * 2048
-        total += (per_name or 0) * len(recipe.names)
-        if origin and per_name is None:
-            unknown.add(origin.source)
+    total, unknown, whole = 0, set(), Counter[str]()
+    for recipe in waiting:
+        origin, size = _origin(recipe), recipe.needs.disk
+        if isinstance(recipe, Embedding) and origin:
+            source, found = recipe.source, sizes[origin].width
+            if found is None:
+                unknown.add(origin.source)
+                size = 0
+            elif not isinstance(source, Transformer):
+                size = 4 * found * len(recipe.names)
+            elif (
+                isinstance(recipe.weights, Fetch) and not recipe.kept and source.store == "float32"
+            ):
+                whole[origin.source] += size
+        total += size
     free = shutil.disk_usage(".").free
     lines = [f"Disk: about {size_text(total)} more under results/, with {size_text(free)} free."]
     if unknown:
@@ -152,4 +161,10 @@ def _disk(waiting: list[Recipe], sizes: dict[Origin, Size]) -> list[str]:
         lines.append("  not counted: a copy of the fine-tuned model for each checkpoint and corpus")
     if total > free:
         lines.append("  warning: that does not fit")
+    for name, size in whole.items():
+        if size > min(LARGE, free / 2):
+            lines.append(
+                f"  {name} takes {size_text(size)}. In its entry, `store: float16` halves that, "
+                "and `keep_layers: used` stores only `layers`, with no layer sweep."
+            )
     return lines

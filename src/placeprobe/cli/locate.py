@@ -23,7 +23,7 @@ from placeprobe.workflow.version1 import OldPieces
 
 #: The keys that say which vectors are meant.
 VECTOR_KEYS = {"models", "datasets", "tasks", "contexts", "layers", "pooling", "device"}
-VECTOR_KEYS |= {"names_per_job", "model_catalog", "dataset_catalog"}
+VECTOR_KEYS |= {"names_per_job", "products", "model_catalog", "dataset_catalog"}
 
 
 def locate(config: Config, name: str, model: str, dataset: str | None) -> list[str]:

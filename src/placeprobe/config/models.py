@@ -6,15 +6,17 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated
 
+from pydantic import ByteSize, Field
+
 from placeprobe.errors import ConfigError, suggest
 from placeprobe.models.fetch import Origin
-from placeprobe.settings import Section, Text, one_of
+from placeprobe.settings import Products, Section, Text, one_of
 from placeprobe.vectors.baselines import CharNgrams, Constant, RandomVectors, Unvectored
 from placeprobe.vectors.model import Model
 from placeprobe.vectors.precomputed import Precomputed
 from placeprobe.vectors.source import Source
 from placeprobe.vectors.static import Static
-from placeprobe.vectors.transformer import Dtype, Transformer
+from placeprobe.vectors.transformer import Dtype, Kept, Store, Transformer
 
 SOURCES: dict[str, type[Source]] = {
     source.kind: source
@@ -50,6 +52,10 @@ class ModelEntry(Section):
     optional: bool = False
     revision: Text | None = None
     dtype: Dtype = "float32"
+    products: Products | None = None
+    store: Store = "float32"
+    keep_layers: Kept = "all"
+    max_memory: Annotated[ByteSize, Field(ge=1000)] | None = None
     trust_remote_code: bool | None = None
     chat_template: bool = False
     lowercase: bool | None = None
@@ -57,9 +63,9 @@ class ModelEntry(Section):
     prefix: str | None = None
 
 
-def resolve_model(name: str, catalog: dict[str, ModelEntry]) -> Model:
+def resolve_model(name: str, catalog: dict[str, ModelEntry], products: str = "float32") -> Model:
     if name not in catalog and name.startswith("untrained:"):
-        trained = resolve_model(name.removeprefix("untrained:"), catalog)
+        trained = resolve_model(name.removeprefix("untrained:"), catalog, products)
         if not isinstance(trained.source, Transformer):
             raise ConfigError(f"models: {name!r}: only a transformer can be untrained.")
         untrained = trained.source.model_copy(update={"untrained": True})
@@ -90,6 +96,8 @@ def resolve_model(name: str, catalog: dict[str, ModelEntry]) -> Model:
     if in_gensim and kind == "static":
         options = GENSIM[source].model_dump(exclude_defaults=True) | options
     options = {key: value for key, value in options.items() if value is not False}
+    if kind == "transformer" and entry.dtype == "float32":
+        options.setdefault("products", products)
     if kind == "transformer" and not local:
         options.pop("revision", None)
     if misplaced := sorted(set(options) - set(SOURCES[kind].model_fields)):

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, PositiveInt, field_validator, model_validator
+from pydantic import BeforeValidator, Field, PositiveInt, field_validator, model_validator
 
 from placeprobe.config.catalogs import COLUMN_TASKS, PROBES, probe_entry, task_entry
 from placeprobe.config.models import ModelEntry, resolve_model
@@ -12,6 +12,7 @@ from placeprobe.errors import ConfigError, suggest
 from placeprobe.places import gazetteer
 from placeprobe.places.columns import Column
 from placeprobe.places.dataset import DatasetEntry
+from placeprobe.probing.probes.mlp import Mlp
 from placeprobe.probing.probes.probe import Probe
 from placeprobe.probing.protocols import STRICT_TASKS, paper_tasks
 from placeprobe.probing.tasks.task import Task
@@ -21,6 +22,7 @@ from placeprobe.settings import (
     Device,
     KeyProblem,
     Pooling,
+    Products,
     Section,
     Seed,
     Some,
@@ -52,6 +54,8 @@ class Config(Section):
     seeds: Some[Seed] = [0, 1, 2]
     common_places: bool = False
     device: Device = "auto"
+    gpu_gb: Annotated[float, Field(ge=2, le=10_000)] = 80
+    products: Products = "float32"
     names_per_job: PositiveInt = 8192
     note: str | None = None
     pinned: Pinned = Pinned()
@@ -112,7 +116,7 @@ class Config(Section):
         return [*TASKS, *self.task_catalog]
 
     def model(self, name: str) -> Model:
-        return resolve_model(name, self.model_catalog)
+        return resolve_model(name, self.model_catalog, self.products)
 
     @property
     def strict_tasks(self) -> dict[str, Task]:
@@ -154,4 +158,7 @@ class Config(Section):
         return file_stems({name: Path(name).stem if is_path[name] else name for name in is_path})
 
     def probe(self, name: str) -> Probe:
-        return self.probe_catalog.get(name) or PROBES[name]()
+        probe = self.probe_catalog.get(name) or PROBES[name]()
+        if isinstance(probe, Mlp) and probe.uses_gpu and "products" not in probe.model_fields_set:
+            return probe.model_copy(update={"products": self.products})
+        return probe

@@ -10,6 +10,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from placeprobe.errors import ModelError
 from placeprobe.models.loading import Checkpoint, for_states, text_part
+from placeprobe.models.sizes import Precision
 
 
 class Borrowed(Checkpoint):
@@ -36,11 +37,9 @@ class Borrowed(Checkpoint):
         self.tokenizer = copy.deepcopy(tokenizer)  # Each call resets its padding and truncation.
         self._check_tokenizer()
 
-    def body(self, dtype: str = "float32", untrained: bool = False) -> Any:
-        return text_part(self.model.base_model)
-
     @contextmanager
-    def running(self, body: Any, device: str) -> Iterator[None]:
+    def running(self, how: Precision, device: str) -> Iterator[Any]:
+        body = text_part(self.model.base_model)
         if device not in ("auto", body.device.type):
             raise ModelError(
                 f"device: a model in memory runs where it is, on {body.device}. "
@@ -55,7 +54,7 @@ class Borrowed(Checkpoint):
             for module in for_states(body).modules():
                 module.training = False  # Some layers' `eval` merges weights.
                 vars(module).pop("_compiled_call_impl", None)  # It would compile every shape.
-            yield
+            yield body
 
 
 def _outermost(module: torch.nn.Module) -> Iterator[Any]:

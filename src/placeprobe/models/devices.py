@@ -1,67 +1,130 @@
 """Choosing a device, and sharing a machine's GPUs among jobs."""
 
+import math
 import os
 import tempfile
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import combinations
 from pathlib import Path
 
 import torch
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
+from placeprobe.checksums import digest
+from placeprobe.cost import GPU_PROCESS
 from placeprobe.errors import Caution, ConfigError, reason
-from placeprobe.text import slug
+
+#: A GPU's memory is lent in so many parts.
+SHARES = 8
+
+#: For each of some GPUs, by its position, a number of its shares.
+Claim = dict[int, int]
 
 
 @contextmanager
-def leased(device: str, first_only: bool = False) -> Iterator[torch.device]:
-    """The device for "auto", "cpu" or "cuda". A GPU is held by one process at a time.
+def leased(
+    device: str, memory: float | None = None, spreads: bool = False
+) -> Iterator[list[torch.device]]:
+    """Where a job runs that needs so many bytes: one device, or if it `spreads` several GPUs.
+    Without `memory`, it takes all of the first GPU.
 
     Jobs queue here and not in the scheduler, so they import and read while a GPU is busy.
     """
-    if gpus := _visible_gpus(device):
-        with first_free(gpus[:1] if first_only else gpus) as index:
-            if _works(index, demanded=device == "cuda"):
-                with torch.cuda.device(index):
-                    try:
-                        yield torch.device("cuda", index)
-                    finally:
-                        torch.cuda.empty_cache()
-                return
-    yield torch.device("cpu")
+    if _takes_mps(device):
+        yield [torch.device("mps")]
+        return
+    with ExitStack() as stack:
+        gpus = []
+        if names := _visible_gpus(device):
+            try:
+                sizes = [
+                    torch.cuda.get_device_properties(i).total_memory for i in range(len(names))
+                ]
+                ways = claims(sizes, memory + GPU_PROCESS, spreads) if memory else [{0: SHARES}]
+                claim = stack.enter_context(granted(names, ways))
+                torch.ones(1, device=f"cuda:{min(claim)}").sum().item()
+                stack.enter_context(torch.cuda.device(min(claim)))
+                stack.callback(torch.cuda.empty_cache)
+                gpus = [torch.device("cuda", index) for index in claim]
+            except (RuntimeError, AssertionError) as error:
+                stack.close()
+                _report_unusable(error, demanded=device == "cuda")
+        yield gpus or [torch.device("cpu")]
+
+
+def claims(sizes: list[int], memory: float, spreads: bool) -> list[Claim]:
+    """The ways to hold so many bytes on GPUs of these sizes. Where there is none, the nearest."""
+    for count in range(1, len(sizes) + 1 if spreads else 2):
+        sets = list(combinations(range(len(sizes)), count))
+        shares = {gpus: SHARES * memory / sum(sizes[i] for i in gpus) for gpus in sets}
+        if enough := [gpus for gpus in sets if shares[gpus] <= SHARES]:
+            return [
+                dict.fromkeys(g, math.ceil(shares[g]) if count == 1 else SHARES) for g in enough
+            ]
+    return [dict.fromkeys(gpus, SHARES) for gpus in sets if shares[gpus] == min(shares.values())]
 
 
 @contextmanager
-def first_free(names: list[str]) -> Iterator[int]:
-    """Wait for one of the named locks and give its position. A process that dies frees it."""
-    folder = Path(tempfile.gettempdir()) / f"placeprobe-{os.getuid()}"
-    folder.mkdir(exist_ok=True)
+def granted(names: list[str], ways: list[Claim]) -> Iterator[Claim]:
+    """Wait for one of the claims, on the emptiest GPUs. A process that dies gives its shares back.
+
+    One job gathers at a time, so small ones cannot overtake a large one for ever.
+    """
     # Slurm gives each job its own GPUs, and may call the first of each job 0.
     owner = os.environ.get("SLURM_JOB_ID", "local")
-    while True:
-        for index, name in enumerate(names):
-            try:
-                held = FileLock(folder / f"{owner}-{slug(name)}.lock").acquire(blocking=False)
-            except Timeout:
-                continue
-            with held:
-                yield index
-            return
-        time.sleep(0.02)
+    folder = Path(tempfile.gettempdir(), f"placeprobe-{os.getuid()}")
+    folder.mkdir(exist_ok=True)
 
+    def lock(*key: object) -> BaseFileLock:
+        return FileLock(folder / f"{digest([owner, *key])[:16]}.lock")
 
-def _works(index: int, demanded: bool) -> bool:
-    """torch also counts a GPU whose driver is too old, or for which its build has no kernels."""
+    shares = [[lock(name, share) for share in range(SHARES)] for name in names]
     try:
-        return bool(torch.ones(1, device=f"cuda:{index}").sum())
-    except (RuntimeError, AssertionError) as error:
-        problem = f"torch sees a GPU, but cannot use it: {reason(error)}."
+        with lock(names):
+            while not (claim := _take(shares, ways)):
+                time.sleep(0.02)
+        yield claim
+    finally:
+        for locks in shares:
+            for each in locks:
+                each.release()
+
+
+def _take(shares: list[list[BaseFileLock]], ways: list[Claim]) -> Claim:
+    """Hold the locks of a claim that can be met, or none."""
+    for locks in shares:
+        for each in locks:
+            with suppress(Timeout):
+                each.acquire(blocking=False)
+    free = [[each for each in locks if each.is_locked] for locks in shares]
+    possible = [way for way in ways if all(len(free[gpu]) >= n for gpu, n in way.items())]
+    claim = max(possible, key=lambda way: sum(len(free[gpu]) for gpu in way), default={})
+    for gpu, locks in enumerate(free):
+        for each in locks[claim.get(gpu, 0) :]:
+            each.release()
+    return claim
+
+
+def _takes_mps(device: str) -> bool:
+    has_mps = device in ("auto", "mps") and torch.backends.mps.is_available()
+    if device == "mps" and not has_mps:
+        raise ConfigError(
+            "`device: mps` needs Apple's GPU, and torch sees none. Set `device: auto`."
+        )
+    return has_mps
+
+
+def _report_unusable(error: Exception, demanded: bool) -> None:
+    """torch also counts a GPU whose driver is too old, or for which its build has no kernels."""
+    problem = f"torch sees a GPU, but cannot use it: {reason(error)}."
     if demanded:
-        raise ConfigError(f"{problem} Install a build that suits it, or set `device: cpu`.")
+        raise ConfigError(
+            f"{problem} Install a build that suits it, or set `device: cpu`."
+        ) from None
     warnings.warn(f"{problem} The CPU is used.", Caution, stacklevel=1)
-    return False
 
 
 def _visible_gpus(device: str) -> list[str]:

@@ -3,7 +3,7 @@
 import shutil
 import socket
 import warnings
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -94,6 +94,16 @@ def may_be_recurrent(origin: Origin) -> bool:
     """Whether it is called a Mamba or the like, as far as can be told without the network."""
     name = str(folders.settings(Path(origin.source)).get("model_type", origin.source))
     return any(word in name.lower() for word in ("mamba", "rwkv", "xlstm"))
+
+
+def cached_folder(source: str, revision: str | None) -> Path | None:
+    """Where the hub's cache has a model's config, if it does. No request is made."""
+    from huggingface_hub import try_to_load_from_cache
+
+    with suppress(ValueError):  # It is no hub id.
+        if isinstance(found := try_to_load_from_cache(source, "config.json", None, revision), str):
+            return Path(found).parent
+    return None
 
 
 def _from_hub(origin: Origin) -> Path:

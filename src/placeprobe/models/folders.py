@@ -69,6 +69,13 @@ def count_states(folder: Path) -> int | None:
     return None
 
 
+def width(folder: Path) -> int | None:
+    config = text_settings(folder)
+    return next(
+        (config[k] for k in ("hidden_size", "n_embd", "d_model", "dim") if k in config), None
+    )
+
+
 def narrows(folder: Path) -> bool:
     """Whether the last state is narrower than the others, as in OPT-350M."""
     config = text_settings(folder)

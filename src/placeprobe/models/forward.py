@@ -4,46 +4,24 @@ import copy
 import inspect
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from itertools import groupby, takewhile
 from typing import Any
 
 import torch
 from torch import Tensor
-from transformers.pytorch_utils import Conv1D
 
 from placeprobe.arrays import Floats
 from placeprobe.errors import ModelError, reason
-from placeprobe.models.devices import leased
-from placeprobe.models.matmul import has_onednn, speed_up
+from placeprobe.models.running import device_of, products_of
+from placeprobe.models.sizes import BATCH_TOKENS
 from placeprobe.models.spans import Span
 
 log = logging.getLogger(__name__)
 
-BATCH_TOKENS = {"cpu": 1024, "cuda": 16384}
 
 #: From each layer's states and each name's positions to [layers, sentences, width].
 Pool = Callable[[Sequence[Tensor], Sequence[Sequence[int]]], Tensor]
-
-
-@contextmanager
-def on_device(model: Any, device: str) -> Iterator[None]:
-    """Lease a device for inference. The model's weights are dropped afterwards."""
-    with leased(device) as target:
-        try:
-            for layer in model.to(target).modules():
-                if type(layer) in (torch.nn.Linear, Conv1D) and has_onednn(layer.weight):
-                    weight = layer.weight.T if isinstance(layer, Conv1D) else layer.weight
-                    speed_up(layer, weight, layer.bias)
-            yield
-        except torch.OutOfMemoryError:
-            raise ModelError(
-                f"{model.name_or_path} does not fit in the GPU's memory. "
-                "Set its `dtype: bfloat16`, or `device: cpu`."
-            ) from None
-        finally:
-            model.to("meta")
 
 
 def after_start(model: Any, spans: list[Span], start: int | None) -> list[Span]:
@@ -83,7 +61,7 @@ def run_batches(
         cache = _prefix_cache(model, sentences[0], len(shared))
         skipped = 0 if cache is None else len(shared)
 
-    budget = BATCH_TOKENS[model.device.type]
+    budget = BATCH_TOKENS[device_of(model).type]
     by_length = sorted(range(len(spans)), key=lambda row: len(sentences[row]))
     for length, group in groupby(by_length, key=lambda row: len(sentences[row]) - skipped):
         waiting = list(group)
@@ -117,7 +95,7 @@ def hidden_states(model: Any, ids: list[list[int]], cache: Any = None) -> tuple[
         cache = copy.deepcopy(cache)
         cache.batch_repeat_interleave(len(ids))
         options = {_cache_name(model): cache, "use_cache": True}
-    tokens = torch.tensor(ids, device=model.device)
+    tokens = torch.tensor(ids, device=device_of(model))
     try:
         states = model(input_ids=tokens, output_hidden_states=True, **options).hidden_states
         shapes = {tuple(layer.shape[:-1]) for layer in states}
@@ -134,12 +112,32 @@ def hidden_states(model: Any, ids: list[list[int]], cache: Any = None) -> tuple[
 
 
 def is_causal(model: Any, sentence: list[int]) -> bool:
-    """Whether other later tokens leave a state exactly as it is. Configs do not reliably say."""
+    """Whether other later tokens leave the earlier states as they are. Configs do not reliably say.
+
+    A mixture of experts batches its tokens by expert, so there they change the rounding. That
+    passes only if it is also nothing beside what the earlier tokens do to the later states.
+    """
     if len(sentence) < 2:
         return False
-    other = [sentence[0]] + [abs(token - 1) for token in sentence[1:]]
-    first, second = (hidden_states(model, [ids])[-1][0, 0] for ids in (sentence, other))
-    return torch.equal(first, second)
+    half, other = len(sentence) // 2, [abs(token - 1) for token in sentence]
+
+    def states(ids: list[int]) -> Tensor:
+        return hidden_states(model, [ids])[-1][0].float()
+
+    plain = states(sentence)
+    backward = _change(plain[:half], states(sentence[:half] + other[half:])[:half])
+    if not 0 < backward <= _tolerance(model):
+        return backward == 0
+    return backward < _change(plain[half:], states(other[:half] + sentence[half:])[half:]) / 20
+
+
+def _change(before: Tensor, after: Tensor) -> float:
+    return 0.0 if torch.equal(before, after) else float((after - before).norm() / before.norm())
+
+
+def _tolerance(model: Any) -> float:
+    """The relative change that rounding can explain."""
+    return max(1e-4, 4 * torch.finfo(products_of(model)).eps)
 
 
 def _omits_embeddings(model: Any, sentence: list[int]) -> bool:
@@ -151,7 +149,7 @@ def _omits_embeddings(model: Any, sentence: list[int]) -> bool:
 
 @torch.no_grad()
 def _embeddings(model: Any, ids: list[list[int]]) -> Tensor:
-    return model.get_input_embeddings()(torch.tensor(ids, device=model.device))
+    return model.get_input_embeddings()(torch.tensor(ids, device=device_of(model)))
 
 
 @torch.no_grad()
@@ -160,12 +158,11 @@ def _prefix_cache(model: Any, sentence: list[int], length: int) -> Any:
     if length == 0:
         return None
     try:
-        prefix = torch.tensor([sentence[:length]], device=model.device)
+        prefix = torch.tensor([sentence[:length]], device=device_of(model))
         cache = getattr(model(input_ids=prefix, use_cache=True), _cache_name(model))
         resumed = hidden_states(model, [sentence[length:]] * 2, cache)[-1][1].float()
         whole = hidden_states(model, [sentence])[-1][0, length:].float()
-        tolerance = max(1e-4, 4 * torch.finfo(model.dtype).eps)
-        if (resumed - whole).norm() <= tolerance * whole.norm():
+        if _change(whole, resumed) <= _tolerance(model):
             return cache
     except (AttributeError, TypeError, RuntimeError, ValueError):
         pass

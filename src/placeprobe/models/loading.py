@@ -21,7 +21,8 @@ from transformers import (
 from placeprobe.errors import ModelError, reason
 from placeprobe.models.fetch import Origin, base_of
 from placeprobe.models.folders import ADAPTER
-from placeprobe.models.forward import on_device
+from placeprobe.models.running import placed
+from placeprobe.models.sizes import Precision, Sizes
 
 #: Before the weights' names, if a compiled or distributed model was saved.
 WRAPPERS = r"^(_orig_mod\.|module\.)+"
@@ -65,10 +66,10 @@ class Checkpoint:
         has_head = type(self.config) in transformers.MODEL_FOR_MASKED_LM_MAPPING
         return has_head and not getattr(self.config, "is_decoder", False)
 
-    def body(self, dtype: str = "float32", untrained: bool = False) -> Any:
+    def body(self, dtype: str = "float32", untrained: bool = False, **spread: Any) -> Any:
         """What gives the hidden states, or with `untrained` its shape with seeded weights."""
         name = self._loader_name()
-        model, missing = self._load(getattr(transformers, name), dtype, untrained)
+        model, missing = self._load(getattr(transformers, name), dtype, untrained, **spread)
         body = text_part(model if name == "AutoModel" else model.base_model)
         if not _takes_tokens(body):
             raise ModelError(f"{self.path} reads no text. Give a language model.")
@@ -78,8 +79,10 @@ class Checkpoint:
         self._refuse_missing([key for key in missing if key.startswith(inside)])
         return for_states(body).eval()
 
-    def running(self, body: Any, device: str) -> AbstractContextManager[None]:
-        return on_device(body, device)
+    def running(self, how: Precision, device: str) -> AbstractContextManager[Any]:
+        """The body, on its devices."""
+        load = partial(self.body, how.dtype, how.untrained)
+        return placed(load, Sizes.of(self.base), how, device)
 
     def with_head(self) -> tuple[Any, list[str]]:
         """The masked or causal model in float32, and the weights of its head that are new."""
@@ -115,24 +118,34 @@ class Checkpoint:
             )
         return loaders[0] if loaders else "AutoModel"
 
-    def _load(self, loader: Any, dtype: str, untrained: bool = False) -> tuple[Any, list[str]]:
+    def _load(
+        self, loader: Any, dtype: str, untrained: bool = False, **spread: Any
+    ) -> tuple[Any, list[str]]:
         """The model, and the weights that the folder lacks: transformers draws those at random."""
         options = {"dtype": getattr(torch, dtype), **self.trust}
+        missing: list[str] = []
+        is_adapted = Path(self.path, ADAPTER).is_file()
         with self._reading(), torch.random.fork_rng(devices=[]):
             if untrained:
                 torch.default_generator.manual_seed(0)
-                return loader.from_config(self.config, **options), []
-            with _without_adapter(self.base) as folder:
-                load = partial(loader.from_pretrained, folder, output_loading_info=True, **options)
-                model, report = load()
-                if any(re.match(WRAPPERS, key) for key in report["unexpected_keys"]):
-                    model, report = load(key_mapping={WRAPPERS: ""})
-            model.name_or_path = self.path
-            self._refuse_dropped(model, sorted(report["unexpected_keys"]))
-            if Path(self.path, ADAPTER).is_file():
+                model = loader.from_config(self.config, **options)
+            elif is_adapted:
                 from placeprobe.models.adapters import merge_adapter
 
+                model, missing = self._read(loader, options)
                 merge_adapter(model, Path(self.path))
+            else:
+                return self._read(loader, options | spread)
+        return _dispatched(model, **spread) if spread else model, missing
+
+    def _read(self, loader: Any, options: dict[str, Any]) -> tuple[Any, list[str]]:
+        with _without_adapter(self.base) as folder:
+            load = partial(loader.from_pretrained, folder, output_loading_info=True, **options)
+            model, report = load()
+            if any(re.match(WRAPPERS, key) for key in report["unexpected_keys"]):
+                model, report = load(key_mapping={WRAPPERS: ""})
+        model.name_or_path = self.path
+        self._refuse_dropped(model, sorted(report["unexpected_keys"]))
         return model, sorted(report["missing_keys"])
 
     def _refuse_dropped(self, model: Any, unread: list[str]) -> None:
@@ -195,6 +208,17 @@ def for_states(model: Any) -> Any:
     # No batch is padded, but a start token may be the padding token too.
     model.warn_if_padding_and_no_attention_mask = lambda *_: None
     return model
+
+
+def _dispatched(
+    model: Any, device_map: str, max_memory: dict[Any, int], offload_folder: str
+) -> Any:
+    """Spread a model that had to be made whole in memory first."""
+    import accelerate
+
+    whole = list(model._no_split_modules or [])
+    places = accelerate.infer_auto_device_map(model, max_memory, whole)
+    return accelerate.dispatch_model(model, places, offload_dir=offload_folder)
 
 
 def _has_encoder(model: Any) -> bool:

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from placeprobe.arrays import Floats, Mask
+from placeprobe.cost import SCIKIT_LEARN, Cost
 from placeprobe.errors import Caution
 from placeprobe.files import write_json
 from placeprobe.memory import TooLarge
@@ -18,7 +19,8 @@ from placeprobe.pieces.recipe import Needs, Recipe
 from placeprobe.pieces.vectors import VECTOR_CODE, Average, Layers
 from placeprobe.probing.fit import Outcome, TooFewPlaces, fit_block
 from placeprobe.probing.geometry import anchor_curve, distance_correlation
-from placeprobe.probing.probes.probe import Block, Probe
+from placeprobe.probing.probes.probe import Block, Probe, Size
+from placeprobe.probing.probes.ridge import Ridge
 from placeprobe.probing.similarity import similarity
 from placeprobe.probing.splits import Split
 from placeprobe.probing.stored import covered_by, place_vectors, save_fits, save_refits
@@ -41,9 +43,14 @@ class Analysis(Recipe):
     def name(self) -> str:
         return self.vectors.subject
 
-    @property
-    def needs(self) -> Needs:
-        return Needs(1000 + self.places.count // 10, 10 + self.places.count // 2000)
+    def reading(self) -> Cost:
+        """Of the vectors by name and by place, and of the table."""
+        layers, _, width = self.vectors.shape
+        cost = Cost(self.places.count * (9 * width + 1000), self.places.count * width / 2e8)
+        if isinstance(self.vectors, Layers):
+            averaging = self.vectors.averaging(1)
+            cost += Cost(averaging.memory, layers * averaging.seconds)
+        return cost
 
     def by_place(self) -> Iterator[tuple[str, Floats]]:
         """The mean vectors, or each layer's."""
@@ -63,6 +70,10 @@ class Analysis(Recipe):
 class Similarity(Analysis):
     folder = "similarity"
 
+    @property
+    def needs(self) -> Needs:
+        return Needs(self.reading() + Cost(4 * self.places.count * self.vectors.shape[2], 1))
+
     def make(self) -> None:
         self.measure(lambda: similarity(dict(self.by_place())["mean"], self.places.table()))
 
@@ -74,6 +85,12 @@ class Geometry(Analysis):
     alphas: list[float]
     folds: int
     seed: int
+
+    @property
+    def needs(self) -> Needs:
+        """The fits to fewer anchors cost about twice as much as that to all."""
+        size = Size(self.places.count, self.vectors.shape[2], 1, 3, 3 * self.folds)
+        return Needs(self.reading() + SCIKIT_LEARN + Ridge(alphas=self.alphas).cost_of(size))
 
     def make(self) -> None:
         vectors, places = dict(self.by_place())["mean"], self.places.table()
@@ -97,6 +114,8 @@ class Fit(Analysis):
     seed: int
     permutations: list[int]
     device: str = field(compare=False)
+    #: Of the task on these places: how many examples it has, and how many numbers each target.
+    extent: tuple[int, int] = field(compare=False)
 
     @property
     def name(self) -> str:
@@ -107,14 +126,18 @@ class Fit(Analysis):
     @property
     def needs(self) -> Needs:
         count, gpu, fits = self.places.count, self.device == "cuda", len(self.permutations)
-        sweeps = isinstance(self.vectors, Layers)
-        slow = self.probe.slow or sweeps
+        layers, _, width = self.vectors.shape
+        folds = 1 if self.split.fixed else self.split.folds or 1
+        (examples, outputs), features = self.extent, width * self.task.places_per_example
+        rows = examples if self.split.fixed else int(examples * (1 - 1 / (self.split.folds or 5)))
+        fitting = self.probe.cost_of(Size(rows, features, fits, outputs, folds))
+        # A fold is made from all the features while the last is still held.
+        holding = examples * (12 * features + fits * (50 * outputs + 250 * layers))
         return Needs(
-            mem_mb=(2500 if gpu else 1000) + count // 10,
-            runtime=10 + (fits * (2 + count // 1000) if slow else count // 1000),
+            self.reading() + Cost(holding + fitting.memory, layers * fitting.seconds),
             gpu=int(gpu),
-            small=not gpu and (count < 1000 or not slow),
-            disk=20 * count * (20 if sweeps else fits),
+            small=not gpu and (count < 1000 or not (self.probe.slow or layers > 1)),
+            disk=20 * count * (layers if layers > 1 else fits),
         )
 
     def require_room(self) -> None:
@@ -152,7 +175,7 @@ class Refit(Fit):
 
     def make(self) -> None:
         dataset, vectors = self.places.dataset(), dict(self.by_place())["mean"]
-        block = Block(self.seed, [0], self.task.classifies)
+        block = Block(self.seed, [0], self.task.classifies, self.device)
         subsets, outcomes = self.subsets(np.all(np.isfinite(vectors), axis=1)), {}
         for label, subset in subsets.items():
             within = np.where(subset[:, None], vectors, np.nan)

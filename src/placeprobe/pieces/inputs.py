@@ -1,17 +1,21 @@
 """Recipes for what comes from outside: tables of places, and models."""
 
 from abc import abstractmethod
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Self
 
 import pandas as pd
 
 from placeprobe.checksums import files_digest
+from placeprobe.cost import Cost
 from placeprobe.errors import ModelError, say
 from placeprobe.files import write_json
-from placeprobe.models.fetch import Files, Origin, fetch
-from placeprobe.models.folders import CHAT_TEMPLATE, model_files
+from placeprobe.models.fetch import Files, Origin, cached_folder, fetch
+from placeprobe.models.folders import ADAPTER, CHAT_TEMPLATE, base_name, model_files
+from placeprobe.models.sizes import Sizes
 from placeprobe.pieces.recipe import Needs, Recipe, require_unchanged
 from placeprobe.places.columns import Column
 from placeprobe.places.dataset import Dataset, DatasetEntry
@@ -24,7 +28,6 @@ class Places(Recipe):
     """A dataset as it was read and checked. Its content stands for the code that read it."""
 
     folder, suffixes = "places", (".parquet", ".json")
-    needs = Needs(mem_mb=1500)
 
     fingerprint: str
     entry: DatasetEntry = field(compare=False)
@@ -34,6 +37,13 @@ class Places(Recipe):
     @property
     def name(self) -> str:
         return slug(Path(str(self.entry.source)).stem)
+
+    @property
+    def needs(self) -> Needs:
+        """The built-in cities' longest list is read whole."""
+        source = Path(str(self.entry.source)).expanduser()
+        size = source.stat().st_size if source.is_file() else 0
+        return Needs(Cost(max(700e6, 20 * size, 3000 * self.count), size / 3e6))
 
     def make(self) -> None:
         dataset = self.entry.read(self.columns)
@@ -55,15 +65,19 @@ class Weights(Recipe):
         """Of the model itself, or of a training's checkpoint."""
 
     def megabytes(self) -> int:
-        """The model's size in memory, or 0 while that is not known."""
+        """Its size in memory, or 0 while that is not known."""
         return int(self.record()["megabytes"]) if self.is_whole() else 0
+
+    def sizes(self) -> Sizes:
+        """If it is a transformer."""
+        return Sizes()
 
 
 @dataclass(frozen=True)
 class Fetch(Weights):
     """A model's files, checked. A local model is known by its content, wherever it lies."""
 
-    folder, needs = "models", Needs(mem_mb=500)
+    folder = "models"
 
     remote: Origin | None
     content: str | None
@@ -97,6 +111,15 @@ class Fetch(Weights):
             self._require_layers(fetch(self.origin, offline=True))
         elif self.is_whole():
             self._require_layers(Files(**self.record()))
+
+    def sizes(self) -> Sizes:
+        if not self.origin.local and self.is_whole():
+            return _sizes(self.record()["path"])
+        return self._sizes_foreseen
+
+    @cached_property
+    def _sizes_foreseen(self) -> Sizes:
+        return _sizes(self.origin.source, self.origin.revision)
 
     def availability(self) -> "Availability":
         return Availability(self.remote, self.content, self.origin, self.layers)
@@ -134,3 +157,15 @@ class Availability(Fetch):
 
     def error(self) -> str | None:
         return self.record()["error"] if self.is_whole() else None
+
+
+@cache
+def _sizes(source: str, revision: str | None = None) -> Sizes:
+    """Of a folder, or of what the cache has of a model on the hub. An adapter has its base's."""
+    folder = Path(source) if Path(source).is_dir() else cached_folder(source, revision)
+    with suppress(ModelError):  # Its `fetch` job says what is wrong.
+        if folder:
+            base = base_name(folder)
+            sizes = _sizes(base) if base else Sizes.of(folder)
+            return replace(sizes, is_adapted=(folder / ADAPTER).is_file())
+    return Sizes()

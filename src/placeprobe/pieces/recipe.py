@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -12,23 +12,36 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from placeprobe.checksums import changed, checksums, digest
+from placeprobe.cost import GPU_PROCESS, Cost
 from placeprobe.errors import PlaceprobeError
 from placeprobe.files import read_json, write_text
 from placeprobe.pieces.code import edits, own_code
 from placeprobe.settings import Part
 
 PIECES = "results/pieces"
+#: In bytes: Python with pandas and, on a cluster, the two Snakemakes that start it.
+JOB = 700e6
+#: How far a request exceeds what is expected.
+SPARE_MEMORY, SPARE_TIME = 1.15, 5
 
 
 @dataclass(frozen=True)
 class Needs:
     """What a job asks of the scheduler."""
 
-    mem_mb: int = 1000
-    runtime: int = 10  # minutes
+    cost: Cost = field(default_factory=Cost)
     gpu: int = 0
     small: bool = True  # short enough to share a cluster job
-    disk: int = 0  # roughly, in bytes, apart from what depends on a model's size
+    disk: int = 0  # roughly, in bytes
+
+    @property
+    def mem_mb(self) -> int:
+        return int((JOB + SPARE_MEMORY * self.cost.memory + (GPU_PROCESS if self.gpu else 0)) / 1e6)
+
+    @property
+    def runtime(self) -> int:
+        """In minutes."""
+        return 10 + int(SPARE_TIME * self.cost.seconds / 60)
 
 
 @dataclass(frozen=True)

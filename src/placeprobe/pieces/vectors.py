@@ -1,11 +1,15 @@
 """Recipes for vectors."""
 
+import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from placeprobe.arrays import Floats
+from placeprobe.cost import GPU_PROCESS, SCIKIT_LEARN, Cost
 from placeprobe.files import write_array, write_json
 from placeprobe.models.fetch import may_be_recurrent
 from placeprobe.models.spans import opens
@@ -14,14 +18,15 @@ from placeprobe.pieces.recipe import Needs, Recipe
 from placeprobe.text import slug
 from placeprobe.vectors.average import Shards, average, count_layers, merge_facts
 from placeprobe.vectors.source import Source
-from placeprobe.vectors.store import store_encoding
+from placeprobe.vectors.store import reduced, store_encoding
+from placeprobe.vectors.transformer import Transformer
 
 VECTOR_CODE = (".", "pieces", "models", "vectors")
 
 
 @dataclass(frozen=True)
 class Embedding(Recipe):
-    """Every layer's vectors for a shard of names in one context."""
+    """The layers' vectors for a shard of names in one context."""
 
     folder, suffixes = "vectors", (".npy", ".json")
 
@@ -33,6 +38,8 @@ class Embedding(Recipe):
     names: list[str]
     context: str
     pooling: str
+    kept: list[int] | None = None  # the layers to store, if not all
+    gpu_gb: float = field(default=80, compare=False)
 
     @property
     def subject(self) -> str:
@@ -59,14 +66,41 @@ class Embedding(Recipe):
         return VECTOR_CODE if self.source.has_files else (*VECTOR_CODE, "places")
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        """[layers, names, width] as it is stored, or a guess before that."""
+        with suppress(OSError, ValueError, EOFError):
+            return np.load(self.path(".npy"), mmap_mode="r").shape
+        if not (self.source.contextual and self.weights):
+            return 1, len(self.names), self.source.width
+        sizes = self.weights.sizes()
+        return len(self.kept or range(sizes.states)), len(self.names), sizes.width
+
+    @property
     def needs(self) -> Needs:
-        gpu, count = self.source.contextual and self.device == "cuda", len(self.names)
-        model = 1.5 * self.weights.megabytes() if self.weights else 0
-        return Needs(int(1500 + model), 20 + count // 60, int(gpu), count < 1000 and not gpu)
+        source, count, cells = self.source, len(self.names), math.prod(self.shape)
+        if not (isinstance(source, Transformer) and self.weights):
+            read = 1e6 * self.weights.megabytes() if self.weights else 0
+            cost = Cost(1.5 * read + 5 * cells + 1000 * count, read / 5e7 + count / 10_000)
+            return Needs(SCIKIT_LEARN + cost, small=count < 1000, disk=4 * cells)
+        sizes, gpus = self.weights.sizes(), 0
+        if self.device == "cuda":
+            gpus = math.ceil(sizes.on_gpu(source) / (1e9 * self.gpu_gb - GPU_PROCESS))
+        # A token is about three letters. A causal model reads the words before the name once.
+        around = 0 if sizes.is_causal else len(self.context) / 3
+        cost = sizes.cost(source, self._letters / 3 + count * around)
+        cost += Cost(count * (2000 + 60 * len(self.context)))
+        disk = cells * np.dtype(source.store).itemsize
+        return Needs(cost, gpus, count < 1000 and not gpus, disk)
+
+    @cached_property
+    def _letters(self) -> int:
+        return len(" ".join(self.names).encode())
 
     def make(self) -> None:
         path = self.weights.location(self.step) if self.weights else ""
+        dtype = self.source.store if isinstance(self.source, Transformer) else "float32"
         for each in self.source.encode(path, self.names, [self.context], self.pooling, self.device):
+            each.batches = reduced(each.batches, self.kept, dtype)
             store_encoding(each, len(self.names), self.subject, self.path(".npy"), self.path())
 
 
@@ -82,6 +116,18 @@ class Layers:
 
     def paths(self, suffix: str = ".npy") -> Shards:
         return [[shard.path(suffix) for shard in shards] for shards in self.embeddings]
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """[layers, names, width]"""
+        layers, _, width = self.embeddings[0][0].shape
+        return layers, sum(len(shard.names) for shard in self.embeddings[0]), width
+
+    def averaging(self, layers: int) -> Cost:
+        """Of one mean over so many layers. Each shard is summed in float64."""
+        (_, names, width), shard = self.shape, len(self.embeddings[0][0].names)
+        memory = width * (5 * names + shard * (16 + 8 * layers)) + 500 * names
+        return Cost(memory, names * width * layers * len(self.embeddings) / 2e8)
 
     def arrays(self) -> Iterator[tuple[str, Floats]]:
         """Each layer alone, averaged over the contexts."""
@@ -108,12 +154,21 @@ class Average(Recipe):
         return f"{self.subject}/mean" if others else first[0].name
 
     @property
+    def shape(self) -> tuple[int, int, int]:
+        """[1, names, width]"""
+        with suppress(OSError, ValueError, EOFError):
+            names, width = np.load(self.path(".npy"), mmap_mode="r").shape
+            return 1, names, width
+        return 1, *self.states.shape[1:]
+
+    @property
     def needs(self) -> Needs:
-        count = sum(len(shard.names) for shard in self.states.embeddings[0])
-        return Needs(mem_mb=600 + count // 20, disk=4000 * count)
+        return Needs(self.states.averaging(len(self.layers)), disk=4 * math.prod(self.shape))
 
     def make(self) -> None:
-        vectors = average(self.states.paths(), self.layers, self.subject)
+        paths, is_reduced = self.states.paths(), self.states.embeddings[0][0].kept
+        layers = range(count_layers(paths)) if is_reduced else self.layers
+        vectors = average(paths, layers, self.subject)
         write_array(self.path(".npy"), vectors)
         write_json(self.path(), merge_facts(self.states.paths(".json"), vectors))
 

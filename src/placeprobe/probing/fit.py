@@ -91,6 +91,7 @@ def fit_block(
             stand_ins = probe.represent(vectors, dataset.places["name"], np.unique(rows[train]))
             features = task.features(stand_ins, rows, train)
             fold = Fold(number, features[train], targets[:, train], features[test])
+            del features
             fold = replace(fold, one_hot=examples.labels is not None)
             if examples.classes is not None:
                 fold = replace(fold, weights=balancing(examples.classes[usable][train]))

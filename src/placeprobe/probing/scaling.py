@@ -4,17 +4,20 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+from numpy.typing import DTypeLike
 
-from placeprobe.arrays import Floats, Ints, Mask
+from placeprobe.arrays import Floats, Ints, Mask, slices
 
 
-def standardiser(train: Floats) -> Callable[[Floats], Floats]:
-    """A function that scales [..., width] to float64. A constant feature is only centred."""
-    mean, spread = train.mean(axis=0, dtype=np.float64), train.std(axis=0, dtype=np.float64)
+def standardiser(train: Floats, dtype: DTypeLike = float) -> Callable[[Floats], Floats]:
+    """A function that scales [..., width]. A constant feature is only centred."""
+    mean = train.mean(axis=0, dtype=np.float64)
+    parts = (train[rows] - mean for rows in slices(len(train), 256))
+    spread = np.sqrt(sum(np.einsum("ij,ij->j", part, part) for part in parts) / len(train))
     scale = 1 / np.where(spread > 1e-10 * np.abs(mean), spread, 1)
 
     def standardise(x: Floats) -> Floats:
-        centred = x - mean
+        centred = np.subtract(x, mean, out=np.empty(x.shape, dtype))
         centred *= scale
         return centred
 

@@ -62,21 +62,26 @@ def mean_of(
             if len({widths[layer] for layer in chosen}) > 1:
                 raise ConfigError(f"layers: those of {model} differ in width. Choose one.")
             total = np.zeros((count, widths[chosen[0]]))
+        own = slice(rows.start, rows.stop) if isinstance(rows, range) else rows  # It is no copy.
         for layer in chosen:
-            total[rows] += states[layer, :, : total.shape[1]]
-            terms[rows] += 1
+            total[own] += states[layer, :, : total.shape[1]]
+            terms[own] += 1
     assert total is not None
-    return (total / terms).astype(np.float32)
+    total /= terms
+    return total.astype(np.float32)
 
 
 def average(shards: Shards, layers: Sequence[int], model: str = "The model") -> Floats:
     """The same of stored vectors, a shard at a time."""
-    means = []
-    for paths in zip(*shards, strict=True):
-        rows = range(np.load(paths[0], mmap_mode="r").shape[1])
-        contexts = ([(rows, np.load(path, mmap_mode="r"))] for path in paths)
-        means.append(mean_of(contexts, len(rows), layers, model))
-    return np.concatenate(means)
+    counts, start = [np.load(path, mmap_mode="r").shape[1] for path in shards[0]], 0
+    for count, paths in zip(counts, zip(*shards, strict=True), strict=True):
+        contexts = ([(range(count), np.load(path, mmap_mode="r"))] for path in paths)
+        mean = mean_of(contexts, count, layers, model)
+        if not start:
+            means = np.empty((sum(counts), mean.shape[1]), np.float32)
+        means[start : start + count] = mean
+        start += count
+    return means
 
 
 def merge_facts(shards: Shards, vectors: Floats) -> dict[str, Any]:

@@ -11,12 +11,11 @@ from placeprobe.arrays import Floats
 from placeprobe.places import gazetteer
 from placeprobe.vectors.source import Lookup
 
-NOISE_WIDTH = 768
 COMMON, HASHED = 1536, 512  # columns of n-grams
 
 
 class Baseline(Lookup):
-    has_files = False
+    has_files, width = False, 1
 
 
 class Constant(Baseline):
@@ -29,11 +28,12 @@ class Constant(Baseline):
 class RandomVectors(Baseline):
     """Noise that is fixed for each name: a probe can only recognise a name that it has seen."""
 
-    kind = "random-vectors"
+    kind, width = "random-vectors", 768
 
     def vectors(self, path: str, names: Sequence[str]) -> Floats:
         seeds = (int.from_bytes(hashlib.sha256(name.encode()).digest()) for name in names)
-        return np.stack([np.random.default_rng(s).standard_normal(NOISE_WIDTH) for s in seeds])
+        rows = (np.random.default_rng(seed).standard_normal(self.width) for seed in seeds)
+        return np.fromiter(rows, (np.float32, self.width), len(names))
 
 
 class CharNgrams(Baseline):
@@ -43,7 +43,7 @@ class CharNgrams(Baseline):
     rest by hash. If all were hashed, collisions would hide much of what spelling gives away.
     """
 
-    kind = "char-ngrams"
+    kind, width = "char-ngrams", COMMON + HASHED
 
     def vectors(self, path: str, names: Sequence[str]) -> Floats:
         from sklearn.feature_extraction.text import CountVectorizer
@@ -51,11 +51,12 @@ class CharNgrams(Baseline):
         ngrams = CountVectorizer(analyzer="char_wb", ngram_range=(1, 4)).build_analyzer()
         counts = Counter(gram for city in gazetteer.cities()["name"] for gram in ngrams(city))
         own = {gram: column for column, (gram, _) in enumerate(counts.most_common(COMMON))}
-        vectors = np.zeros((len(names), COMMON + HASHED), np.float32)
+        vectors = np.zeros((len(names), self.width), np.float32)
         for vector, name in zip(vectors, names, strict=True):
             for gram in ngrams(name):
                 vector[own.get(gram, COMMON + zlib.crc32(gram.encode()) % HASHED)] += 1
-        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+            vector /= np.linalg.norm(vector)
+        return vectors
 
 
 class Unvectored(Constant):

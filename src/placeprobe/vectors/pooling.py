@@ -19,8 +19,9 @@ def pool(states: Sequence[Tensor], positions: Sequence[Sequence[int]], pooling: 
     for row, tokens in enumerate(positions):
         chosen = tokens[POOLED_TOKENS[pooling]]
         weights[row, 0, chosen] = 1 / len(chosen)
-    weights = weights.to(states[0].device)
-    pooled = [(weights @ layer.float())[:, 0] for layer in states]
+    first = states[0].device
+    weights = weights.to(first)
+    pooled = [(weights.to(layer.device) @ layer.float())[:, 0].to(first) for layer in states]
     pooled = [layer.where(layer.isfinite(), torch.inf) for layer in pooled]
     width = max(layer.shape[1] for layer in pooled)
     return torch.stack([pad(each, (0, width - each.shape[1]), value=torch.nan) for each in pooled])

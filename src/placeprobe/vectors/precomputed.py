@@ -41,11 +41,13 @@ class Precomputed(Lookup):
             where = f"{path}, row {row + 1}: {name!r}"
             if not np.isfinite(vector).all() and not np.isnan(vector).all():
                 raise ModelError(f"{where} has values that are not finite. Mend or remove the row.")
-            earlier = table[row_of.setdefault(tidy(name), row)]
-            if not np.allclose(earlier, vector, atol=1e-4, equal_nan=True):
+            first = row_of.setdefault(tidy(name), row)
+            if first != row and not np.allclose(table[first], vector, atol=1e-4, equal_nan=True):
                 raise ModelError(f"{where} already has another vector. Keep one for each name.")
         rows = np.array([row_of.get(name, -1) for name in names], int)
-        return np.where(rows[:, None] >= 0, table[rows], np.nan)
+        found = table[rows]
+        found[rows < 0] = np.nan
+        return found
 
 
 @contextmanager
@@ -73,4 +75,4 @@ def _read(path: Path) -> tuple[list[str], Floats]:
     if not all(isinstance(name, str | bytes) for name in names):
         raise ValueError("some names are empty or not text")
     texts = [name.decode() if isinstance(name, bytes) else str(name) for name in names]
-    return texts, vectors.astype(np.float32)
+    return texts, vectors.astype(np.float32, copy=False)

@@ -27,6 +27,8 @@ class Source(Part):
 
     contextual: ClassVar[bool] = False
     has_files: ClassVar[bool] = True
+    #: Of a lookup's vectors, or a guess at it.
+    width: ClassVar[int] = 300
 
     @property
     def is_untrained(self) -> bool:
@@ -52,6 +54,6 @@ class Lookup(Source):
     def encode(
         self, path: str, names: Sequence[str], contexts: Sequence[str], pooling: str, device: str
     ) -> Generator[Encoding, None, None]:
-        vectors = self.vectors(path, names).astype(np.float32)
+        vectors = self.vectors(path, names).astype(np.float32, copy=False)
         for _ in contexts:
             yield Encoding([(range(len(names)), vectors[None])])

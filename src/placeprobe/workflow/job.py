@@ -19,6 +19,7 @@ from typing import Any
 from placeprobe.checksums import checksums
 from placeprobe.errors import Caution, PlaceprobeError, explain, say
 from placeprobe.files import HOME
+from placeprobe.memory import peak_memory
 from placeprobe.pieces import code
 from placeprobe.pieces.recipe import Recipe, recipes_in, require_unchanged
 from placeprobe.workflow.stamps import Stamp, all_code, claim
@@ -100,6 +101,9 @@ def job(snakemake: Any) -> Iterator[None]:
         raise SystemExit(1) from None
     seconds, cpu = time.perf_counter() - start, time.process_time() - before
     log.info("done in %.1f s; CPU: %.2f s to start, %.2f s to work", seconds, before, cpu)
+    log.info(
+        "memory: %d MB at most, of %s", peak_memory() // 1e6, snakemake.resources.get("mem_mb")
+    )
     gc.freeze()  # The same holds at its exit.
 
 

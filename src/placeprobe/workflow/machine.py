@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from placeprobe.errors import PlaceprobeError
@@ -23,3 +24,13 @@ def require_plain_python(workflow: Any) -> None:
             f"Snakemake cannot start jobs with {sys.executable}, as its path has {what}. "
             "Make the virtual environment at a path of plain letters. The project can stay here."
         )
+
+
+def spare_cpu_jobs(rule: Any, gpus: Callable[[Any], int]) -> None:
+    """Slurm's plugin asks for a GPU in every job that has a `gpu_model`, even a default one."""
+    given = rule.resources["gpu_model"]
+
+    def gpu_model(wildcards: Any, **others: Any) -> str | None:
+        return given.evaluate(wildcards, **others).value if gpus(wildcards) else None
+
+    rule.resources["gpu_model"] = gpu_model

@@ -15,7 +15,7 @@ from placeprobe.studies.common.pinning import Pins
 from placeprobe.studies.common.stages import Stages
 from placeprobe.workflow import runs
 from placeprobe.workflow.job import Parcel
-from placeprobe.workflow.machine import cap_memory, require_plain_python
+from placeprobe.workflow.machine import cap_memory, require_plain_python, spare_cpu_jobs
 from placeprobe.workflow.stamps import existing
 from placeprobe.workflow.targets import Input, Targets
 from placeprobe.workflow.version1 import OldPieces
@@ -44,6 +44,9 @@ class Plan:
     @cached_property
     def stages(self) -> Stages:
         self.workflow.dag.dag_processors.append(self)
+        for rule in self.workflow.rules:
+            if "digest" in rule.wildcard_names and "gpu_model" in rule.resources:
+                spare_cpu_jobs(rule, self.gpu)
         return Stages(self.load_config())
 
     @cached_property

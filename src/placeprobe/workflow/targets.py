@@ -1,20 +1,25 @@
 """What the rules ask of a study, for the jobs that write its public files."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from placeprobe.checksums import digest
+from placeprobe.cost import Cost
 from placeprobe.errors import PlaceprobeError, plain_messages, say
+from placeprobe.pieces.fits import Fit
 from placeprobe.pieces.inputs import Availability
-from placeprobe.pieces.recipe import plain
+from placeprobe.pieces.recipe import Needs, all_recipes, plain
 from placeprobe.studies.common.grid import Grid
 from placeprobe.workflow.job import Parcel
 from placeprobe.workflow.stamps import Edition, Stamp, existing
 
 if TYPE_CHECKING:
     from placeprobe.workflow.plan import Plan
+
+#: In bytes, for each example of each real task.
+GATHERED = 400
 
 #: Snakemake's input functions.
 Input = Callable[[Any], Any]
@@ -91,6 +96,15 @@ class Targets:
             return paths if self.plan.workflow.dag_settings.forcerun else self.plan.ancient(paths)
 
         return files
+
+    def mem_mb(self, wildcards: Any) -> int:
+        """A gathering job may hold every fit's predictions."""
+        return Needs(Cost(600e6 + GATHERED * self._predictions)).mem_mb
+
+    @cached_property
+    def _predictions(self) -> int:
+        fits = (each for each in all_recipes(self.planned()).values() if isinstance(each, Fit))
+        return sum(fit.extent[0] for fit in fits if fit.permutations[0] == 0)
 
     def parcel(self, wildcards: Any) -> Parcel:
         grid, study = self.grid, self.current()

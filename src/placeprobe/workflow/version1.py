@@ -152,6 +152,8 @@ class OldPieces:
                     yield rule, settings, inputs, rule
 
     def _embeddings(self, recipe: Embedding) -> Iterator[Job]:
+        if recipe.kept:
+            return
         weights, kind = recipe.weights, recipe.source.kind
         options = recipe.source.model_dump(
             exclude={"lowercase"} if isinstance(weights, Toy) else None

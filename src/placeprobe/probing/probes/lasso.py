@@ -6,7 +6,8 @@ from typing import Any, Self
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt, field_serializer, field_validator
 
-from placeprobe.probing.probes.probe import Block, Fitted, Fold, Probe, unwarned
+from placeprobe.cost import RATE, SCIKIT_LEARN, Cost
+from placeprobe.probing.probes.probe import Block, Fitted, Fold, Probe, Size, unwarned
 
 #: The key of `alpha` that stands for every task that it does not name.
 OTHERS = "others"
@@ -35,6 +36,14 @@ class Lasso(Probe):
 
     def named_tasks(self) -> list[str]:
         return [name for name in self.alpha if name != OTHERS]
+
+    def cost_of(self, size: Size) -> Cost:
+        """If a quarter of the fits run to their limit."""
+        sweeps = size.fits * size.outputs * self.max_iter / 4
+        products = (2 * size.rows + 20 * sweeps) * size.width**2
+        return SCIKIT_LEARN + Cost(
+            10 * size.cells + 8 * size.width**2, size.folds * products / RATE
+        )
 
     def fit(self, folds: Iterable[Fold], block: Block) -> list[Fitted]:
         with unwarned():

@@ -6,7 +6,8 @@ import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
 from placeprobe.arrays import Floats
-from placeprobe.probing.probes.probe import Block, Fitted, Fold, Probe, unwarned
+from placeprobe.cost import SCIKIT_LEARN, Cost
+from placeprobe.probing.probes.probe import Block, Fitted, Fold, Probe, Size, unwarned
 
 
 class Logistic(Probe):
@@ -14,6 +15,10 @@ class Logistic(Probe):
 
     c: PositiveFloat = 1.0
     max_iter: PositiveInt = 1000
+
+    def cost_of(self, size: Size) -> Cost:
+        """Its features are products of two standardised vectors."""
+        return SCIKIT_LEARN + Cost(48 * size.cells, size.folds * size.fits * size.cells / 1e7)
 
     def fit(self, folds: Iterable[Fold], block: Block) -> list[Fitted]:
         fitted = []

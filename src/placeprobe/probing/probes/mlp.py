@@ -1,14 +1,15 @@
 """scikit-learn's MLP, with two back ends that draw the same initial weights."""
 
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
+from placeprobe.cost import RATE, TORCH, Cost
 from placeprobe.memory import require_memory
 from placeprobe.probing.chance import stream
-from placeprobe.probing.probes.probe import Block, Fitted, Fold, Probe
-from placeprobe.settings import one_of
+from placeprobe.probing.probes.probe import Block, Fitted, Fold, Probe, Size
+from placeprobe.settings import KeyProblem, Products, one_of
 
 
 class Mlp(Probe):
@@ -25,19 +26,38 @@ class Mlp(Probe):
     batch_size: PositiveInt = 200
     tolerance: NonNegativeFloat = 1e-4
     patience: PositiveInt = 10  # It stops after more epochs than this with no gain in the loss.
+    products: Products = Field(default="float32", exclude_if=lambda name: name == "float32")
     permutations_per_job: PositiveInt = Field(default=5, exclude=True)
     #: Only says where format version 1 stored a GPU's fits.
     permutations_per_gpu_job: PositiveInt | None = Field(default=None, exclude=True)
+
+    @model_validator(mode="after")
+    def _torch_narrows(self) -> Self:
+        if self.backend != "torch" and self.products != "float32":
+            raise KeyProblem("only `backend: torch` has other products. Remove it.", "products")
+        return self
 
     @property
     def uses_gpu(self) -> bool:
         return self.backend == "torch"
 
     def require_room(self, rows: int, width: int, fits: int) -> None:
+        require_memory(
+            self.network_bytes(rows, width, fits), f"hidden_units: {self.hidden_units:,}"
+        )
+
+    def network_bytes(self, rows: int, width: int, fits: int) -> int:
         """A unit has weights with their gradients and moments, and its part of a batch."""
         unit = 24 * width + 12 * min(rows, self.batch_size)
-        at_once = fits if self.backend == "torch" else 1
-        require_memory(at_once * self.hidden_units * unit, f"hidden_units: {self.hidden_units:,}")
+        return (fits if self.backend == "torch" else 1) * self.hidden_units * unit
+
+    def cost_of(self, size: Size) -> Cost:
+        """It holds all its folds, twice on the way to a GPU. The time is that of every epoch."""
+        networks = self.network_bytes(size.rows, size.width, size.fits) * size.folds
+        predicting = size.rows * size.fits * self.hidden_units
+        epoch = 5 * size.cells * size.fits * self.hidden_units / RATE + size.rows / 500_000
+        memory = 10 * size.cells * size.folds + 2 * (networks + predicting)
+        return TORCH + Cost(memory, size.folds * self.max_epochs * epoch)
 
     def fit(self, folds: Iterable[Fold], block: Block) -> list[Fitted]:
         if self.backend == "torch":

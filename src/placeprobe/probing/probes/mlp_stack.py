@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.optim.adam import adam
 
-from placeprobe.models.matmul import has_onednn, linear
+from placeprobe.models.matmul import linear
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 
@@ -87,6 +87,8 @@ def step_sizes(rate: float, first: int, count: int) -> Tensor:
     return (rate * (1 - BETA2**step).sqrt() / (1 - BETA1**step)).float()
 
 
-def _product(a: Tensor, b: Tensor) -> Tensor:
-    """`a @ b.mT` for each fold."""
-    return linear(a[0], b[0])[None] if len(a) == 1 and has_onednn(a) else a @ b.mT
+def _product(a: Tensor, x: Tensor) -> Tensor:
+    """`a @ x.mT` for each fold, with the factors in the precision of x."""
+    if len(a) == 1:
+        return linear(a[0].to(x.dtype), x[0])[None].float()
+    return a @ x.mT

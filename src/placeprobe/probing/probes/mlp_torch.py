@@ -10,16 +10,19 @@ import torch
 from torch import Tensor
 
 from placeprobe.models.devices import leased
+from placeprobe.models.matmul import narrows_products
 from placeprobe.probing.chance import stream
 from placeprobe.probing.probes.mlp import Mlp, weight_seed
 from placeprobe.probing.probes.mlp_stack import Stack, step_sizes
-from placeprobe.probing.probes.probe import Block, Fitted, Fold
+from placeprobe.probing.probes.probe import Block, Fitted, Fold, Size
 
 
 def fit(mlp: Mlp, folds: Iterable[Fold], block: Block) -> list[Fitted]:
     by_size = sorted(folds, key=lambda fold: len(fold.train))
     fitted: dict[int, Fitted] = {}
-    with leased(block.device) as device, _denormals_flushed():
+    rows, width = by_size[-1].train.shape
+    size = Size(rows, width, len(block.permutations), 1, len(by_size))
+    with leased(block.device, mlp.cost_of(size).memory) as (device,), _denormals_flushed():
         # A CPU gains nothing from more folds, and would go on paying for those that stopped.
         key = (lambda f: len(f.train)) if device.type == "cuda" else (lambda f: f.number)
         for _, group in groupby(by_size, key):
@@ -71,6 +74,9 @@ class _Trainer:
         self.y = tensor([fold.targets.transpose(0, 2, 1) for fold in folds])  # [F, P, K, n]
         longest = max(len(fold.test) for fold in folds)
         self.test = tensor([np.pad(f.test, ((0, longest - len(f.test)), (0, 0))) for f in folds])
+        # A GPU spends its time on starting kernels here, and the conversions would add to those.
+        if device.type == "cpu" and narrows_products(mlp.products, device):
+            self.x, self.test = self.x.bfloat16(), self.test.bfloat16()
         sizes = (self.x.shape[2], mlp.hidden_units, self.y.shape[2])
         seeds = [weight_seed(block.seed, p, f.number) for f in folds for p in block.permutations]
         parameters = zip(*(initial_parameters(*sizes, seed) for seed in seeds), strict=True)
@@ -79,7 +85,7 @@ class _Trainer:
 
         self.shufflers = [stream("batches", block.seed, fold.number) for fold in folds]
         self.order = torch.zeros(self.x.shape[:2], dtype=torch.long, device=device)
-        self.step_sizes = self.x.new_zeros(math.ceil(self.x.shape[1] / mlp.batch_size))
+        self.step_sizes = self.y.new_zeros(math.ceil(self.x.shape[1] / mlp.batch_size))
         self.run: Callable[[], Tensor] = self._batches
 
     def keep(self, permutations: Tensor) -> None:

@@ -11,7 +11,7 @@ import pandas as pd
 from pydantic import Field, PositiveInt
 
 from placeprobe.arrays import Floats, Ints, Mask, shaped
-from placeprobe.probing.scaling import group_means
+from placeprobe.cost import Cost
 from placeprobe.settings import Part
 
 
@@ -33,7 +33,9 @@ class Fold:
         if self.groups is None:
             return self.train, self.test
         rows, x = len(self.train), np.concatenate([self.train, self.test])
-        x = x - group_means(x, self.groups, np.arange(len(x)) < rows)
+        for group in np.unique(self.groups[:rows]):
+            members = self.groups == group
+            x[members] -= self.train[members[:rows]].mean(axis=0, dtype=float)
         return x[:rows], x[rows:]
 
 
@@ -45,6 +47,21 @@ class Block:
     permutations: Sequence[int]
     classifies: bool = False
     device: str = "cpu"
+
+
+@dataclass(frozen=True)
+class Size:
+    """Of one job's fits."""
+
+    rows: int  # of a training set
+    width: int
+    fits: int  # permutations
+    outputs: int  # of each
+    folds: int
+
+    @property
+    def cells(self) -> int:
+        return self.rows * self.width
 
 
 @dataclass(frozen=True)
@@ -65,6 +82,8 @@ class Probe(Part):
 
     title: ClassVar[str] = ""
     slow: ClassVar[bool] = False
+    #: With fewer places, starting a GPU would take longer than the fit.
+    fewest_for_gpu: ClassVar[int] = 0
 
     permutations_per_job: PositiveInt = Field(default=10, exclude=True)
 
@@ -86,6 +105,11 @@ class Probe(Part):
 
     def require_room(self, rows: int, width: int, fits: int) -> None:
         """Refuse settings with which a block of fits cannot be held in memory."""
+
+    def cost_of(self, size: Size) -> Cost:
+        """Beside its fold. Of a probe that is not known: a few copies in float64, and long."""
+        seconds = size.fits * (20 + size.rows / 100) if self.slow else size.rows / 100
+        return Cost(500e6 + 32 * size.cells, seconds)
 
     def represent(self, vectors: Floats, names: pd.Series, training: Ints) -> Any:
         """What stands for each place in one fold. `training` lists that fold's places."""

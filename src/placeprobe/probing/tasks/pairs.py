@@ -15,6 +15,7 @@ class PairTask(Task):
     digits = 3
     higher_is_better = True
     classifies = True
+    places_per_example = 2
     columns = ("border",)
 
     def lacks(self, dataset: Dataset) -> str | None:

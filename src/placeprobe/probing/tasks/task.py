@@ -43,6 +43,7 @@ class Task(Part):
     only_split: ClassVar[str | None] = None  # where the strict protocol's others make no sense
     is_squared: ClassVar[bool] = False  # the score is a squared error, so R² follows from it
     strict_only: ClassVar[bool] = False
+    places_per_example: ClassVar[int] = 1
 
     @property
     def heading(self) -> str:

@@ -104,6 +104,8 @@ class AtlasGrid(Grid):
             raise ConfigError(
                 f"atlas.models: {name!r} cannot be fine-tuned. Give a transformer, or nplm."
             )
+        # The study follows every layer.
+        model = replace(model, source=source.model_copy(update={"keep_layers": "all"}))
         trust, device = source.trust_remote_code, config.device
         pieces = (Finetuned(self.corpus(seed), c, base, tuning, trust, device) for c in CORPORA)
         probe_seeds = config.seeds if len(seeds) == 1 else [seed]

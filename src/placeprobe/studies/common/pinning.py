@@ -31,7 +31,9 @@ class Pins:
     @classmethod
     def of(cls, stages: Stages) -> Self:
         config = stages.config
-        written = config.model_dump(mode="json", exclude_unset=True, exclude={"device", "pinned"})
+        written = config.model_dump(
+            mode="json", exclude_unset=True, exclude={"device", "gpu_gb", "pinned"}
+        )
         written["probe_catalog"] = {k: _entry(part) for k, part in config.probe_catalog.items()}
         written["task_catalog"] = {k: _entry(part) for k, part in config.task_catalog.items()}
         fetches = {name.removeprefix("untrained:"): f for name, f in stages.fetches.items()}

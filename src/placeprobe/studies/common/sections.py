@@ -6,6 +6,7 @@ from dataclasses import asdict
 from placeprobe import __version__
 from placeprobe.reporting.document import Block, Command, Heading, Table
 from placeprobe.reporting.formats import NOTHING
+from placeprobe.settings import Part
 from placeprobe.studies.common.scores import gather, name_facts
 from placeprobe.studies.common.study import Comparison, Entrant, LeftOut, PlaceSet, Trial
 
@@ -122,13 +123,20 @@ def provenance(comparison: Comparison) -> list[Block]:
         for each in comparison.datasets
     ]
     models = [
-        [each.model.label, each.model.identifier, _revision(each), _listed(dict(each.model.source))]
+        [
+            each.model.label,
+            each.model.identifier,
+            _revision(each),
+            _listed(_options(each.model.source)),
+        ]
         for each in comparison.models
     ]
     settings = asdict(comparison.reading)
     settings |= {"controls": comparison.controls, "seeds": comparison.seeds}
     rows = [[key, _listed(value)] for key, value in settings.items()]
-    rows += [[name, _listed({"kind": each.kind, **dict(each)})] for name, each in comparison.probes]
+    rows += [
+        [name, _listed({"kind": each.kind, **_options(each)})] for name, each in comparison.probes
+    ]
     rows.append(["software", _software(comparison)])
     header = ["Dataset", "Source", "Places", "Least population", "Split"]
     return [
@@ -153,6 +161,12 @@ def _revision(entrant: Entrant) -> str:
     if content := entrant.files.content:
         return f"content {content[:12]}"
     return entrant.files.record()["revision"] or NOTHING
+
+
+def _options(part: Part) -> dict[str, object]:
+    """Without those that only save time or space, unless they are on."""
+    off = {"products": "float32", "store": "float32", "keep_layers": "all"}
+    return {key: value for key, value in part if key not in off or value != off[key]}
 
 
 def _listed(value: object) -> str:

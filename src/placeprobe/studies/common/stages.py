@@ -1,6 +1,8 @@
 """From the config's names to the recipes of the stages: places, vectors and fits."""
 
+import warnings
 from functools import cache, partial
+from typing import Any
 
 from placeprobe.checksums import digest
 from placeprobe.config import Config
@@ -19,6 +21,7 @@ from placeprobe.studies.common.study import LeftOut, PlaceSet
 from placeprobe.vectors.average import distinct
 from placeprobe.vectors.model import Model
 from placeprobe.vectors.source import Source
+from placeprobe.vectors.transformer import Transformer
 
 
 class Stages:
@@ -28,6 +31,7 @@ class Stages:
         self.config = config
         self.fetches: dict[str, Fetch] = {}
         self.datasets: dict[str, Dataset] = {}
+        self.extents: dict[tuple[object, ...], Any] = {}
         own = {**config.probe_catalog, **config.task_catalog}
         marks = {name: own_code(type(part)) for name, part in own.items()}
         classes = {f"the class of {name}": digest(m)[:12] for name, m in marks.items() if m}
@@ -85,6 +89,9 @@ class Stages:
         size = self.config.names_per_job if source.contextual else len(names)
         shards = [names[start : start + size] for start in range(0, len(names), size)]
         embed = partial(Embedding, source, weights, step, self.plain(dataset).name, device)
+        if isinstance(source, Transformer) and source.keep_layers == "used":
+            embed = partial(embed, kept=list(reading.layers))
+        embed = partial(embed, gpu_gb=self.config.gpu_gb)
         embeddings = [[embed(s, c, reading.pooling) for s in shards] for c in reading.contexts]
         return Average(Layers(embeddings), list(reading.layers))
 
@@ -100,11 +107,21 @@ class Stages:
         """A task and its controls, in blocks of permutations."""
         places, probe = self.places(dataset, design.columns).piece, probe.for_task(design.name)
         task = design.task.untitled()
-        device = "cuda" if probe.uses_gpu and self.config.device == "cuda" else "cpu"
+        gains = probe.uses_gpu and places.count >= probe.fewest_for_gpu
+        device = "cuda" if gains and self.config.device == "cuda" else "cpu"
+        fit = partial(Fit, vectors, places, common, task, design.split, probe, seed)
         return [
-            Fit(vectors, places, common, task, design.split, probe, seed, block, device)
+            fit(block, device, self._extent(dataset, design))
             for block in blocks(self.config.controls, probe.permutations_per_job)
         ]
+
+    def _extent(self, dataset: str, design: Design) -> tuple[int, int]:
+        key = (dataset, design.name, type(design.task), design.split)
+        if key not in self.extents:
+            with warnings.catch_warnings(action="ignore"):  # `left_out` has given them.
+                examples = design.task.examples(self.dataset(dataset), design.split, seed=0)
+            self.extents[key] = examples.targets.shape
+        return self.extents[key]
 
 
 def require_columns(config: Config, datasets: list[Dataset]) -> None:

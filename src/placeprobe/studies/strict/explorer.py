@@ -3,11 +3,14 @@
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
+from placeprobe.arrays import Ints
 from placeprobe.files import PathLike
+from placeprobe.probing.chance import stream
 from placeprobe.reporting import figures, maps
 from placeprobe.reporting.colours import colours_of, legend_of
 from placeprobe.studies.common.scores import regions_in
@@ -16,6 +19,8 @@ from placeprobe.studies.strict.results import StrictResults
 from placeprobe.text import slug
 
 GUESSES = {"predicted_latitude": "latitude", "predicted_longitude": "longitude", "real": "km"}
+#: Of more places, the page holds a sample of so many.
+MOST_PLACES = 10_000
 
 
 def save_maps(results: StrictResults, folder: PathLike) -> None:
@@ -54,7 +59,7 @@ def _dataset(results: StrictResults, setting: Setting) -> dict[str, Any]:
     places = setting.places.reindex(columns=["name", "country"]).fillna("")
     places = places.join(setting.places[["latitude", "longitude"]].round(2 + setting.fineness))
     return {
-        "places": places.assign(colour=regions.map(colours)).to_dict("list"),
+        "places": places.assign(colour=regions.map(colours)).loc[_shown(setting)].to_dict("list"),
         "frame": asdict(frame) | {"shape": frame.shape},
         "grouping": regions.name,
         "legend": list(legend_of(colours).items()),
@@ -63,9 +68,13 @@ def _dataset(results: StrictResults, setting: Setting) -> dict[str, Any]:
 
 
 def _view(results: StrictResults, setting: Setting) -> dict[str, Any]:
-    def guesses(examples: pd.DataFrame) -> dict[str, list[float]]:
+    shown = _shown(setting)
+
+    def guesses(examples: pd.DataFrame) -> dict[str, Any]:
         placed = setting.placed(examples)[list(GUESSES)].rename(columns=GUESSES)
-        return dict(placed.round(2 + setting.fineness).reset_index(names="place").to_dict("list"))
+        drawn = placed.reindex(shown).reset_index(drop=True).dropna().round(2 + setting.fineness)
+        totals = {"count": len(placed), "meanKm": placed["km"].mean() if len(placed) else None}
+        return dict(drawn.reset_index(names="place").to_dict("list")) | totals
 
     return {
         "title": f"{setting.name}, {setting.design.split.title}",
@@ -73,6 +82,10 @@ def _view(results: StrictResults, setting: Setting) -> dict[str, Any]:
         "largeError": _large_error(results, setting),
         "models": [guesses(examples) for examples in results.examples(setting).values()],
     }
+
+
+def _shown(setting: Setting) -> Ints:
+    return np.sort(stream("page").permutation(len(setting.places))[:MOST_PLACES])
 
 
 def _large_error(results: StrictResults, setting: Setting) -> float:

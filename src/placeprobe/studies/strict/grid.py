@@ -9,6 +9,7 @@ from placeprobe.probing.protocols import Design
 from placeprobe.probing.tasks.gps_sphere import BalancedSphere
 from placeprobe.studies.common.grid import ProtocolGrid
 from placeprobe.studies.common.study import Cell, Comparison, Trial
+from placeprobe.vectors.transformer import Transformer
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,9 @@ class StrictGrid(ProtocolGrid):
         return continents.nunique() > 1 and not self.config.model(model).is_baseline
 
     def sweeps(self, model: str) -> bool:
-        return self.config.strict.layer_sweep and self.config.model(model).source.contextual
+        source = self.config.model(model).source
+        has_layers = isinstance(source, Transformer) and source.keep_layers == "all"
+        return self.config.strict.layer_sweep and has_layers
 
     def has_rivals(self, model: str, dataset: str) -> bool:
         """Whether another model may lack some of the places that this one is scored on."""

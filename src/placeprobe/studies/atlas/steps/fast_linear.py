@@ -24,8 +24,7 @@ class _Linear(torch.autograd.Function):
 
 
 def speed_up_training(model: torch.nn.Module) -> None:
-    is_intel = "Intel" in torch.cpu.get_capabilities().get("cpu_name", "")
-    if is_intel or torch.backends.cpu.get_cpu_capability() != "AVX512":
+    if "Intel" in torch.cpu.get_capabilities().get("cpu_name", ""):
         return  # MKL uses the whole processor there, and needs no transposed copies.
 
     def forward_of(layer: torch.nn.Linear) -> Callable[[Tensor], Tensor]:

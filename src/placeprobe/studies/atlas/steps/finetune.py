@@ -49,7 +49,7 @@ def finetune(
     examples = [{"input_ids": texts[row]} for row in _schedule(texts, steps, batch_size, seed)]
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token or tokenizer.unk_token
     tokenizer.padding_side = "right"
-    with leased(device, first_only=True) as target:  # Trainer always starts from the first GPU.
+    with leased(device) as (target,):  # Trainer always starts from the first GPU.
         arguments = TrainingArguments(
             use_cpu=target.type == "cpu",
             output_dir=str(folder),

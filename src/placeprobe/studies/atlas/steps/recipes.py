@@ -1,11 +1,13 @@
 """The recipes of the atlas study. Its checkpoints go through the ordinary stages."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from placeprobe.arrays import Mask
 from placeprobe.checksums import digest
+from placeprobe.cost import TORCH, TRANSFORMERS, Cost
 from placeprobe.files import write_json
+from placeprobe.models.sizes import Sizes
 from placeprobe.pieces.fits import Refit
 from placeprobe.pieces.inputs import Fetch, Places, Weights
 from placeprobe.pieces.recipe import Needs, Recipe, require_unchanged
@@ -66,8 +68,12 @@ class Finetuned(Trained):
 
     @property
     def needs(self) -> Needs:
-        minutes, gpu = 20 + self.tuning.checkpoints[-1] // 4, int(self.device == "cuda")
-        return Needs(2000 + 6 * self.base.megabytes(), minutes, gpu, small=False)
+        weights = self.sizes().weights("float32")
+        cost = TRANSFORMERS + Cost(500e6 + 5 * weights, self.tuning.checkpoints[-1] * weights / 1e8)
+        return Needs(cost, int(self.device == "cuda"), small=False)
+
+    def sizes(self) -> Sizes:
+        return replace(self.base.sizes(), stored_bytes=4, is_adapted=False)
 
     def location(self, step: int | None) -> str:
         return f"{self.path('')}/checkpoint-{step}"
@@ -95,7 +101,7 @@ class Toy(Trained):
 
     @property
     def needs(self) -> Needs:
-        return Needs(1500, 10 + self.settings.checkpoints[-1] // 1000)
+        return Needs(TORCH + Cost(400e6, self.settings.checkpoints[-1] / 80))
 
     def location(self, step: int | None) -> str:
         return f"{self.path('')}/checkpoint-{step}.txt"
@@ -124,6 +130,11 @@ class Drift(Recipe):
     @property
     def name(self) -> str:
         return self.after.subject
+
+    @property
+    def needs(self) -> Needs:
+        layers, names, width = self.after.shape
+        return Needs(self.after.averaging(1) + Cost(32 * names * width, layers))
 
     def make(self) -> None:
         names, mentioned = self.places.table()["name"], self.corpus.record()["mentioned"]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from placeprobe.cost import TORCH, Cost
 from placeprobe.files import write_array, write_json
 from placeprobe.pieces.recipe import Needs, Recipe, require_unchanged
 from placeprobe.studies.nplm.settings import Experiment
@@ -28,7 +29,7 @@ class Training(Recipe):
     @property
     def needs(self) -> Needs:
         logits = len(self.experiment.seeds) * max(self.experiment.batch_size, 512) * self.words
-        return Needs(1000 + 20 * logits // 10**6, 10 + logits * self.experiment.steps // 10**9)
+        return Needs(TORCH + Cost(20 * logits, logits * self.experiment.steps / 8e7))
 
     def require_room(self) -> None:
         self.experiment.require_room(self.words, len(self.experiment.seeds))

@@ -108,10 +108,14 @@ function update() {
   const query = element("search").value;
   const found = search(places, query);
   const matches = found.slice(0, MOST_MATCHES);
-  const mean = places.reduce((sum, place) => sum + place.km, 0) / places.length;
-  element("summary").textContent = places.length
-    ? `${element("model").value} places ${places.length.toLocaleString("en")} names ` +
-      `with a mean error of ${km(mean)} (lowest seed).`
+  const { count, meanKm } = chosenView().models[element("model").selectedIndex];
+  const sample =
+    places.length < count
+      ? ` The maps and the search hold a random ${places.length.toLocaleString("en")} of them.`
+      : "";
+  element("summary").textContent = count
+    ? `${element("model").value} places ${count.toLocaleString("en")} names ` +
+      `with a mean error of ${km(meanKm)} (lowest seed).${sample}`
     : `${element("model").value} covers too few of these places.`;
 
   const lines = matches.map(
