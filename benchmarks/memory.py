@@ -18,7 +18,9 @@ def save_model(folder: Path, width: int) -> None:
     """Random weights, and layers so thin that only their number and width count."""
     thin = {"num_attention_heads": 1, "head_dim": 16, "intermediate_size": 16}
     tokenizer = hf.AutoTokenizer.from_pretrained("google-bert/bert-base-cased")
-    config = hf.LlamaConfig(len(tokenizer), width, num_hidden_layers=3, **thin)
+    config = hf.LlamaConfig(
+        vocab_size=len(tokenizer), hidden_size=width, num_hidden_layers=3, **thin
+    )
     torch.manual_seed(0)
     hf.LlamaModel(config).bfloat16().save_pretrained(folder)
     tokenizer.save_pretrained(folder)

@@ -9,6 +9,7 @@ from importlib.util import find_spec
 import numpy as np
 import release
 import scipy.linalg  # noqa: F401 (so that loading it is not timed)
+from runs import some_places
 from sklearn.linear_model import RidgeCV
 from sklearn.preprocessing import StandardScaler
 
@@ -69,9 +70,8 @@ def ridges() -> None:
 
 def proximities() -> None:
     old = release.module("placeprobe.probing.metrics").proximity_error
-    places = placeprobe.read_places("geonames-cities", min_population=500)
     for count in (60_000, 196_000):
-        points = points_of(places.sample(count, random_state=0))
+        points = points_of(some_places(count))
         noise = np.random.default_rng(0).normal(0, 0.4, points.shape)
         guesses = to_points(**to_degrees(points + noise))
         (slow, exact), (fast, found) = (

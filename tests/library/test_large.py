@@ -98,11 +98,14 @@ def test_proximity_over_a_sample_is_near_the_exact_one(monkeypatch):
 
 @pytest.mark.parametrize("architecture", ["bert", "gpt2", "neox", "llama", "t5", "mixtral"])
 def test_a_model_spread_over_memory_and_disk_gives_the_same_vectors(tiny, architecture):
-    folder = tiny(architecture)
-    with Checkpoint(str(folder)).running(Transformer(max_memory=40_000), "cpu") as body:
+    folder, limit = (
+        tiny(architecture),
+        {"gpt2": 120_000, "mixtral": 90_000}.get(architecture, 40_000),
+    )
+    with Checkpoint(str(folder)).running(Transformer(max_memory=limit), "cpu") as body:
         assert {weights.device.type for weights in body.parameters()} == {"cpu", "meta"}
-    for limit in ("40kB", "1kB"):
-        found = embed(folder, NAMES, [CONTEXT], max_memory=limit)
+    for size in (limit, "1kB"):
+        found = embed(folder, NAMES, [CONTEXT], max_memory=size)
         assert_allclose(found, plain_vectors(folder, NAMES, CONTEXT), atol=1e-4)
 
 

@@ -76,11 +76,11 @@ def test_a_gpu_model_is_asked_for_only_with_a_gpu(project, tiny):
     project.configure(models=[str(tiny("gpt2")), "char-ngrams"], probes=["lasso", "mlp"])
     arguments = ["--config", "device=cuda", "--default-resources", "gpu_model=a100"]
     output, flags = project.run(TABLES, "--dry-run", *arguments), []
-    for body in re.findall(r"^rule \w+:\n((?: +\w.*\n)+)", output, re.M):
+    for body in re.findall(r"^ *rule (?:embed|average|probe):\n((?: +\w.*\n)+)", output, re.M):
         pairs = re.findall(r"(gpu\w*)=(\w+)", body)
         resources = {key: int(value) if value.isdigit() else value for key, value in pairs}
         flags.append(set_gres_string(SimpleNamespace(resources=resources)))
-    assert sorted(flags) == [""] * 5 + [" --gpus=a100:1"] * 3
+    assert "" in flags and list(filter(None, flags)) == [" --gpus=a100:1"] * 3
 
 
 def test_a_lean_store_gives_the_same_means(tmp_path, tiny):

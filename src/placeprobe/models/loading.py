@@ -77,6 +77,8 @@ class Checkpoint:
         if _has_encoder(model):  # Its embeddings may lie outside the encoder.
             self._refuse_missing([key for key in missing if not key.startswith("decoder.")])
         self._refuse_missing([key for key in missing if key.startswith(inside)])
+        if spread and getattr(body, "pooler", None) is not None:  # The disk may not have it.
+            body.pooler = torch.nn.Identity()
         return for_states(body).eval()
 
     def running(self, how: Precision, device: str) -> AbstractContextManager[Any]:
