@@ -1,7 +1,6 @@
 """How much memory there is."""
 
-import resource
-import sys
+import re
 from pathlib import Path
 
 import psutil
@@ -23,10 +22,11 @@ def require_memory(size: int, what: str) -> None:
         )
 
 
-def peak_memory() -> int:
-    """Of this process, in bytes."""
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak if sys.platform == "darwin" else 1024 * peak
+def peak_memory() -> int | None:
+    """Of this process in bytes, on Linux. `getrusage` would count its parent's."""
+    status = Path("/proc/self/status")
+    found = re.search(r"VmHWM:\s*(\d+) kB", status.read_text()) if status.exists() else None
+    return 1024 * int(found[1]) if found else None
 
 
 def usable_memory(root: Path = Path("/")) -> int:

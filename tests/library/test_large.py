@@ -154,7 +154,7 @@ def test_bfloat16_products_are_used_only_with_units_for_them(tiny, monkeypatch, 
 
 
 def test_float16_refuses_what_it_cannot_hold():
-    with pytest.raises(ModelError, match="70,000, beyond float16. Drop `store`"):
+    with pytest.raises(ModelError, match=r"70,000, beyond float16\. Drop `store`"):
         list(reduced([([0], np.full((2, 1, 1), 7e4, np.float32))], None, "float16"))
 
 
@@ -200,5 +200,5 @@ def test_apples_gpu_is_taken_where_there_is_one(monkeypatch):
 
 def test_a_model_larger_than_the_memory_is_warned_of(tiny, monkeypatch):
     monkeypatch.setattr("placeprobe.models.running.usable_memory", lambda: 1000)
-    with pytest.warns(Caution, match="more than this machine's memory.*`max_memory`"):
+    with pytest.warns(Caution, match=r"more than this machine's memory.*`max_memory`"):
         embed(tiny("gpt2"), NAMES, device="cpu")

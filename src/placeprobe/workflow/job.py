@@ -101,9 +101,8 @@ def job(snakemake: Any) -> Iterator[None]:
         raise SystemExit(1) from None
     seconds, cpu = time.perf_counter() - start, time.process_time() - before
     log.info("done in %.1f s; CPU: %.2f s to start, %.2f s to work", seconds, before, cpu)
-    log.info(
-        "memory: %d MB at most, of %s", peak_memory() // 1e6, snakemake.resources.get("mem_mb")
-    )
+    if peak := peak_memory():
+        log.info("memory: %d MB at most, of %s", peak // 1e6, snakemake.resources.get("mem_mb"))
     gc.freeze()  # The same holds at its exit.
 
 

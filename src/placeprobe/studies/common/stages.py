@@ -4,6 +4,7 @@ import warnings
 from functools import cache, partial
 from typing import Any
 
+from placeprobe.arrays import slices
 from placeprobe.checksums import digest
 from placeprobe.config import Config
 from placeprobe.config.pins import current_versions
@@ -84,16 +85,22 @@ class Stages:
     ) -> Average:
         """In one context, or the "mean" of all."""
         reading, device = self.config.reading(dataset, context).of(source), self.config.device
-        names = distinct(self.dataset(dataset).places["name"])
         # Reading a file of word vectors is all the work, so those are not split into shards.
-        size = self.config.names_per_job if source.contextual else len(names)
-        shards = [names[start : start + size] for start in range(0, len(names), size)]
+        shards = self._shards(dataset, self.config.names_per_job if source.contextual else None)
         embed = partial(Embedding, source, weights, step, self.plain(dataset).name, device)
         if isinstance(source, Transformer) and source.keep_layers == "used":
             embed = partial(embed, kept=list(reading.layers))
         embed = partial(embed, gpu_gb=self.config.gpu_gb)
         embeddings = [[embed(s, c, reading.pooling) for s in shards] for c in reading.contexts]
         return Average(Layers(embeddings), list(reading.layers))
+
+    @cache
+    def _shards(self, dataset: str, size: int | None) -> list[list[str]]:
+        """All models share these lists, which keeps a cluster job's copy of the recipes small."""
+        if size is None:
+            return [distinct(self.dataset(dataset).places["name"])]
+        (names,) = self._shards(dataset, None)
+        return [names[part] for part in slices(len(names), size)]
 
     def fits(
         self,
