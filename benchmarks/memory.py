@@ -11,15 +11,15 @@ from runs import prepare, run, save_vectors, some_places
 
 #: In MB: on a cluster, two Snakemakes stay in memory beside the job.
 STARTERS = 400
-CASES = {"wide": (11_000, 8192), "long": (200_000, 768)}
+CASES = {"wide": (6204, 8192), "long": (200_000, 768)}
 
 
 def save_model(folder: Path, width: int) -> None:
-    """Random weights, and layers so thin that only their number and width count."""
+    """Random weights, and a layer so thin that only its width counts."""
     thin = {"num_attention_heads": 1, "head_dim": 16, "intermediate_size": 16}
     tokenizer = hf.AutoTokenizer.from_pretrained("google-bert/bert-base-cased")
     config = hf.LlamaConfig(
-        vocab_size=len(tokenizer), hidden_size=width, num_hidden_layers=3, **thin
+        vocab_size=len(tokenizer), hidden_size=width, num_hidden_layers=1, **thin
     )
     torch.manual_seed(0)
     hf.LlamaModel(config).bfloat16().save_pretrained(folder)
@@ -33,6 +33,7 @@ def measure(folder: Path, count: int, width: int) -> pd.DataFrame:
         places,
         models=["./model", "file.npz"],
         tasks=["gps", "similarity"],
+        layers=[0, 1],
         names_per_job=50_000 if width < 1000 else 8192,
         probe_catalog={"mlp": {"max_epochs": 1}, "lasso": {"max_iter": 5}},
         strict={"splits": ["is_test"], "folds": 2, "baselines": ["char-ngrams", "spelling"]},
