@@ -23,7 +23,7 @@ lock: $(READY)
 
 graph: $(READY)
 	cd "$$(mktemp -d)" && "$(CURDIR)/.venv/bin/placeprobe" run results/report.html results/nplm.md \
-		results/atlas.md results/pinned.yaml --rulegraph | tred | dot -Tsvg > "$(CURDIR)/docs/rules.svg"
+		results/atlas.md results/ask.md results/steer.md results/pinned.yaml --rulegraph | tred | dot -Tsvg > "$(CURDIR)/docs/rules.svg"
 
 lint: $(READY)
 	.venv/bin/ruff check .

@@ -34,6 +34,8 @@ include: "workflow/rules/probing.smk"
 # The studies
 include: "workflow/rules/paper.smk"
 include: "workflow/rules/strict.smk"
+include: "workflow/rules/ask.smk"
+include: "workflow/rules/steer.smk"
 include: "workflow/rules/nplm.smk"
 include: "workflow/rules/atlas.smk"
 # Housekeeping

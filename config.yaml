@@ -66,6 +66,18 @@ strict:
   layer_sweep: true
   bootstrap: 1000
 
+# results/ask.md: what does a model say of each place?
+ask:
+  models: [bert, gpt2]
+  datasets: [large-cities, countries]
+  # question_catalog:
+  #   zone: {column: timezone, templates: ["{name} is in the time zone {answer}."]}
+
+# results/steer.md: does it use the map that the probe finds?
+steer:
+  models: [gpt2]
+  strengths: [1, 2]
+
 # results/nplm.md: the toy language model of "Observing the Probabilities".
 nplm:
   experiments:

@@ -1,5 +1,5 @@
-# Embedding, MLP fits and fine-tuning on this machine's GPUs (or those in CUDA_VISIBLE_DEVICES).
-# Each job leases one GPU for itself, so their number needs no setting.
+# Models, MLPs and large ridges on this machine's GPUs (or those in CUDA_VISIBLE_DEVICES).
+# Each job leases what it needs of them, so their number needs no setting.
 __use_yte__: true
 # The device is set in the environment, since any --config would replace a profile's `config`.
 __definitions__:

@@ -1,6 +1,6 @@
 # snakemake --workflow-profile slurm results/tables.md \
 #     --default-resources slurm_partition=PARTITION slurm_account=ACCOUNT
-# With `device: cuda` in the config, embedding, MLP and fine-tuning jobs each ask for one GPU.
+# With `device: cuda` in the config, the jobs that use GPUs ask for them.
 executor: slurm
 jobs: 100
 cores: 1 # for each submitted job: the members of a group run one after another
@@ -14,6 +14,7 @@ group-components: # how many short jobs share one submission
   small_rematch: 20
   small_similarity: 10
   small_geometry: 5
+  small_ask_spelling: 10
   small_nplm_train: 5
   small_atlas_toy: 3
   small_atlas_groups: 20

@@ -7,7 +7,7 @@ from placeprobe.errors import ConfigError, ModelError, PlaceprobeError, TableErr
 
 if TYPE_CHECKING:
     from placeprobe.files import SNAKEFILE
-    from placeprobe.notebook.calls import embed, probe
+    from placeprobe.notebook.calls import ask, embed, probe
     from placeprobe.notebook.evaluation import evaluate
     from placeprobe.notebook.result import Result, load_results
     from placeprobe.places.dataset import read_places
@@ -24,6 +24,7 @@ __all__ = [
     "Probe",
     "Result",
     "TableError",
+    "ask",
     "embed",
     "evaluate",
     "load_results",
@@ -36,6 +37,7 @@ _LAZY = {
     "PlaceTask": "probing.tasks.task",
     "Probe": "probing.probes.probe",
     "Result": "notebook.result",
+    "ask": "notebook.calls",
     "embed": "notebook.calls",
     "evaluate": "notebook.evaluation",
     "load_results": "notebook.result",

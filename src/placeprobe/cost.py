@@ -19,3 +19,5 @@ class Cost:
 SCIKIT_LEARN, TORCH, TRANSFORMERS = Cost(150e6, 1), Cost(400e6, 2), Cost(700e6, 6)
 #: In bytes: what a process that uses CUDA holds on the GPU, and again on the host.
 GPU_PROCESS = 1.5e9
+#: The share of a GPU that a model's weights may fill.
+FOR_WEIGHTS = 0.85

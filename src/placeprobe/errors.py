@@ -33,6 +33,10 @@ class ModelError(PlaceprobeError):
     """A model cannot be fetched or read, or cannot take the given text."""
 
 
+class Mute(ModelError):
+    """A model gives vectors, but cannot be asked or steered."""
+
+
 class Caution(UserWarning):
     """A warning that a job shows on screen. Its others go to its log."""
 

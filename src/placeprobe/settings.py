@@ -68,14 +68,14 @@ def require_known(names: Iterable[str], known: list[str], *keys: str) -> None:
             raise KeyProblem(f"{name!r} is unknown. {suggest(name, known)}", *keys)
 
 
-def one_of(choices: Iterable[str]) -> AfterValidator:
+def one_of(choices: Iterable[str]) -> BeforeValidator:
     options = list(choices)
 
-    def check(value: str) -> str:
-        require_known([value], options)
+    def check(value: object) -> object:
+        require_known([str(value)], options)
         return value
 
-    return AfterValidator(check)
+    return BeforeValidator(check)
 
 
 def _listed(value: Any) -> Any:
@@ -95,11 +95,21 @@ def _has_one_name(context: str) -> str:
     return context
 
 
+def _has_name_and_answer(template: str) -> str:
+    if template.count("{name}") != 1 or template.count("{answer}") != 1:
+        raise ValueError(
+            f"{template!r} must hold {{name}} and {{answer}} once each, as in "
+            "'{name} is a city in {answer}.'"
+        )
+    return template
+
+
 #: A list with no repeats. A single value stands for a list of one.
 Choices = Annotated[list[T], BeforeValidator(_listed), AfterValidator(_distinct)]
 Some = Annotated[Choices[T], Field(min_length=1)]
 Text = Annotated[str, Field(min_length=1)]
 Context = Annotated[str, AfterValidator(_has_one_name)]
+Template = Annotated[str, AfterValidator(_has_name_and_answer)]
 Pooling = Annotated[str, one_of(["mean", "first", "last", "end"])]
 Device = Annotated[str, one_of(["auto", "cpu", "cuda", "mps"])]
 Products = Annotated[str, one_of(["float32", "bfloat16"])]

@@ -2,8 +2,10 @@
 
 import shutil
 import threading
+from types import SimpleNamespace
 from unittest.mock import patch
 
+import accelerate
 import numpy as np
 import peft
 import pytest
@@ -21,9 +23,10 @@ from support.models import plain_vectors
 
 from placeprobe import ConfigError, ModelError, embed, probe, read_places
 from placeprobe.errors import Caution
-from placeprobe.models import devices, forward, matmul
+from placeprobe.models import devices, forward, matmul, running
 from placeprobe.models.devices import SHARES, claims, granted
 from placeprobe.models.loading import Checkpoint
+from placeprobe.models.sizes import Sizes
 from placeprobe.probing import metrics
 from placeprobe.probing.probes.algebra import Algebra, Torch
 from placeprobe.probing.probes.ridge import Ridge, ridge
@@ -158,25 +161,51 @@ def test_float16_refuses_what_it_cannot_hold():
         list(reduced([([0], np.full((2, 1, 1), 7e4, np.float32))], None, "float16"))
 
 
-@given(st.lists(st.integers(8, 80), min_size=1, max_size=5), st.integers(1, 300), st.booleans())
-def test_a_claim_holds_the_job_on_the_fewest_gpus(sizes, memory, spreads):
-    most = sum(sizes) if spreads else max(sizes)
-    ways = claims(sizes, memory, spreads)
+@given(
+    st.lists(st.integers(8, 80), min_size=1, max_size=5), st.integers(0, 300), st.integers(1, 20)
+)
+def test_a_claim_holds_the_job_on_the_fewest_gpus(sizes, weights, besides):
+    ways = claims(sizes, weights + besides, weights)
     assert ways
     for claim in ways:
-        assert sum(sizes[gpu] * shares / SHARES for gpu, shares in claim.items()) >= min(
-            memory, most
-        )
-        assert sum(sorted(sizes, reverse=True)[: len(claim) - 1]) < memory
-        assert max(claim.values()) <= SHARES
+        held = sum(sizes[gpu] * shares / SHARES for gpu, shares in claim.items())
+        assert held >= min(weights + besides, max(sizes)) and max(claim.values()) <= SHARES
+        assert 0.85 * sum(sizes[gpu] for gpu in claim) >= weights or len(claim) == len(sizes)
+        assert len(claim) == 1 or 0.85 * sum(sorted(sizes)[1 - len(claim) :]) < weights
+
+
+@pytest.mark.parametrize(
+    ("layers", "width", "gpu_gb", "count"), [(80, 8192, 40, 5), (40, 5120, 40, 1)]
+)
+def test_the_gpus_that_are_asked_for_hold_a_large_model(monkeypatch, layers, width, gpu_gb, count):
+    shape = {"hidden_size": width, "intermediate_size": 3 * width, "num_hidden_layers": layers}
+    with torch.device("meta"):
+        model = hf.LlamaModel(hf.LlamaConfig(**shape)).bfloat16()
+    sizes = Sizes(model.num_parameters(), 2, layers + 1, width)
+    weights, card = sizes.weights("bfloat16"), SimpleNamespace(total_memory=gpu_gb * 10**9)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda gpu: card)
+    claim = claims([card.total_memory] * 8, weights + sizes.batch("cuda", "bfloat16"), weights)[0]
+    assert len(claim) == sizes.gpus("bfloat16", gpu_gb) == count
+    room = running._room([torch.device("cuda", gpu) for gpu in claim], weights, None)
+    if count == 1:
+        assert room is None
+    else:
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: 8)
+        places = accelerate.infer_auto_device_map(model, room, model._no_split_modules)
+        assert set(places.values()) == set(claim)
+
+
+def test_a_narrower_layer_that_is_kept_alone_is_not_filled_up():
+    block = np.array([[[1, 2]], [[3, np.nan]]], np.float32)
+    assert next(reduced([([0], block)], [-1], "float32"))[1].tolist() == [[[3]]]
 
 
 def test_small_jobs_share_gpus_and_a_large_one_waits_for_them(tmp_path):
     names, started = [f"{tmp_path}-{gpu}" for gpu in range(2)], threading.Event()
-    small = claims([80, 80], 15, False)
+    small = claims([80, 80], 15, 0)
 
     def large():
-        with granted(names, claims([80, 80], 100, True)) as claim:
+        with granted(names, claims([80, 80], 110, 100)) as claim:
             assert claim == {0: SHARES, 1: SHARES}
             started.set()
 

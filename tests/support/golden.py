@@ -70,6 +70,25 @@ RUNS = [
             "strict": {"splits": ["state"], "baselines": ["spelling"], "layer_sweep": False},
         },
     ),
+    (
+        ["results/ask.md", "results/steer.md"],
+        "other.yaml",
+        {
+            "ask": {
+                "models": ["./decoder", "masked"],
+                "datasets": ["europe"],
+                "question_catalog": {"capital": {"templates": ["{name} has {answer}."]}},
+                "questions": ["capital"],
+            },
+            "steer": {
+                "models": ["./decoder"],
+                "dataset": "towns.csv",
+                "layers": [1],
+                "strengths": [1],
+                "far_km": 100,
+            },
+        },
+    ),
 ]
 #: Processors round float32 differently.
 TOLERANCE = 2e-4
@@ -177,6 +196,8 @@ def _leaves(value, name="record"):
             yield from _leaves(inner, name)
     elif type(value) in (int, float):
         yield name, value
+    elif name in ("answer", "unrelated"):
+        yield name, zlib.crc32(value.encode()) % 1000
 
 
 def _summary(values):

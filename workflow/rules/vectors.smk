@@ -53,6 +53,7 @@ rule embed:
         mem_mb=plan.mem_mb,
         runtime=plan.runtime,
         gpu=plan.gpu,
+        nodes=1,
     params:
         recipe=plan.parcel,
     script:

@@ -45,6 +45,9 @@ def _parser() -> argparse.ArgumentParser:
     locate.add_argument(
         "--dataset", help="the places that the probe learns from (default: the first)"
     )
+    locate.add_argument("--move-to", metavar="PLACE", help="edit the name's states, and ask again")
+    locate.add_argument("--layer", type=int, help="of that edit (default: a middle one)")
+    locate.add_argument("--strength", type=float, default=2, help="of that edit (default: 2)")
     return parser
 
 
@@ -78,13 +81,17 @@ def _check(options: argparse.Namespace, others: list[str]) -> None:
 
 
 def _locate(options: argparse.Namespace, others: list[str]) -> None:
-    """Say where a model puts a name, by a probe that did not see it."""
+    """Say where a model puts a name, by a probe that did not see it, and what it says of it."""
     from placeprobe.cli.locate import locate
+    from placeprobe.cli.saying import Move
     from placeprobe.cli.workflow import config_layers
     from placeprobe.config import load_config
 
     config = load_config(*config_layers(options))
-    print("\n".join(locate(config, options.name, options.model, options.dataset)))
+    move = (
+        None if options.move_to is None else Move(options.move_to, options.layer, options.strength)
+    )
+    print("\n".join(locate(config, options.name, options.model, options.dataset, move)))
 
 
 ACTIONS = {"init": _init, "run": _run, "check": _check, "locate": _locate}

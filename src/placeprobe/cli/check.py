@@ -19,10 +19,12 @@ from placeprobe.models.folders import (
     narrows,
     width,
 )
-from placeprobe.pieces.inputs import Fetch
+from placeprobe.pieces.inputs import Fetch, sizes_of
 from placeprobe.pieces.recipe import Recipe
 from placeprobe.pieces.vectors import Embedding
+from placeprobe.studies.ask.steps.recipes import Answers
 from placeprobe.studies.atlas.steps.recipes import Finetuned
+from placeprobe.studies.steer.steps.recipes import States
 from placeprobe.text import size_text
 from placeprobe.vectors.average import resolve_layers
 from placeprobe.vectors.source import Lookup
@@ -49,6 +51,7 @@ def check(asked: DryRun) -> list[str]:
     origins = dict.fromkeys(filter(None, map(_origin, waiting)))
     sizes = {origin: _size(origin, stages.config.layers) for origin in origins}
 
+    sizes_of.cache_clear()  # The models' configs are at hand now.
     grids = [study.grid(stages) for study in asked.plan.studies.values() if study.asked]
     used = [(grid, name) for grid in grids for name in grid.datasets]
     lines = ["The config and its files are valid."]
@@ -75,6 +78,8 @@ def _origin(recipe: Recipe | None) -> Origin | None:
             return recipe.origin
         case Finetuned():
             return recipe.base.origin
+        case Answers() | States():
+            return recipe.voice.weights.origin
         case Embedding():
             return _origin(recipe.weights)
     return None

@@ -1,17 +1,13 @@
-"""`placeprobe locate`: where a model puts one name."""
-
-import subprocess
-import sys
-import tempfile
+"""`placeprobe locate`: where a model puts one name, and what it says of it."""
 
 import numpy as np
 import pandas as pd
 
 from placeprobe.arrays import Floats
-from placeprobe.cli.workflow import snakemake_command
+from placeprobe.cli.saying import Move, moved, said
+from placeprobe.cli.workflow import made
 from placeprobe.config import Config
 from placeprobe.errors import ConfigError, ModelError
-from placeprobe.pieces.vectors import Average
 from placeprobe.places import gazetteer
 from placeprobe.places.sphere import distance_km, points_of, to_points
 from placeprobe.probing.probes.probe import Block, Fold
@@ -19,14 +15,11 @@ from placeprobe.probing.tasks.gps_sphere import Sphere
 from placeprobe.studies.common.stages import Stages
 from placeprobe.text import tidy
 from placeprobe.vectors.average import for_places
-from placeprobe.workflow.version1 import OldPieces
-
-#: The keys that say which vectors are meant.
-VECTOR_KEYS = {"models", "datasets", "tasks", "contexts", "layers", "pooling", "device"}
-VECTOR_KEYS |= {"names_per_job", "products", "model_catalog", "dataset_catalog"}
 
 
-def locate(config: Config, name: str, model: str, dataset: str | None) -> list[str]:
+def locate(
+    config: Config, name: str, model: str, dataset: str | None, move: Move | None = None
+) -> list[str]:
     """Fit the strict GPS probe to every place of another name, and apply it to this one."""
     if not (name := tidy(name)):
         raise ConfigError("The name is empty. Give one, such as Rome.")
@@ -35,7 +28,11 @@ def locate(config: Config, name: str, model: str, dataset: str | None) -> list[s
     stages, chosen = Stages(config), config.model(model)
     chosen.require_vectors()
     places, label = stages.dataset(dataset).places, chosen.label
-    vectors = for_places(_stored(config, stages.vectors(model, dataset)), places["name"])
+    goals = _truth(places, tidy(move.to)) if move else None
+    if move and goals is not None:
+        move.require_possible(chosen, goals)
+    stored = made(config, stages.vectors(model, dataset), f"Embedding {dataset} with {model}")
+    vectors = for_places(np.load(stored.path(".npy")), places["name"])
 
     exact = (places["name"] == name).to_numpy()
     reading = config.reading(dataset)
@@ -59,24 +56,15 @@ def locate(config: Config, name: str, model: str, dataset: str | None) -> list[s
         f"by a probe fitted to {train.sum():,} other places.",
         f"Nearest city: {nearest}, {distances.min():,.0f} km from there.",
     ]
-    for _, place in _truth(places, name).iterrows():
+    for _, place in (truth := _truth(places, name)).iterrows():
         error = distance_km(points_of(place), point)
         lines.append(f"{_title(place)} is at {_position(place)}: the error is {error:,.0f} km.")
-    return lines if len(lines) > 2 else [*lines, "Its true position is not known."]
-
-
-def _stored(config: Config, vectors: Average) -> Floats:
-    """The dataset's mean vectors. If they are missing, the workflow computes and keeps them."""
-    OldPieces(config.controls).carry_over([vectors])
-    if not vectors.is_whole():
-        print(f"Embedding {config.datasets[0]} with {config.models[0]}, once.", file=sys.stderr)
-        with tempfile.NamedTemporaryFile("w", suffix=".json", encoding="utf-8") as file:
-            file.write(config.model_dump_json(include=VECTOR_KEYS))
-            file.flush()
-            target = [vectors.path(), "--force", "--quiet=all", "--configfile", file.name]
-            if subprocess.run(snakemake_command(target), stdout=sys.stderr, check=False).returncode:
-                raise ModelError(f"{config.models[0]} could not be run, for the reason above.")
-    return np.load(vectors.path(".npy"))
+    if truth.empty:
+        lines.append("Its true position is not known.")
+    if move and goals is not None:
+        start = point if truth.empty else points_of(truth.iloc[0])
+        return lines + moved(config, name, move, points_of(goals.iloc[0]) - start)
+    return lines + said(config, name)
 
 
 def _called(places: pd.DataFrame, name: str) -> np.ndarray:

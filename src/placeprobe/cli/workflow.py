@@ -2,23 +2,31 @@
 
 import argparse
 import re
+import subprocess
 import sys
+import tempfile
 import warnings
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import yaml
 
 from placeprobe.config.load import load_config, require_readable
-from placeprobe.errors import ConfigError, suggest
+from placeprobe.errors import ConfigError, ModelError, suggest
 from placeprobe.files import HOME, SNAKEFILE
 
 if TYPE_CHECKING:
+    from placeprobe.config import Config
     from placeprobe.pieces.recipe import Recipe
     from placeprobe.workflow.plan import Plan
 
+R = TypeVar("R", bound="Recipe")
+
+#: The keys that say which of a model's pieces is meant.
+PIECE_KEYS = {"models", "datasets", "tasks", "contexts", "layers", "pooling", "device", "products"}
+PIECE_KEYS |= {"names_per_job", "model_catalog", "dataset_catalog", "ask", "steer"}
 SETS_CORES = re.compile(r"-[a-z]*[jc](\d+|all|unlimited)?|--(jobs|cores|(workflow-)?profile)(=.*)?")
 
 
@@ -98,3 +106,19 @@ def dry_run(targets: list[str], files: list[Path], overrides: dict[str, Any]) ->
         return DryRun(
             plan, [(j.rule.name, plan.recipes.get(j.wildcards.get("digest"))) for j in jobs]
         )
+
+
+def made(config: "Config", piece: R, doing: str) -> R:
+    """If it is missing, the workflow makes and keeps it."""
+    from placeprobe.workflow.version1 import OldPieces
+
+    OldPieces(config.controls).carry_over([piece])
+    if not piece.is_whole():
+        print(f"{doing}, once.", file=sys.stderr)
+        with tempfile.NamedTemporaryFile("w", suffix=".json", encoding="utf-8") as file:
+            file.write(config.model_dump_json(include=PIECE_KEYS))
+            file.flush()
+            target = [piece.path(), "--force", "--quiet=all", "--configfile", file.name]
+            if subprocess.run(snakemake_command(target), stdout=sys.stderr, check=False).returncode:
+                raise ModelError(f"{config.models[0]} could not be run, for the reason above.")
+    return piece

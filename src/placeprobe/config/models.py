@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import ByteSize, Field
+from pydantic import BeforeValidator, ByteSize, Field, PlainSerializer
 
 from placeprobe.errors import ConfigError, suggest
 from placeprobe.models.fetch import Origin
@@ -45,6 +45,20 @@ GENSIM = {
 }
 
 
+def _has_unit(size: object) -> object:
+    if isinstance(size, str) and not size.strip()[-1:].isalpha():
+        raise ValueError(f"{size!r} has no unit. Write it as in 8GB.")
+    return size
+
+
+Bytes = Annotated[
+    ByteSize,
+    Field(gt=0),
+    BeforeValidator(_has_unit),
+    PlainSerializer(lambda size: f"{size}B", when_used="json"),
+]
+
+
 class ModelEntry(Section):
     source: Text | None = None
     label: Text | None = None
@@ -55,7 +69,7 @@ class ModelEntry(Section):
     products: Products | None = None
     store: Store = "float32"
     keep_layers: Kept = "all"
-    max_memory: Annotated[ByteSize, Field(ge=1000)] | None = None
+    max_memory: Bytes | None = None
     trust_remote_code: bool | None = None
     chat_template: bool = False
     lowercase: bool | None = None
@@ -98,6 +112,8 @@ def resolve_model(name: str, catalog: dict[str, ModelEntry], products: str = "fl
     options = {key: value for key, value in options.items() if value is not False}
     if kind == "transformer" and entry.dtype == "float32":
         options.setdefault("products", products)
+    elif entry.products and kind == "transformer":
+        raise ConfigError(f"model_catalog.{name}.products applies only in float32. Remove it.")
     if kind == "transformer" and not local:
         options.pop("revision", None)
     if misplaced := sorted(set(options) - set(SOURCES[kind].model_fields)):

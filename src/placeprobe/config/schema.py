@@ -29,8 +29,10 @@ from placeprobe.settings import (
     Text,
     require_known,
 )
+from placeprobe.studies.ask.settings import AskSettings
 from placeprobe.studies.atlas.settings import AtlasSettings
 from placeprobe.studies.nplm.settings import NplmSettings
+from placeprobe.studies.steer.settings import SteerSettings
 from placeprobe.studies.strict.settings import StrictSettings
 from placeprobe.text import file_stems
 from placeprobe.vectors.model import Model, Reading
@@ -66,6 +68,8 @@ class Config(Section):
     task_catalog: dict[str, Annotated[Task, BeforeValidator(task_entry)]] = {}
 
     strict: StrictSettings = StrictSettings()
+    ask: AskSettings = AskSettings()
+    steer: SteerSettings = SteerSettings()
     nplm: NplmSettings = NplmSettings()
     atlas: AtlasSettings = AtlasSettings()
 
@@ -134,7 +138,8 @@ class Config(Section):
                 f"task_catalog: {both[0]} is read as a number, and also as a class or a split. "
                 "Copy the column under another header for one of the two."
             )
-        names = {*numbers, *labels, *self.strict.breakdowns}
+        asked = filter(None, (question.column for question in self.ask.question_catalog.values()))
+        names = {*numbers, *labels, *self.strict.breakdowns, *asked}
         return [Column(name, name in numbers) for name in sorted(names - {"random"})]
 
     def reading(self, dataset: str = "", context: str = "mean") -> Reading:

@@ -1,6 +1,7 @@
 """A model that its owner has in memory, and may be training."""
 
 import copy
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from placeprobe.errors import ModelError
+from placeprobe.errors import ModelError, Mute
 from placeprobe.models.loading import Checkpoint, for_states, text_part
 from placeprobe.models.sizes import Precision
 
@@ -38,8 +39,14 @@ class Borrowed(Checkpoint):
         self._check_tokenizer()
 
     @contextmanager
-    def running(self, how: Precision, device: str) -> Iterator[Any]:
-        body = text_part(self.model.base_model)
+    def running(self, how: Precision, device: str, head: bool = False) -> Iterator[Any]:
+        body = self.model if head else text_part(self.model.base_model)
+        has_head = re.search("MaskedLM|CausalLM|LMHead", str(type(body).__mro__))
+        if head and (self.config.is_encoder_decoder or not has_head):
+            raise Mute(
+                f"model: a {type(body).__name__} cannot be asked. "
+                "Load it with AutoModelForMaskedLM or AutoModelForCausalLM."
+            )
         if device not in ("auto", body.device.type):
             raise ModelError(
                 f"device: a model in memory runs where it is, on {body.device}. "

@@ -14,7 +14,7 @@ import torch
 from filelock import BaseFileLock, FileLock, Timeout
 
 from placeprobe.checksums import digest
-from placeprobe.cost import GPU_PROCESS
+from placeprobe.cost import FOR_WEIGHTS, GPU_PROCESS
 from placeprobe.errors import Caution, ConfigError, reason
 
 #: A GPU's memory is lent in so many parts.
@@ -26,15 +26,16 @@ Claim = dict[int, int]
 
 @contextmanager
 def leased(
-    device: str, memory: float | None = None, spreads: bool = False
+    device: str, memory: float | None = None, weights: float = 0
 ) -> Iterator[list[torch.device]]:
-    """Where a job runs that needs so many bytes: one device, or if it `spreads` several GPUs.
-    Without `memory`, it takes all of the first GPU.
+    """Where a job runs that needs so many bytes: one device, or several GPUs if none holds its
+    `weights`. Without `memory`, it takes all of the first GPU.
 
     Jobs queue here and not in the scheduler, so they import and read while a GPU is busy.
     """
     if _takes_mps(device):
-        yield [torch.device("mps")]
+        with granted(["mps"], [{0: SHARES}]):
+            yield [torch.device("mps")]
         return
     with ExitStack() as stack:
         gpus = []
@@ -43,7 +44,7 @@ def leased(
                 sizes = [
                     torch.cuda.get_device_properties(i).total_memory for i in range(len(names))
                 ]
-                ways = claims(sizes, memory + GPU_PROCESS, spreads) if memory else [{0: SHARES}]
+                ways = claims(sizes, memory + GPU_PROCESS, weights) if memory else [{0: SHARES}]
                 claim = stack.enter_context(granted(names, ways))
                 torch.ones(1, device=f"cuda:{min(claim)}").sum().item()
                 stack.enter_context(torch.cuda.device(min(claim)))
@@ -55,23 +56,27 @@ def leased(
         yield gpus or [torch.device("cpu")]
 
 
-def claims(sizes: list[int], memory: float, spreads: bool) -> list[Claim]:
-    """The ways to hold so many bytes on GPUs of these sizes. Where there is none, the nearest."""
-    for count in range(1, len(sizes) + 1 if spreads else 2):
-        sets = list(combinations(range(len(sizes)), count))
-        shares = {gpus: SHARES * memory / sum(sizes[i] for i in gpus) for gpus in sets}
-        if enough := [gpus for gpus in sets if shares[gpus] <= SHARES]:
-            return [
-                dict.fromkeys(g, math.ceil(shares[g]) if count == 1 else SHARES) for g in enough
-            ]
-    return [dict.fromkeys(gpus, SHARES) for gpus in sets if shares[gpus] == min(shares.values())]
+def claims(sizes: list[int], memory: float, weights: float) -> list[Claim]:
+    """The ways to hold a job on the fewest GPUs of these sizes. If none does, the nearest."""
+    if weights <= FOR_WEIGHTS * max(sizes):
+        enough = min(max(memory, weights / FOR_WEIGHTS), max(sizes))
+        gpus = [gpu for gpu, size in enumerate(sizes) if size >= enough]
+        return [{gpu: min(SHARES, math.ceil(SHARES * memory / sizes[gpu]))} for gpu in gpus]
+    for count in range(2, len(sizes)):
+        sets = combinations(range(len(sizes)), count)
+        if holding := [
+            each for each in sets if FOR_WEIGHTS * sum(sizes[i] for i in each) >= weights
+        ]:
+            return [dict.fromkeys(each, SHARES) for each in holding]
+    return [dict.fromkeys(range(len(sizes)), SHARES)]
 
 
 @contextmanager
 def granted(names: list[str], ways: list[Claim]) -> Iterator[Claim]:
     """Wait for one of the claims, on the emptiest GPUs. A process that dies gives its shares back.
 
-    One job gathers at a time, so small ones cannot overtake a large one for ever.
+    Of the jobs that want the same GPUs, one gathers at a time. So small ones cannot overtake a
+    large one for ever.
     """
     # Slurm gives each job its own GPUs, and may call the first of each job 0.
     owner = os.environ.get("SLURM_JOB_ID", "local")
@@ -81,28 +86,29 @@ def granted(names: list[str], ways: list[Claim]) -> Iterator[Claim]:
     def lock(*key: object) -> BaseFileLock:
         return FileLock(folder / f"{digest([owner, *key])[:16]}.lock")
 
-    shares = [[lock(name, share) for share in range(SHARES)] for name in names]
+    wanted = sorted({gpu for way in ways for gpu in way})
+    shares = {gpu: [lock(names[gpu], share) for share in range(SHARES)] for gpu in wanted}
     try:
-        with lock(names):
+        with lock([names[gpu] for gpu in wanted]):
             while not (claim := _take(shares, ways)):
                 time.sleep(0.02)
         yield claim
     finally:
-        for locks in shares:
+        for locks in shares.values():
             for each in locks:
                 each.release()
 
 
-def _take(shares: list[list[BaseFileLock]], ways: list[Claim]) -> Claim:
+def _take(shares: dict[int, list[BaseFileLock]], ways: list[Claim]) -> Claim:
     """Hold the locks of a claim that can be met, or none."""
-    for locks in shares:
+    for locks in shares.values():
         for each in locks:
             with suppress(Timeout):
                 each.acquire(blocking=False)
-    free = [[each for each in locks if each.is_locked] for locks in shares]
+    free = {gpu: [each for each in locks if each.is_locked] for gpu, locks in shares.items()}
     possible = [way for way in ways if all(len(free[gpu]) >= n for gpu, n in way.items())]
     claim = max(possible, key=lambda way: sum(len(free[gpu]) for gpu in way), default={})
-    for gpu, locks in enumerate(free):
+    for gpu, locks in free.items():
         for each in locks[claim.get(gpu, 0) :]:
             each.release()
     return claim
@@ -120,10 +126,12 @@ def _takes_mps(device: str) -> bool:
 def _report_unusable(error: Exception, demanded: bool) -> None:
     """torch also counts a GPU whose driver is too old, or for which its build has no kernels."""
     problem = f"torch sees a GPU, but cannot use it: {reason(error)}."
+    cure = "Install a build that suits it"
+    if "busy" in problem or "out of memory" in problem:
+        cure = "End the other programs on it, or with `device: cuda` add --resources gpu=1"
+        problem += "" if demanded else f" {cure}."
     if demanded:
-        raise ConfigError(
-            f"{problem} Install a build that suits it, or set `device: cpu`."
-        ) from None
+        raise ConfigError(f"{problem} {cure}, or set `device: cpu`.") from None
     warnings.warn(f"{problem} The CPU is used.", Caution, stacklevel=1)
 
 

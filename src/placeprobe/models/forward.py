@@ -13,8 +13,7 @@ from torch import Tensor
 
 from placeprobe.arrays import Floats
 from placeprobe.errors import ModelError, reason
-from placeprobe.models.running import device_of, products_of
-from placeprobe.models.sizes import BATCH_TOKENS
+from placeprobe.models.running import batch_tokens, device_of, products_of
 from placeprobe.models.spans import Span
 
 log = logging.getLogger(__name__)
@@ -61,7 +60,7 @@ def run_batches(
         cache = _prefix_cache(model, sentences[0], len(shared))
         skipped = 0 if cache is None else len(shared)
 
-    budget = BATCH_TOKENS[device_of(model).type]
+    budget = batch_tokens(model)
     by_length = sorted(range(len(spans)), key=lambda row: len(sentences[row]))
     for length, group in groupby(by_length, key=lambda row: len(sentences[row]) - skipped):
         waiting = list(group)
@@ -94,19 +93,23 @@ def hidden_states(model: Any, ids: list[list[int]], cache: Any = None) -> tuple[
     if cache is not None:
         cache = copy.deepcopy(cache)
         cache.batch_repeat_interleave(len(ids))
-        options = {_cache_name(model): cache, "use_cache": True}
+        options = {cache_name(model): cache, "use_cache": True}
     tokens = torch.tensor(ids, device=device_of(model))
     try:
         states = model(input_ids=tokens, output_hidden_states=True, **options).hidden_states
         shapes = {tuple(layer.shape[:-1]) for layer in states}
         if len(shapes) > 1 or len(min(shapes)) != 2 or min(shapes) < tuple(tokens.shape):
             raise ValueError("its layers do not each hold one state for each token")
-    except torch.OutOfMemoryError:
-        raise
     except Exception as error:  # Any of hundreds of classes, or the model's own code.
+        if isinstance(error, torch.OutOfMemoryError) or "MPS backend out of memory" in str(error):
+            raise torch.OutOfMemoryError(str(error)) from None
+        cure = "Compute its vectors in its own way, and give them as an .npz file."
+        if any(weights.is_meta for weights in model.parameters()):
+            cure = (
+                "It may need all its weights at hand: drop its `max_memory`, or give it more GPUs."
+            )
         raise ModelError(
-            f"{model.name_or_path} gives no hidden states for a plain text: {reason(error)}. "
-            "Compute its vectors in its own way, and give them as an .npz file."
+            f"{model.name_or_path} gives no hidden states for a plain text: {reason(error)}. {cure}"
         ) from error
     return states
 
@@ -125,17 +128,17 @@ def is_causal(model: Any, sentence: list[int]) -> bool:
         return hidden_states(model, [ids])[-1][0].float()
 
     plain = states(sentence)
-    backward = _change(plain[:half], states(sentence[:half] + other[half:])[:half])
-    if not 0 < backward <= _tolerance(model):
+    backward = change(plain[:half], states(sentence[:half] + other[half:])[:half])
+    if not 0 < backward <= tolerance(model):
         return backward == 0
-    return backward < _change(plain[half:], states(other[:half] + sentence[half:])[half:]) / 20
+    return backward < change(plain[half:], states(other[:half] + sentence[half:])[half:]) / 20
 
 
-def _change(before: Tensor, after: Tensor) -> float:
+def change(before: Tensor, after: Tensor) -> float:
     return 0.0 if torch.equal(before, after) else float((after - before).norm() / before.norm())
 
 
-def _tolerance(model: Any) -> float:
+def tolerance(model: Any) -> float:
     """The relative change that rounding can explain."""
     return max(1e-4, 4 * torch.finfo(products_of(model)).eps)
 
@@ -159,10 +162,10 @@ def _prefix_cache(model: Any, sentence: list[int], length: int) -> Any:
         return None
     try:
         prefix = torch.tensor([sentence[:length]], device=device_of(model))
-        cache = getattr(model(input_ids=prefix, use_cache=True), _cache_name(model))
+        cache = getattr(model(input_ids=prefix, use_cache=True), cache_name(model))
         resumed = hidden_states(model, [sentence[length:]] * 2, cache)[-1][1].float()
         whole = hidden_states(model, [sentence])[-1][0, length:].float()
-        if _change(whole, resumed) <= _tolerance(model):
+        if change(whole, resumed) <= tolerance(model):
             return cache
     except (AttributeError, TypeError, RuntimeError, ValueError):
         pass
@@ -170,6 +173,6 @@ def _prefix_cache(model: Any, sentence: list[int], length: int) -> Any:
     return None
 
 
-def _cache_name(model: Any) -> str:
+def cache_name(model: Any) -> str:
     """It differs between releases of transformers, and in models that bring their own code."""
     return "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"

@@ -18,7 +18,7 @@ from transformers import (
     AutoTokenizer,
 )
 
-from placeprobe.errors import ModelError, reason
+from placeprobe.errors import ModelError, Mute, reason
 from placeprobe.models.fetch import Origin, base_of
 from placeprobe.models.folders import ADAPTER
 from placeprobe.models.running import placed
@@ -33,6 +33,7 @@ UNUSED = re.compile(
 )
 #: Also stored by some: a copy (mDeBERTa), a layer that never ran (ELECTRA), a table of sines.
 LEFT_OVER = re.compile(r"word_embeddings\._weight$|embeddings_project\.|embed_positions\.weights$")
+OTHER = "Give a masked or a causal model."
 
 
 class Checkpoint:
@@ -81,18 +82,49 @@ class Checkpoint:
             body.pooler = torch.nn.Identity()
         return for_states(body).eval()
 
-    def running(self, how: Precision, device: str) -> AbstractContextManager[Any]:
-        """The body, on its devices."""
-        load = partial(self.body, how.dtype, how.untrained)
+    def running(
+        self, how: Precision, device: str, head: bool = False
+    ) -> AbstractContextManager[Any]:
+        """The body or, with its `head`, the whole language model, on its devices."""
+        load = (
+            partial(self.speaker, how.dtype)
+            if head
+            else partial(self.body, how.dtype, how.untrained)
+        )
         return placed(load, Sizes.of(self.base), how, device)
+
+    def speaker(self, dtype: str = "float32", **spread: Any) -> Any:
+        """The masked or causal model, if its head was trained."""
+        loader = self._head_loader()
+        model, missing = self._load(loader, dtype, **spread)
+        if lacking := [key for key in missing if not UNUSED.search(key)]:
+            raise Mute(f"{self.name} has no trained head for words: it lacks {lacking[0]}. {OTHER}")
+        return for_states(model).eval()
+
+    @property
+    def name(self) -> str:
+        """For a message that is kept. A folder in the hub's cache is named after its model."""
+        found = re.search(r"models--([^/]+)/snapshots", self.path)
+        return found[1].replace("--", "/") if found else self.path
+
+    def _head_loader(self) -> Any:
+        if self.config.is_encoder_decoder:
+            raise Mute(f"{self.name} is an encoder-decoder. {OTHER}")
+        own = getattr(self.config, "auto_map", {}) if self.trust["trust_remote_code"] else {}
+        if self.is_masked or "AutoModelForMaskedLM" in own:
+            return AutoModelForMaskedLM
+        if (
+            type(self.config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+            or "AutoModelForCausalLM" in own
+        ):
+            return AutoModelForCausalLM
+        raise Mute(f"{self.name} is of a kind that predicts no words. {OTHER}")
 
     def with_head(self) -> tuple[Any, list[str]]:
         """The masked or causal model in float32, and the weights of its head that are new."""
-        if self.config.is_encoder_decoder:
-            raise ModelError(f"{self.path} is an encoder-decoder. Give a masked or a causal model.")
+        loader = self._head_loader()
         if not self.tokenizer.is_fast:
             raise ModelError(f"{self.path} has no fast tokenizer. Fine-tune another model.")
-        loader = AutoModelForMaskedLM if self.is_masked else AutoModelForCausalLM
         model, missing = self._load(loader, "float32")
         body = f"{model.base_model_prefix}."
         self._refuse_missing([key.removeprefix(body) for key in missing if key.startswith(body)])

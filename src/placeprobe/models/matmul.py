@@ -53,21 +53,19 @@ def speed_up(model: torch.nn.Module, narrow: bool) -> None:
     """
     from transformers.pytorch_utils import Conv1D
 
+    def forward(layer: Any, x: Tensor) -> Tensor:
+        weight = layer.weight.T if type(layer) is Conv1D else layer.weight
+        if not narrow:
+            return linear(x, weight, layer.bias)
+        product = linear(x.bfloat16(), weight.bfloat16()).float()  # Sums stay in float32.
+        return product if layer.bias is None else product.add_(layer.bias)
+
     layers: list[Any] = [
         each for each in model.modules() if type(each) in (torch.nn.Linear, Conv1D)
     ]
     for layer in layers:
-        weight = layer.weight.data
-        if type(layer) is Conv1D:  # Its weight is [in, out].
-            weight = weight.T.contiguous() if has_onednn(weight) else weight.T
-            layer.weight.data = weight.T
-        if narrow and weight.dtype == torch.float32:
-            layer.forward = partial(_narrowly, weight.bfloat16().contiguous(), layer.bias)
-        elif weight.is_cpu:
-            layer.forward = partial(linear, weight=weight, bias=layer.bias)
-
-
-def _narrowly(weight: Tensor, bias: Tensor | None, x: Tensor) -> Tensor:
-    """Only the product is rounded. What the layers add up stays in float32."""
-    product = linear(x.bfloat16(), weight).float()
-    return product if bias is None else product.add_(bias)
+        if type(layer) is Conv1D and has_onednn(layer.weight):  # Its weight is [in, out].
+            layer.weight.data = layer.weight.data.T.contiguous().T
+        # accelerate's own `forward` fetches the weights, and then calls this one.
+        name = "_old_forward" if hasattr(layer, "_hf_hook") else "forward"
+        setattr(layer, name, partial(forward, layer))

@@ -9,37 +9,35 @@ from typing import Any
 import psutil
 import torch
 
-from placeprobe.errors import Caution, ModelError
+from placeprobe.cost import FOR_WEIGHTS
+from placeprobe.errors import Caution, ConfigError, ModelError
 from placeprobe.memory import usable_memory
 from placeprobe.models.devices import leased
 from placeprobe.models.matmul import narrows_products, speed_up
-from placeprobe.models.sizes import Precision, Sizes
+from placeprobe.models.sizes import BATCH_TOKENS, Precision, Sizes
 from placeprobe.text import size_text
 
 
 @contextmanager
 def placed(load: Callable[..., Any], sizes: Sizes, how: Precision, device: str) -> Iterator[Any]:
     """The model on leased devices, for inference. `load` takes `from_pretrained`'s arguments."""
-    weights, batch = sizes.weights(how.dtype), sizes.batch("cuda")
+    weights = sizes.weights(how.dtype)
     with (
-        leased(device, sizes.on_gpu(how), spreads=True) as devices,
+        leased(device, weights + sizes.batch("cuda", how.dtype), weights) as devices,
         tempfile.TemporaryDirectory() as disk,
     ):
-        first = devices[0]
-        gpus = {d.index: torch.cuda.mem_get_info(d)[1] - batch for d in devices if d.type == "cuda"}
-        overflows = bool(gpus) and 0 < sum(gpus.values()) < weights
-        if overflows or (first.type == "cpu" and not how.max_memory and weights > usable_memory()):
-            _warn_of_size(weights, first)
+        first, room = devices[0], _room(devices, weights, how.max_memory)
         try:
-            if len(devices) > 1 or overflows or (how.max_memory and first.type != "mps"):
-                host = how.max_memory or psutil.virtual_memory().available // 2
-                room = {"max_memory": gpus | {"cpu": int(host)}, "offload_folder": disk}
-                model = load(device_map="auto", **room)
+            if room:
+                model = load(device_map="auto", max_memory=room, offload_folder=disk)
             else:
                 model = load().to(first)
-                narrow = how.dtype == "float32" and narrows_products(how.products, first)
-                speed_up(model, narrow)
-                model.products = torch.bfloat16 if narrow else model.dtype
+            if first.type != "cpu" and any(t.is_meta or t.is_cpu for t in model.parameters()):
+                _warn(weights, "the GPUs hold, so some wait on the host. Give it more, or set its")
+            narrow = narrows_products(how.products, first)
+            speed_up(model, narrow)
+            model.products = torch.bfloat16 if narrow else model.dtype
+            model.batch_tokens = sizes.batch_tokens(first.type, how.dtype)
             yield model
         except torch.OutOfMemoryError:
             raise ModelError(
@@ -48,6 +46,26 @@ def placed(load: Callable[..., Any], sizes: Sizes, how: Precision, device: str) 
             ) from None
         for tensor in model.parameters():  # The next job gets the GPU before this one has ended.
             tensor.data = tensor.data.new_empty(0)
+
+
+def _room(devices: list[torch.device], weights: float, host: int | None) -> dict[Any, int] | None:
+    """accelerate's `max_memory`, or None if the weights go whole to one device."""
+    kind, limits_host = devices[0].type, bool(host and host < weights)
+    if kind == "cuda":
+        sizes = {gpu.index: torch.cuda.get_device_properties(gpu).total_memory for gpu in devices}
+        gpus: dict[Any, int] = {index: int(FOR_WEIGHTS * size) for index, size in sizes.items()}
+        if len(gpus) == 1 and weights <= sum(gpus.values()) and not limits_host:
+            return None
+        return gpus | {"cpu": host or psutil.virtual_memory().available // 2}
+    if limits_host and kind == "mps":
+        raise ConfigError("max_memory: Apple's GPU needs all the weights. Set `device: cpu`.")
+    if not limits_host and weights > usable_memory():
+        _warn(weights, "this machine's memory. If the job is killed, set its `max_memory` or")
+    return {"cpu": host} if host and limits_host else None
+
+
+def batch_tokens(model: Any) -> int:
+    return getattr(model, "batch_tokens", None) or BATCH_TOKENS.get(device_of(model).type, 1024)
 
 
 def device_of(model: Any) -> torch.device:
@@ -66,10 +84,6 @@ def notes_on(model: Any) -> dict[str, str]:
     return {"device": device_of(model).type + narrow}
 
 
-def _warn_of_size(weights: float, device: torch.device) -> None:
-    problem = f"The model's weights take {size_text(int(weights))}, more than"
-    if device.type == "cpu":
-        problem += " this machine's memory. If the job is killed, set its `max_memory` or"
-    else:
-        problem += " the GPUs hold, so some wait on the host, which is slow. Set `gpu_gb`, or its"
+def _warn(weights: float, more_than: str) -> None:
+    problem = f"The model's weights take {size_text(int(weights))}, more than {more_than}"
     warnings.warn(f"{problem} `dtype: bfloat16`.", Caution, stacklevel=1)

@@ -1,13 +1,16 @@
 """The memory and time that a transformer takes, from its files alone."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, Self
 
-from placeprobe.cost import RATE, TRANSFORMERS, Cost
+from placeprobe.cost import FOR_WEIGHTS, RATE, TRANSFORMERS, Cost
 from placeprobe.models import folders
 
 BATCH_TOKENS = {"cpu": 1024, "mps": 4096, "cuda": 16384}
+#: A batch has fewer tokens where they would take more.
+BATCH_BYTES = 4e9
 
 
 class Precision(Protocol):
@@ -51,14 +54,15 @@ class Sizes:
     def weights(self, dtype: str) -> float:
         return self.parameters * _bytes(dtype)
 
-    def batch(self, device: str) -> int:
-        """Every layer's states, keys and values, and one layer's work."""
-        return 4 * BATCH_TOKENS[device] * self.width * (2 * self.states + 30)
+    def batch_tokens(self, device: str, dtype: str) -> int:
+        return int(min(BATCH_TOKENS[device], max(256, BATCH_BYTES / self._per_token(dtype))))
 
-    def on_gpu(self, how: Precision) -> float:
-        """A batch that does not fit is halved, so a large model is given room for a small one."""
-        narrow = 2 * self.parameters if how.products != how.dtype == "float32" else 0
-        return self.weights(how.dtype) + narrow + self.batch("mps")
+    def batch(self, device: str, dtype: str) -> int:
+        return self.batch_tokens(device, dtype) * self._per_token(dtype)
+
+    def gpus(self, dtype: str, gpu_gb: float) -> int:
+        """How many of that size hold it."""
+        return math.ceil(self.weights(dtype) / (1e9 * gpu_gb * FOR_WEIGHTS))
 
     def cost(self, how: Precision, tokens: float) -> Cost:
         """On the host. The files are mapped, so they count too if their weights are converted."""
@@ -66,11 +70,15 @@ class Sizes:
         is_converted = self.stored_bytes != _bytes(how.dtype)
         mapped = self.parameters * self.stored_bytes if is_converted else 0
         if how.max_memory and not (how.untrained or self.is_adapted):  # Those are made whole first.
-            weights, mapped = min(weights, how.max_memory), min(mapped, how.max_memory)
-        narrow = weights / 2 if how.products != how.dtype == "float32" else 0
+            weights = min(weights, how.max_memory)
         working = min(self.parameters, 12 * self.width**2 * (self.states - 1))
-        memory = weights + mapped + narrow + self.batch("cpu")
+        widened = 16 * self.width**2 if how.dtype != "float32" else 0  # one matrix at a time
+        memory = weights + mapped + widened + self.batch("cpu", how.dtype)
         return TRANSFORMERS + Cost(memory, 2.5 * working * tokens / RATE + self.parameters / 2e8)
+
+    def _per_token(self, dtype: str) -> int:
+        """In bytes: every layer's states, keys and values, and one layer's work."""
+        return self.width * (2 * self.states * _bytes(dtype) + 120)
 
 
 def _bytes(dtype: str) -> int:

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from placeprobe.errors import ModelError
@@ -48,42 +48,45 @@ def as_chat(tokenizer: Any, context: str) -> str:
 def find_spans(
     tokenizer: Any, context: str, names: Sequence[str], chat: bool = False
 ) -> list[Span]:
-    """Put each name in the context, and find its tokens by their character offsets.
+    """Put each name in the context, and find its tokens."""
+    prefix, suffix = (as_chat(tokenizer, context) if chat else context).split("{name}")
+    return spans_between(tokenizer, prefix, names, suffix, special=not chat)
+
+
+def spans_between(
+    tokenizer: Any, prefix: str, names: Sequence[str], suffix: str, special: bool
+) -> list[Span]:
+    """By character offsets. With `special`, the tokenizer adds its own tokens.
 
     A token belongs to the name if it overlaps it. It need not lie inside: GPT-2's offsets take
     in the space before a word, and a token of Chinese may cover the name and its neighbour.
     """
-    context = as_chat(tokenizer, context) if chat else context
-    prefix, suffix = (unicodedata.normalize("NFC", part) for part in context.split("{name}"))
+    prefix, suffix = (unicodedata.normalize("NFC", part) for part in (prefix, suffix))
     names = [unicodedata.normalize("NFC", name) for name in names]
     sentences = [prefix + name + suffix for name in names]
     encoded = tokenizer(
         sentences,
-        add_special_tokens=not chat,
+        add_special_tokens=special,
         return_offsets_mapping=tokenizer.is_fast,
         return_special_tokens_mask=True,
         verbose=False,
     )
-    unknown_id = _unknown_id(tokenizer)
-
-    @cache
-    def is_blank(token_id: int) -> bool:
-        if not tokenizer.is_fast:  # Part of a character would decode to nothing.
-            return not tokenizer.convert_ids_to_tokens(token_id).strip(" \n▁")
-        return not tokenizer.decode([token_id]).strip()
+    unknown_id, is_fast = _unknown_id(tokenizer), tokenizer.is_fast
 
     spans = []
     for row, (name, sentence) in enumerate(zip(names, sentences, strict=True)):
         start, end = len(prefix), len(prefix) + len(name)
         ids, added = encoded["input_ids"][row], encoded["special_tokens_mask"][row]
-        if tokenizer.is_fast:
+        if is_fast:
             offsets = encoded["offset_mapping"][row]
         else:
             offsets = _counted_offsets(tokenizer, sentence, start, end, added)
         positions = [
             i
             for i, (first, last) in enumerate(offsets)
-            if not added[i] and max(first, start) < min(last, end) and not is_blank(ids[i])
+            if not added[i]
+            and max(first, start) < min(last, end)
+            and not _is_blank(tokenizer, ids[i])
         ]
         if not positions:
             raise ModelError(
@@ -96,6 +99,13 @@ def find_spans(
         after = max(i for i in range(len(ids)) if not added[i]) - positions[-1]
         spans.append(Span(ids, positions, unknown, bool(outside.strip()), after))
     return spans
+
+
+@lru_cache(maxsize=2**16)
+def _is_blank(tokenizer: Any, token_id: int) -> bool:
+    if not tokenizer.is_fast:  # Part of a character would decode to nothing.
+        return not tokenizer.convert_ids_to_tokens(token_id).strip(" \n▁")
+    return not tokenizer.decode([token_id]).strip()
 
 
 def _counted_offsets(

@@ -58,9 +58,9 @@ def as_probe(estimator: Any, tasks: dict[str, Task], strict: bool = False) -> Pr
     return probe
 
 
-def clean_names(names: Iterable[str]) -> list[str]:
+def clean_names(names: Iterable[str], key: str = "names") -> list[str]:
     if isinstance(names, str | pd.DataFrame):
-        raise ConfigError('names: give a list of names, such as ["Rome"] or places["name"].')
+        raise ConfigError(f'{key}: give a list of names, such as ["Rome"] or places["name"].')
     cleaned = []
     for position, name in enumerate(names):
         try:
@@ -68,9 +68,9 @@ def clean_names(names: Iterable[str]) -> list[str]:
                 raise ValueError("is not text. Fill it in or remove it")
             cleaned.append(clean_name(name))
         except ValueError as error:
-            raise ConfigError(f"names[{position}]: {str(name)[:40]!r} {error}.") from None
+            raise ConfigError(f"{key}[{position}]: {str(name)[:40]!r} {error}.") from None
     if not cleaned:
-        raise ConfigError("names: the list is empty. Give at least one name.")
+        raise ConfigError(f"{key}: the list is empty. Give at least one name.")
     return cleaned
 
 

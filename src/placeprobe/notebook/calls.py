@@ -1,19 +1,20 @@
-"""`embed`, and `probe` by the paper's protocol."""
+"""`embed`, `ask`, and `probe` by the paper's protocol."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
 import pandas as pd
 from numpy.typing import ArrayLike
-from pydantic import PositiveFloat
+from pydantic import Field, PositiveFloat
 
 from placeprobe.arrays import Floats
 from placeprobe.config.catalogs import PROBES
 from placeprobe.config.load import explained
 from placeprobe.config.schema import PAPER_CONTEXTS, PAPER_LAYERS
-from placeprobe.errors import ConfigError, TableError, suggest
+from placeprobe.errors import ConfigError, Mute, TableError, suggest
 from placeprobe.files import PathLike
+from placeprobe.models.fetch import fetch
 from placeprobe.notebook.arguments import as_model, as_probe, check_vectors, clean_names
 from placeprobe.places.dataset import Dataset
 from placeprobe.places.table import check_places
@@ -31,15 +32,26 @@ from placeprobe.settings import (
     Section,
     Seed,
     Some,
+    Template,
+    Text,
     one_of,
 )
+from placeprobe.studies.ask.steps.answers import best_answers
+from placeprobe.vectors.average import distinct
 from placeprobe.vectors.model import Reading
+from placeprobe.vectors.transformer import Transformer
 
 
 class _Embedding(Section):
     contexts: Some[Context]
     layers: Some[int]
     pooling: Pooling
+    device: Device
+
+
+class _Asking(Section):
+    template: Template
+    answers: Annotated[dict[Text, Some[Text]], Field(min_length=1)]
     device: Device
 
 
@@ -78,6 +90,38 @@ def embed(
         asked = _Embedding(contexts=contexts, layers=layers, pooling=pooling, device=device)  # type: ignore[arg-type]
     reading = Reading(asked.contexts, asked.layers, asked.pooling)
     return as_model(model, tokenizer, entry).embed(clean_names(names), reading, asked.device)
+
+
+def ask(
+    model: Any,
+    template: str,
+    names: Iterable[str],
+    answers: Iterable[str] | Mapping[str, Sequence[str]],
+    device: str = "auto",
+    tokenizer: Any = None,
+    **entry: Any,
+) -> pd.DataFrame:
+    """What a model says of each name: `name, answer, log_probability`.
+
+    Args:
+        model: a masked or causal model with its head, given as for `embed`.
+        template: a statement, as in "{name} is a city in {answer}."
+        names: each gets a row.
+        answers: the candidates, or for each its forms in a sentence, of which the best counts.
+        entry: any keys of a `model_catalog` entry, such as `chat_template`.
+    """
+    if not isinstance(answers, Mapping):
+        answers = {answer: [answer] for answer in clean_names(answers, "answers")}
+    with explained():
+        asked = _Asking(template=template, answers=dict(answers), device=device)  # type: ignore[arg-type]
+    cleaned, chosen = clean_names(names), as_model(model, tokenizer, entry)
+    if chosen.why_mute or not isinstance(chosen.source, Transformer):
+        raise Mute(f"{chosen.why_mute} Give a trained transformer.")
+    with chosen.source.speaking(
+        fetch(chosen.origin).path if chosen.origin else "", device
+    ) as speaker:
+        table = best_answers(speaker, template, distinct(cleaned), asked.answers)
+    return table.set_index("name").loc[cleaned].reset_index()
 
 
 def probe(

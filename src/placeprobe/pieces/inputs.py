@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import Self
 
@@ -14,7 +14,7 @@ from placeprobe.cost import Cost
 from placeprobe.errors import ModelError, say
 from placeprobe.files import write_json
 from placeprobe.models.fetch import Files, Origin, cached_folder, fetch
-from placeprobe.models.folders import ADAPTER, CHAT_TEMPLATE, base_name, model_files
+from placeprobe.models.folders import ADAPTER, CHAT_TEMPLATE, base_name, count_states, model_files
 from placeprobe.models.sizes import Sizes
 from placeprobe.pieces.recipe import Needs, Recipe, require_unchanged
 from placeprobe.places.columns import Column
@@ -113,13 +113,17 @@ class Fetch(Weights):
             self._require_layers(Files(**self.record()))
 
     def sizes(self) -> Sizes:
-        if not self.origin.local and self.is_whole():
-            return _sizes(self.record()["path"])
-        return self._sizes_foreseen
+        if self.origin.local:
+            return sizes_of(str(Path(self.origin.source).absolute()))
+        if self.is_whole():
+            return sizes_of(self.record()["path"])
+        return sizes_of(self.origin.source, self.origin.revision)
 
-    @cached_property
-    def _sizes_foreseen(self) -> Sizes:
-        return _sizes(self.origin.source, self.origin.revision)
+    def known_layers(self) -> int | None:
+        """The number of its hidden states, if that shows without the network."""
+        if self.origin.local:
+            return count_states(Path(self.origin.source))
+        return self.record().get("layers") if self.is_whole() else None
 
     def availability(self) -> "Availability":
         return Availability(self.remote, self.content, self.origin, self.layers)
@@ -160,12 +164,12 @@ class Availability(Fetch):
 
 
 @cache
-def _sizes(source: str, revision: str | None = None) -> Sizes:
+def sizes_of(source: str, revision: str | None = None) -> Sizes:
     """Of a folder, or of what the cache has of a model on the hub. An adapter has its base's."""
     folder = Path(source) if Path(source).is_dir() else cached_folder(source, revision)
     with suppress(ModelError):  # Its `fetch` job says what is wrong.
         if folder:
             base = base_name(folder)
-            sizes = _sizes(base) if base else Sizes.of(folder)
+            sizes = sizes_of(base) if base else Sizes.of(folder)
             return replace(sizes, is_adapted=(folder / ADAPTER).is_file())
     return Sizes()

@@ -23,6 +23,8 @@ PIECES = "results/pieces"
 JOB = 700e6
 #: How far a request exceeds what is expected.
 SPARE_MEMORY, SPARE_TIME = 1.15, 5
+#: A GPU is taken to be at least so many times as fast as a core.
+GPU_GAIN = 20
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Needs:
     @property
     def runtime(self) -> int:
         """In minutes."""
-        return 10 + int(SPARE_TIME * self.cost.seconds / 60)
+        return 10 + int(SPARE_TIME * self.cost.seconds / (GPU_GAIN if self.gpu else 1) / 60)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from placeprobe.arrays import Floats
-from placeprobe.cost import GPU_PROCESS, SCIKIT_LEARN, Cost
+from placeprobe.cost import SCIKIT_LEARN, Cost
 from placeprobe.files import write_array, write_json
 from placeprobe.models.fetch import may_be_recurrent
 from placeprobe.models.spans import opens
@@ -82,9 +82,8 @@ class Embedding(Recipe):
             read = 1e6 * self.weights.megabytes() if self.weights else 0
             cost = Cost(1.5 * read + 5 * cells + 1000 * count, read / 5e7 + count / 10_000)
             return Needs(SCIKIT_LEARN + cost, small=count < 1000, disk=4 * cells)
-        sizes, gpus = self.weights.sizes(), 0
-        if self.device == "cuda":
-            gpus = math.ceil(sizes.on_gpu(source) / (1e9 * self.gpu_gb - GPU_PROCESS))
+        sizes = self.weights.sizes()
+        gpus = sizes.gpus(source.dtype, self.gpu_gb) if self.device == "cuda" else 0
         # A token is about three letters. A causal model reads the words before the name once.
         around = 0 if sizes.is_causal else len(self.context) / 3
         cost = sizes.cost(source, self._letters / 3 + count * around)

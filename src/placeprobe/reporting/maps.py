@@ -121,6 +121,20 @@ def draw_predictions(
         axes.plot([], [], "o", color=colour, label=f" {name}")  # "_name" would be hidden.
 
 
+def draw_classes(
+    axes: Axes, places: pd.DataFrame, classes: pd.Series, colours: dict[str, str], title: str
+) -> None:
+    """Some of the places at their true positions. The classes are drawn in the colours' order."""
+    frame = Frame.around(places)
+    _draw_ground(axes, frame, title)
+    for name, colour in colours.items():
+        own = places.loc[classes.index[classes == name]]
+        x, label = frame.x(own["longitude"]), f"{name} ({len(own):,})"
+        axes.scatter(
+            x, own["latitude"], _dot(places), colour, label=label, linewidths=0, rasterized=True
+        )
+
+
 def _dot(placed: pd.DataFrame) -> float:
     return float(np.clip(350 / len(placed) ** 0.5, 1, 24))
 

@@ -49,6 +49,10 @@ class Estimate:
         t = stats.t(self.freedom)
         return float(2 * t.sf(t.isf(0.025) * abs(self.value) / reach)) if reach > 0 else 0.0
 
+    def within(self, least: float, most: float) -> Self:
+        """For a score that cannot lie beyond these."""
+        return replace(self, low=max(self.low, least), high=min(self.high, most))
+
     def text(self, digits: int | None = None, among: int = 0) -> str:
         """With n, if that is less than `among`."""
         if not np.isfinite(self.value):
@@ -80,7 +84,7 @@ class Bootstrap:
     def mean(self, values: pd.Series) -> Estimate:
         """Of scores, which stay within their range."""
         found = self.estimate(values.to_frame("value"), lambda means: means["value"])
-        return replace(found, low=max(found.low, values.min()), high=min(found.high, values.max()))
+        return found.within(values.min(), values.max())
 
     def estimate(self, examples: pd.DataFrame, statistic: Statistic) -> Estimate:
         if examples.empty:

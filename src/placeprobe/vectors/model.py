@@ -54,6 +54,13 @@ class Model:
     def has_vectors(self) -> bool:
         return not isinstance(self.source, Unvectored)
 
+    @property
+    def why_mute(self) -> str | None:
+        """Why it cannot be asked, as far as that shows without loading it."""
+        if not self.source.contextual:
+            return f"{self.name} has only a vector for each name, and predicts no words."
+        return f"{self.name} has random weights." if self.source.is_untrained else None
+
     def require_vectors(self) -> None:
         if not self.has_vectors:
             raise ConfigError(

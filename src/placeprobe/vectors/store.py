@@ -24,7 +24,10 @@ def store_encoding(
 def reduced(batches: Iterable[Batch], layers: list[int] | None, dtype: str) -> Iterator[Batch]:
     """With only those layers, and in that precision."""
     for rows, block in batches:
-        kept = block if layers is None else block[resolve_layers(layers, len(block))]
+        kept = block
+        if layers is not None:  # A narrower layer that is kept alone loses its filling of NaN.
+            kept = block[resolve_layers(layers, len(block))]
+            kept = kept[:, :, : (~np.isnan(kept[:, 0])).sum(axis=1).max()]
         if dtype == "float16" and (largest := np.nanmax(np.abs(kept))) > np.finfo(dtype).max:
             raise ModelError(f"A state reaches {largest:,.0f}, beyond float16. Drop `store`.")
         yield rows, kept.astype(dtype, copy=False)

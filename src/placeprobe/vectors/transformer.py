@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
@@ -16,6 +17,7 @@ from placeprobe.vectors.source import Batch, Encoding, Source
 
 if TYPE_CHECKING:
     from placeprobe.models.loading import Checkpoint
+    from placeprobe.models.speakers import Speaker
 
 Dtype = Annotated[str, one_of(["float32", "bfloat16", "float16"])]
 Store = Annotated[str, one_of(["float32", "float16"])]
@@ -44,6 +46,11 @@ class Transformer(Source):
         from placeprobe.models.loading import Checkpoint
 
         return Checkpoint(path, self.trust_remote_code)
+
+    def speaking(self, path: str, device: str) -> AbstractContextManager["Speaker"]:
+        from placeprobe.models.speakers import speaking
+
+        return speaking(self.open(path), self, self.chat_template, device)
 
     def encode(
         self, path: str, names: Sequence[str], contexts: Sequence[str], pooling: str, device: str

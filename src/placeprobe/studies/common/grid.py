@@ -75,14 +75,18 @@ class ProtocolGrid(Grid):
     def common(self, dataset: str) -> list[Average]:
         return self.limiting(dataset) if self.config.common_places else []
 
+    def entered(self) -> list[Entrant]:
+        optional, entrants = self.optional(), []
+        for model in told_apart([self.config.model(name) for name in self.entrants]):
+            files = None if model.name in self.without else self.stages.fetch(model)
+            entrants.append(Entrant(model, files, optional.get(model.name)))
+        return entrants
+
     def comparison(
         self, trials: list[Trial], used: set[str], probes: dict[str, Probe]
     ) -> Comparison:
         """`used` names the datasets on which anything is measured."""
-        config, optional, entrants = self.config, self.optional(), []
-        for model in told_apart([config.model(name) for name in self.entrants]):
-            files = None if model.name in self.without else self.stages.fetch(model)
-            entrants.append(Entrant(model, files, optional.get(model.name)))
+        config, entrants = self.config, self.entered()
         datasets = {name: self.stages.dataset(name) for name in self.datasets}
         require_columns(config, list(datasets.values()))
         designs = [(name, design) for name in self.datasets for design in self.designs(name)]

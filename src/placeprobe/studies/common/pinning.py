@@ -69,11 +69,10 @@ class PinnedGrid(ProtocolGrid):
 
 
 def _entry(part: Part) -> dict[str, Any]:
-    """As a config gives it. `model_dump` leaves out the settings that change no result."""
+    """As a config gives it. `model_dump` leaves out the settings that are in no digest."""
     kind = type(part)
     is_own = not kind.__module__.startswith("placeprobe.")
     entry = {"kind": f"{kind.__module__}:{kind.__qualname__}" if is_own else part.kind}
-    excluded = {
-        k: v for k, v in part if k in part.model_fields_set and kind.model_fields[k].exclude
-    }
-    return entry | part.model_dump(mode="json", exclude_unset=True, by_alias=True) | excluded
+    dumped = part.model_dump(mode="json", exclude_unset=True, by_alias=True)
+    given = {k: v for k, v in part if k in part.model_fields_set and not kind.model_fields[k].alias}
+    return entry | given | dumped

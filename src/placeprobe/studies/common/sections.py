@@ -122,15 +122,6 @@ def provenance(comparison: Comparison) -> list[Block]:
         ]
         for each in comparison.datasets
     ]
-    models = [
-        [
-            each.model.label,
-            each.model.identifier,
-            _revision(each),
-            _listed(_options(each.model.source)),
-        ]
-        for each in comparison.models
-    ]
     settings = asdict(comparison.reading)
     settings |= {"controls": comparison.controls, "seeds": comparison.seeds}
     rows = [[key, _listed(value)] for key, value in settings.items()]
@@ -142,7 +133,7 @@ def provenance(comparison: Comparison) -> list[Block]:
     return [
         *as_read(comparison.datasets),
         Heading("What was run"),
-        Table("models", "", ["Model", "Source", "Revision", "Options"], models, labels=4),
+        models_run(comparison.models),
         Table("datasets", "The split is that of the paper's protocol.", header, data, labels=2),
         Table("settings", "", ["Setting", "Value"], rows, labels=2),
         *(
@@ -153,6 +144,14 @@ def provenance(comparison: Comparison) -> list[Block]:
         ),
         "The built-in places and borders are from GeoNames (CC BY 4.0).",
     ]
+
+
+def models_run(entrants: list[Entrant]) -> Table:
+    rows = [
+        [e.model.label, e.model.identifier, _revision(e), _listed(_options(e.model.source))]
+        for e in entrants
+    ]
+    return Table("models", "", ["Model", "Source", "Revision", "Options"], rows, labels=4)
 
 
 def _revision(entrant: Entrant) -> str:

@@ -1,0 +1,85 @@
+"""For `locate`: what a model says of one name, as it is and after an edit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from placeprobe.arrays import Floats
+from placeprobe.cli.workflow import made
+from placeprobe.config import Config
+from placeprobe.errors import ConfigError, ModelError, Mute
+from placeprobe.models.fetch import fetch
+from placeprobe.models.prompts import Prompt
+from placeprobe.places import gazetteer
+from placeprobe.studies.ask.quiz import quiz
+from placeprobe.studies.ask.settings import WORDINGS, Question
+from placeprobe.studies.ask.steps.answers import answers_by_form
+from placeprobe.studies.common.stages import Stages
+from placeprobe.studies.steer.grid import SteerGrid
+from placeprobe.studies.steer.settings import DEPTHS
+from placeprobe.studies.steer.steps.edits import position_map
+from placeprobe.studies.steer.steps.recipes import resolve_layer
+from placeprobe.vectors.model import Model
+from placeprobe.vectors.transformer import Transformer
+
+
+@dataclass(frozen=True)
+class Move:
+    to: str
+    layer: int | None
+    strength: float
+
+    def require_possible(self, model: Model, goals: pd.DataFrame) -> None:
+        if model.why_mute:
+            raise Mute(f"--move-to: {model.why_mute} Give a trained transformer.")
+        if goals.empty:
+            raise ConfigError(f"--move-to: no place is called {self.to!r}. Give a city or country.")
+        if not np.isfinite(self.strength):
+            raise ConfigError("--strength: give a number, such as 2.")
+
+
+def said(config: Config, name: str) -> list[str]:
+    """A country is asked its continent, and any other name its country."""
+    model, countries = config.model(config.models[0]), gazetteer.countries()
+    if model.why_mute or not (model.origin and isinstance(model.source, Transformer)):
+        return []
+    question = "continent" if name in set(countries["name"]) else "country"
+    asked, template = quiz(question, Question(), countries), WORDINGS[question][0]
+    subject = dict(zip(countries["name"], asked.names(template), strict=True)).get(name, name)
+    prompt = Prompt(template, subject, list(answers_by_form(asked.forms)))
+    try:
+        piece = Stages(config).fetch(model)
+        path = piece.location(None) if piece and piece.is_whole() else fetch(model.origin).path
+        with model.source.speaking(path, config.device) as speaker:
+            (reply,) = speaker.reply([prompt])
+    except ModelError as error:  # The position stands without it.
+        return [f"It cannot be asked: {error}"]
+    return [f"{model.label} says: {prompt.filled(reply.answer)}"]
+
+
+def moved(config: Config, name: str, move: Move, journey: Floats) -> list[str]:
+    """The edit `map` of the steering study, fitted without this name."""
+    from placeprobe.studies.steer.steps.hooks import steered
+
+    model, steer = config.model(config.models[0]), config.steer
+    settings = steer.model_copy(update={"models": [model.name], "layers": None})
+    config = config.model_copy(update={"steer": settings})
+    states = SteerGrid(Stages(config)).states(model.name)
+    record = made(config, states, f"Reading the states of {steer.dataset}").record()
+    if "why" in record:
+        raise Mute(f"--move-to: {record['why']}")
+    asked = DEPTHS[1] if move.layer is None else move.layer
+    layer = resolve_layer(asked, record["layers"], model.name, "--layer")
+    vectors, points = states.ground(layer, steer.seed).training
+    others = np.array(states.names[len(states.goals) :]) != name
+    shift = journey @ position_map(vectors[others], points[others])
+    prompt = Prompt(states.template, name, list(answers_by_form(states.forms)))
+    with states.voice.speaking() as speaker:
+        (before,) = speaker.reply([prompt])
+        (after,) = steered(speaker, [prompt], layer, lambda place, state: shift, move.strength)
+    edit = f"Moved to {move.to} (layer {layer}, strength {move.strength:g})"
+    return [
+        f"{model.label} says: {prompt.filled(before.answer)}",
+        f"{edit}: {prompt.filled(after.answer)}",
+    ]

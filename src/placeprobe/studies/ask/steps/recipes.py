@@ -1,0 +1,120 @@
+"""The recipes of asking."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from placeprobe.cost import RATE, SCIKIT_LEARN, Cost
+from placeprobe.errors import Mute
+from placeprobe.files import write_json
+from placeprobe.pieces.inputs import Fetch
+from placeprobe.pieces.recipe import Needs, Recipe
+from placeprobe.pieces.vectors import VECTOR_CODE
+from placeprobe.probing.probes.sparse_ridge import SparseRidge
+from placeprobe.probing.probes.spelling import Spelling
+from placeprobe.probing.splits import draw_folds
+from placeprobe.studies.ask.steps.answers import best_answers
+from placeprobe.text import slug
+from placeprobe.vectors.transformer import Transformer
+
+if TYPE_CHECKING:
+    from placeprobe.models.speakers import Speaker
+
+CODE = (*VECTOR_CODE, "probing", "studies/ask/steps")
+
+
+@dataclass(frozen=True)
+class Voice:
+    """A model that is run with its head."""
+
+    weights: Fetch
+    source: Transformer
+    device: str = field(compare=False)
+    gpu_gb: float = field(compare=False)
+
+    def speaking(self) -> AbstractContextManager["Speaker"]:
+        return self.source.speaking(self.weights.location(None), self.device)
+
+    def needs(self, statements: float, besides: Cost) -> Needs:
+        """To read so many whole statements. A batch's logits are held twice."""
+        sizes = self.weights.sizes()
+        gpus = sizes.gpus(self.source.dtype, self.gpu_gb) if self.device == "cuda" else 0
+        head = Cost(600e6, 20 * statements * sizes.width * 30_000 / RATE)
+        return Needs(sizes.cost(self.source, 13 * statements) + head + besides, gpus, small=False)
+
+
+def wording_name(template: str) -> str:
+    return slug(template.replace("{name}", "").replace("{answer}", "").lower()[:40])
+
+
+@dataclass(frozen=True)
+class Answers(Recipe):
+    """What a model says of a shard of names in one wording. The empty name asks without one."""
+
+    folder, packages = "answers", CODE
+
+    voice: Voice
+    dataset: str  # for the path
+    template: str
+    names: list[str]
+    forms: dict[str, list[str]]
+    barred: dict[str, str]
+
+    @property
+    def name(self) -> str:
+        return f"{self.voice.weights.name}/{self.dataset}/{wording_name(self.template)}"
+
+    @property
+    def needs(self) -> Needs:
+        """A masked model reads a statement once for each length of answer, and a few times more."""
+        count, answers = len(self.names), len(self.forms)
+        passes = 3 if self.voice.weights.sizes().is_causal else min(14, 2 + answers / 5)
+        texts = Cost(400 * min(count, 512) * answers, count * answers / 10_000)
+        return self.voice.needs(count * passes, texts)
+
+    def make(self) -> None:
+        record: dict[str, Any]
+        try:
+            with self.voice.speaking() as speaker:
+                table = best_answers(speaker, self.template, self.names, self.forms, self.barred)
+            record = table.to_dict("list")
+        except Mute as error:
+            record = {"why": str(error)}
+        write_json(self.path(), record)
+
+
+@dataclass(frozen=True)
+class SpeltAnswers(Recipe):
+    """What a classifier of spelling answers, for each place from the other folds' places."""
+
+    folder, packages = "spelt", CODE
+
+    dataset: str  # for the path
+    names: list[str]
+    truths: list[list[str]]
+    folds: int
+    seed: int
+
+    @property
+    def name(self) -> str:
+        return self.dataset
+
+    @property
+    def needs(self) -> Needs:
+        cells = len(self.names) * len({answer for own in self.truths for answer in own})
+        return Needs(SCIKIT_LEARN + Cost(300e6 + 100 * cells, self.folds * cells / 400_000))
+
+    def make(self) -> None:
+        from sklearn.preprocessing import MultiLabelBinarizer
+
+        names, coder = pd.Series(self.names), MultiLabelBinarizer()
+        targets, chosen = coder.fit_transform(self.truths), np.zeros(len(names), int)
+        groups, one = pd.factorize(names, sort=True)[0], np.zeros(len(names), int)
+        for train, test in draw_folds(groups, min(self.folds, groups.max() + 1), self.seed):
+            x = Spelling().represent(targets, names, np.flatnonzero(train))
+            ridge = SparseRidge(x[train], one[train])
+            chosen[test] = ridge.predict(targets[None, train], x[test], one[test], 1.0)[0].argmax(1)
+        write_json(self.path(), {"answer": coder.classes_[chosen].tolist()})

@@ -1,0 +1,1 @@
+"""Whether a model uses the map that a probe finds in it."""

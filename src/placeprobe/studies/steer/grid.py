@@ -1,0 +1,152 @@
+"""The axes of steering."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+
+from placeprobe.errors import ConfigError, suggest
+from placeprobe.places.sphere import distance_km, points_of
+from placeprobe.probing.chance import stream
+from placeprobe.probing.splits import FEWEST, TEST_SHARE
+from placeprobe.studies.ask.quiz import Quiz, lacks, quiz
+from placeprobe.studies.ask.settings import Question
+from placeprobe.studies.ask.speakers import SpeakerGrid, Speakers
+from placeprobe.studies.common.study import PlaceSet
+from placeprobe.studies.steer.settings import COUNTRY, DEPTHS, SteerSettings
+from placeprobe.studies.steer.steps.recipes import States, Steering, resolve_layer
+
+
+@dataclass(frozen=True)
+class Journeys:
+    places: list[int]  # rows of the table: those that are tested, then the training places
+    goals: list[int]  # for each tested place, the position of its goal among those
+
+
+@dataclass(frozen=True)
+class Steered:
+    model: str
+    piece: Steering
+
+
+@dataclass(frozen=True)
+class Steer:
+    speakers: Speakers
+    dataset: PlaceSet
+    settings: SteerSettings
+    question: Question
+    journeys: Journeys
+    plain: list[Steered]
+    edited: list[Steered]
+    bootstrap: int
+
+
+class SteerGrid(SpeakerGrid):
+    name = "steer"
+    public = ["steer.md", "steer/scores.csv", "steer/answers.csv", "steer/figures"]
+
+    @property
+    def named(self) -> list[str]:
+        return self.config.steer.models
+
+    @property
+    def datasets(self) -> list[str]:
+        return [self.config.steer.dataset]
+
+    @property
+    def layers(self) -> list[int] | list[float]:
+        return self.config.steer.layers or DEPTHS
+
+    @property
+    def edits(self) -> list[str]:
+        """The map comes with its control."""
+        edits = self.config.steer.edits
+        return [*edits, "permuted"] if "map" in edits else edits
+
+    def strengths(self, edit: str) -> list[float]:
+        """Erasing more than once would put the position back, mirrored."""
+        most = 1 if edit == "erase" else np.inf
+        return sorted({float(min(each, most)) for each in self.config.steer.strengths})
+
+    @cached_property
+    def quiz(self) -> Quiz:
+        ask, steer = self.config.ask, self.config.steer
+        if steer.question not in ask.known:
+            advice = suggest(steer.question, ask.known)
+            raise ConfigError(f"steer.question: {steer.question!r} is unknown. {advice}")
+        asked = (
+            steer.question,
+            ask.question(steer.question),
+            self.stages.dataset(steer.dataset).places,
+        )
+        if why := lacks(*asked):
+            raise ConfigError(
+                f"steer: the question {steer.question} does not suit {steer.dataset}, as {why}. "
+                "Set another `steer.dataset` or `steer.question`."
+            )
+        return quiz(*asked)
+
+    @cached_property
+    def template(self) -> str:
+        ask, steer = self.config.ask, self.config.steer
+        is_usual = steer.question == "country" and not ask.question("country").templates
+        template = steer.template or (COUNTRY if is_usual else ask.templates(steer.question)[0])
+        if template.index("{name}") > template.index("{answer}"):
+            raise ConfigError(f"steer: {template!r} has the answer first. Set a `steer.template`.")
+        return template
+
+    @cached_property
+    def journeys(self) -> Journeys:
+        """A fifth of the names is held out. Of each side, the largest places are taken."""
+        steer, places = self.config.steer, self.quiz.places.loc[self.quiz.truths.index]
+        if "population" in places:
+            places = places.sort_values("population", ascending=False, kind="stable")
+        else:
+            places = places.iloc[stream("steering order", steer.seed).permutation(len(places))]
+        rows = places.drop_duplicates("name").index
+        is_held = stream("steering", steer.seed).permutation(len(rows)) < TEST_SHARE * len(rows)
+        tested, training = rows[is_held][: steer.tested], rows[~is_held][: steer.training]
+        if len(tested) < FEWEST:
+            raise ConfigError(
+                f"steer.dataset: {steer.dataset} has too few names. Give {5 * FEWEST}."
+            )
+        goals, points = [], points_of(places.loc[training])
+        for row in tested:
+            km = distance_km(points, points_of(places.loc[row]))
+            if km.max() < steer.far_km:
+                raise ConfigError(
+                    f"steer.far_km: no training place is {steer.far_km:,g} km from "
+                    f"{places['name'][row]}. The farthest is {km.max():,.1f} km away. Lower it."
+                )
+            chosen = stream("goal", steer.seed, row).choice(np.flatnonzero(km >= steer.far_km))
+            goals.append(len(tested) + int(chosen))
+        return Journeys([*tested.tolist(), *training.tolist()], goals)
+
+    @cache
+    def states(self, model: str) -> States:
+        voice, rows = self.voice(model, chat_template=False), self.journeys.places
+        if count := voice.weights.known_layers():
+            for layer in self.layers:
+                resolve_layer(layer, count - 1, model)
+        places, stem = self.quiz.places.loc[rows], self.stages.plain(self.config.steer.dataset).name
+        names = self.quiz.names(self.template)[rows].tolist()
+        positions = (places["latitude"].tolist(), places["longitude"].tolist())
+        return States(
+            voice, stem, self.template, self.quiz.forms, names, *positions, self.journeys.goals
+        )
+
+    def steered(
+        self, model: str, layer: float = 0, edit: str = "none", strength: float = 0
+    ) -> Steered:
+        steer = self.config.steer
+        piece = Steering(self.states(model), steer.unrelated, edit, layer, strength, steer.seed)
+        return Steered(model, piece)
+
+    def study(self, plain: list[Steered], edited: list[Steered]) -> Steer:
+        config = self.config
+        dataset, question = (
+            self.stages.places(config.steer.dataset),
+            config.ask.question(config.steer.question),
+        )
+        settings = (dataset, config.steer, question, self.journeys)
+        return Steer(self.speakers(), *settings, plain, edited, config.strict.bootstrap)

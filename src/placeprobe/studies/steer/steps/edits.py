@@ -1,0 +1,98 @@
+"""The edits, fitted to the training places' mean states at one layer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from placeprobe.arrays import Floats, Ints
+from placeprobe.probing.chance import stream
+from placeprobe.probing.probes.ridge import Ridge, ridge
+
+#: From a tested place's number and one of its tokens' states to what is added at strength 1.
+Edit = Callable[[int, Floats], Floats]
+
+
+@dataclass(frozen=True)
+class Ground:
+    """The first places are tested, one for each goal. The others are the training places."""
+
+    states: Floats  # [places, width]
+    points: Floats  # [places, 3]
+    goals: Ints  # for each tested place, the training place to which it is sent
+    seed: int
+
+    @property
+    def training(self) -> tuple[Floats, Floats]:
+        return self.states[len(self.goals) :].astype(float), self.points[len(self.goals) :]
+
+    @property
+    def journeys(self) -> Floats:
+        """[tested, 3]"""
+        return self.points[self.goals] - self.points[: len(self.goals)]
+
+
+def edit_of(kind: str, ground: Ground) -> Edit:
+    if kind == "erase":
+        return _erasing(*ground.training)
+    shifts = SHIFTS[kind](ground)
+    return lambda place, state: shifts[place]
+
+
+def position_map(states: Floats, points: Floats) -> Floats:
+    """B [3, width], in the regression h ≈ μ + xB."""
+    return np.linalg.lstsq(points - points.mean(axis=0), states - states.mean(axis=0))[0]
+
+
+def _along_map(ground: Ground) -> Floats:
+    return ground.journeys @ position_map(*ground.training)
+
+
+def _along_permuted_map(ground: Ground) -> Floats:
+    states, points = ground.training
+    return ground.journeys @ position_map(
+        states, stream("permuted", ground.seed).permutation(points)
+    )
+
+
+def _turned_at_random(ground: Ground) -> Floats:
+    """The map's shifts, with their lengths and angles, in three random directions."""
+    left, sizes, right = np.linalg.svd(position_map(*ground.training), full_matrices=False)
+    axes = np.linalg.qr(stream("rotation", ground.seed).normal(size=right.T.shape))[0]
+    return ground.journeys @ (left * sizes) @ axes.T
+
+
+def _for_the_probe(ground: Ground) -> Floats:
+    """The least change that makes the strict ridge read the goal."""
+    states, points = ground.training
+    mean, spread = states.mean(axis=0), states.std(axis=0)
+    steps = np.where(spread > 0, spread, 1)
+    asked = np.vstack([mean, mean + np.diag(steps)])  # The probe is linear, so these give it.
+    read = ridge(states, points[None], asked, Ridge().alphas)[0]
+    weights = (read[1:] - read[0]) / steps[:, None]
+    now = read[0] + (ground.states[: len(ground.goals)] - mean) @ weights
+    return (ground.points[ground.goals] - now) @ np.linalg.pinv(weights)
+
+
+def _swapped(ground: Ground) -> Floats:
+    return ground.states[ground.goals] - ground.states[: len(ground.goals)]
+
+
+def _erasing(states: Floats, points: Floats) -> Edit:
+    """LEACE (Belrose et al., 2023). Unless whitened, a region's positions would pass for noise."""
+    import torch
+    from concept_erasure import LeaceEraser
+
+    axes, sizes, _ = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
+    white = axes[:, sizes > 1e-9 * sizes[0]] * len(points) ** 0.5
+    eraser = LeaceEraser.fit(torch.from_numpy(states), torch.from_numpy(white), svd_tol=1e-6)
+    return lambda place, state: eraser(torch.from_numpy(state.astype(float))).numpy() - state
+
+
+SHIFTS = {
+    "map": _along_map,
+    "permuted": _along_permuted_map,
+    "random": _turned_at_random,
+    "probe": _for_the_probe,
+    "swap": _swapped,
+}

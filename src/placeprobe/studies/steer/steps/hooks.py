@@ -1,0 +1,93 @@
+"""Reading and changing a name's states on their way through a model. Layer L enters block L."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from placeprobe.arrays import Floats
+from placeprobe.errors import Mute
+from placeprobe.models.prompts import Prompt, Reply
+from placeprobe.models.speakers import Around, Speaker
+from placeprobe.studies.steer.steps.edits import Edit
+
+#: From the layer, the prompt's number, a token's position and its state to what is added to that.
+Change = Callable[[int, int, int, Floats], Floats | None]
+
+
+def blocks_of(speaker: Speaker) -> torch.nn.ModuleList:
+    count = getattr(speaker.model.config.get_text_config(), "num_hidden_layers", None)
+    lists = (each for each in speaker.model.modules() if isinstance(each, torch.nn.ModuleList))
+    if not (found := [each for each in lists if len(each) == count]):
+        raise Mute(f"{speaker.name} has no block of its own for each layer. Steer another model.")
+    return max(found, key=lambda blocks: sum(weights.numel() for weights in blocks.parameters()))
+
+
+def mean_states(speaker: Speaker, prompts: Sequence[Prompt]) -> Floats:
+    """[layers, prompts, width], over each name's tokens."""
+    layers, positions = range(len(blocks_of(speaker))), [speaker.name_positions(p) for p in prompts]
+    means: dict[int, Floats] = {}
+    seen = set()
+
+    def record(layer: int, prompt: int, position: int, state: Floats) -> None:
+        if (layer, prompt, position) not in seen:  # A statement may take several passes.
+            seen.add((layer, prompt, position))
+            if layer not in means:
+                means[layer] = np.zeros((len(prompts), len(state)), np.float32)
+            means[layer][prompt] += state / len(positions[prompt])
+
+    speaker.reply(prompts, _on_names(speaker, layers, positions, record))
+    if len(means) < len(layers):
+        raise Mute(f"{speaker.name} does not call each of its blocks. Steer another model.")
+    return np.stack([means[layer] for layer in layers])
+
+
+def steered(
+    speaker: Speaker, prompts: Sequence[Prompt], layer: int, edit: Edit, strength: float
+) -> list[Reply]:
+    def change(layer: int, prompt: int, position: int, state: Floats) -> Floats:
+        return strength * edit(prompt, state)
+
+    positions = [speaker.name_positions(prompt) for prompt in prompts]
+    return speaker.reply(prompts, _on_names(speaker, [layer], positions, change))
+
+
+def _on_names(
+    speaker: Speaker, layers: Sequence[int], positions: list[list[int]], change: Change
+) -> Around:
+    blocks = blocks_of(speaker)
+
+    def changed(states: Tensor, layer: int, owners: list[int], offset: int) -> Tensor:
+        if states.ndim != 3 or len(states) != len(owners):
+            raise Mute(f"{speaker.name} does not pass on one state for each token. Steer another.")
+        states = states.clone()
+        for row, owner in enumerate(owners):
+            for position in positions[owner]:
+                if 0 <= (column := position - offset) < states.shape[1]:
+                    added = change(
+                        layer, owner, position, states[row, column].float().cpu().numpy()
+                    )
+                    if added is not None:
+                        states[row, column] += torch.from_numpy(added).to(states)
+        return states
+
+    @contextmanager
+    def around(owners: list[int], offset: int) -> Iterator[None]:
+        def hook(block: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
+            layer = layer_of[block]
+            if given:
+                return (changed(given[0], layer, owners, offset), *given[1:]), named
+            return given, named | {
+                "hidden_states": changed(named["hidden_states"], layer, owners, offset)
+            }
+
+        with ExitStack() as hooks:
+            for block in layer_of:
+                hooks.enter_context(block.register_forward_pre_hook(hook, with_kwargs=True))
+            yield
+
+    layer_of = {blocks[layer]: layer for layer in layers}
+    return around
