@@ -7,8 +7,10 @@ import shutil
 import subprocess
 import sys
 import time
+import warnings
 from collections import Counter
 from contextlib import chdir, contextmanager, suppress
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pandas as pd
@@ -16,6 +18,7 @@ import psutil
 import yaml
 
 from placeprobe.cli.workflow import dry_run
+from placeprobe.workflow.job import make
 from support.data import save_vectors, towns
 
 REPOSITORY = Path(__file__).parents[2]
@@ -104,6 +107,21 @@ class Project:
         """Snakemake's dry run, in this process."""
         with chdir(self.folder):
             return dry_run(list(targets or [TABLES]), [], overrides)
+
+    def prepare(self, *targets, leaving=()):
+        """Make the targets' pieces in this process, which saves each job's start. One job of each
+        rule in `leaving` is left to Snakemake, with all that stands on it."""
+        jobs = {recipe.digest: (rule, recipe) for rule, recipe in self.ask(*targets).jobs if recipe}
+        reads = {key: [each.digest for each in jobs[key][1].reads] for key in sorted(jobs)}
+        order = [key for key in TopologicalSorter(reads).static_order() if key in jobs]
+        last = {jobs[key][0]: key for key in order}
+        left = {last[rule] for rule in leaving}
+        with chdir(self.folder), warnings.catch_warnings(action="ignore"):
+            for key in order:
+                if key in left or left.intersection(reads[key]):
+                    left.add(key)
+                else:
+                    make(jobs[key][1])
 
     def paths(self, *targets, **overrides):
         """Of all the pieces that the targets stand on."""

@@ -18,6 +18,7 @@ def test_the_study(tmp_path, tiny):
     project = Project.create(
         tmp_path, atlas=atlas, strict=strict, controls=1, contexts=["In {name}"]
     )
+    project.prepare(STUDY, leaving=["atlas_finetune", "atlas_toy"])
     project.run(STUDY)
 
     scores = project.table("results/atlas/scores.csv")

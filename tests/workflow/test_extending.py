@@ -32,6 +32,7 @@ def finished(tmp_path_factory):
     (project / "my_probe.py").write_text(PROBE)
     for example in re.findall(r"```yaml\n(.*?)```", MANUAL, re.S):
         project.configure(**yaml.safe_load(example))
+    project.prepare("results/report.html", leaving=["probe"])
     project.run("results/report.html")
     return project
 

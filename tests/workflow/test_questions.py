@@ -46,6 +46,7 @@ def finished(tmp_path_factory, tiny):
     )
     shutil.copytree(tiny("gpt2"), project / "model")
     TABLE.to_csv(project / "towns.csv", index=False)
+    project.prepare(REPORT, leaving=["probe"])
     project.run(REPORT)
     return project
 

@@ -25,6 +25,7 @@ def finished(tmp_path_factory, tiny):
     places = towns().replace({"name": {"Milan": HOSTILE}})
     places.to_csv(project / "towns.csv", index=False)
     save_vectors(project / "known.npz", places)
+    project.prepare()
     project.run()
     tables = project.text()
     jobs = jobs_in(project.run(REPORT))

@@ -24,6 +24,7 @@ def test_a_cluster_gives_the_local_scores(tmp_path, tiny):
         probe_catalog={"mlp": {"max_epochs": 20}},
     )
     local = project.copy(tmp_path / "local")
+    local.prepare()
     local.run()
 
     command = project.command(TABLES, *POLLING)

@@ -32,6 +32,7 @@ def finished(tmp_path_factory):
     save_vectors(project / "known.npz", CITIES, noise=1.0)
     vectors = np.random.default_rng(0).normal(size=(len(EUROPE), 20))
     np.savez(project / "noise.npz", names=EUROPE["name"].to_numpy(str), vectors=vectors)
+    project.prepare("results/report.html", leaving=["rematch"])
     project.run("results/report.html")
     return project
 
@@ -71,6 +72,7 @@ def test_noise_that_covers_one_continent_is_not_told_from_the_constant(finished)
 def test_a_comparison_on_fewer_places_is_that_of_common_places(finished, tmp_path):
     project = finished.copy(tmp_path / "project")
     project.configure(common_places=True)
+    project.prepare("results/strict/differences.csv")
     project.run("results/strict/differences.csv")
     fair, common = (p.table("results/strict/differences.csv")[:2] for p in (finished, project))
     pd.testing.assert_frame_equal(
@@ -86,6 +88,7 @@ def test_a_model_with_one_place_in_each_country_leaves_the_others_their_scores(t
     models, strict = ["known.npz", "few.npz"], {"baselines": [], "splits": ["random"]}
     project = Project.create(tmp_path, models=models, tasks=["within_country"], strict=strict)
     save_vectors(project / "few.npz", towns().drop_duplicates("country"))
+    project.prepare("results/report.html", leaving=["rematch"])
     project.run("results/report.html")
     scores = project.table("results/strict/summary.csv").query("metric == 'r2'")
     assert scores["n"].tolist() == [48, 0] and scores["value"].isna().tolist() == [False, True]

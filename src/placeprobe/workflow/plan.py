@@ -95,11 +95,16 @@ class Plan:
 
     @plain_messages()
     def recipe(self, wildcards: Any) -> Recipe:
+        errors = []
         for study in self.studies.values():  # Only a piece that is itself a target is not known.
-            if wildcards.digest not in self.recipes:
-                study.current()
+            try:
+                if wildcards.digest not in self.recipes:
+                    study.current()
+            except PlaceprobeError as error:  # The piece may be another study's.
+                errors.append(error)
         if wildcards.digest not in self.recipes:
-            raise PlaceprobeError(f"{wildcards.digest} is not a piece of the current config.")
+            unknown = PlaceprobeError(f"{wildcards.digest} is not a piece of the current config.")
+            raise errors[0] if errors else unknown
         return self.recipes[wildcards.digest]
 
     def is_old(self, recipe: Recipe) -> bool:

@@ -37,9 +37,12 @@ class Pruning:
 
 @plain_messages()
 def pruning(plan: Plan) -> Pruning:
-    """A study that cannot be planned stops it, since what that needs is not known."""
+    """A study that cannot be planned stops it, since what that needs is not known. One that can be
+    seen never to have run is passed over."""
     for study in plan.studies.values():
-        study.current()
+        traces = study.grid.traces
+        if not traces or any(Path(PIECES, folder).exists() for folder in traces):
+            study.current()
     planned = {*plan.recipes, *plan.old.digests(plan.recipes.values())}
     # A model on a disk that is not mounted has no content to tell its pieces by.
     spared = []

@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 
 from placeprobe.arrays import Floats, Ints
+from placeprobe.errors import ModelError
 
 #: A feature is common if its squares add up to this. Only so many count.
 COMMON_ENERGY, MOST_COMMON = 5, 2000
+MOST_STEPS = 5000
 
 
 class SparseRidge:
@@ -32,11 +34,13 @@ class SparseRidge:
 
         common = order[energy[order] > COMMON_ENERGY][:MOST_COMMON]
         self.common = train[:, common].astype(np.float32)
-        sums = (self.summing @ self.common).toarray()
-        gram = (self.common.T @ self.common).toarray() - sums.T @ (sums / self.sizes)
-        variances, self.axes = np.linalg.eigh(gram)
+        sums = (self.summing @ train[:, common]).toarray()
+        gram = (train[:, common].T @ train[:, common]).toarray() - sums.T @ (sums / self.sizes)
+        variances, axes = np.linalg.eigh(gram)
         others = (energy.sum() - energy[common].sum()) / len(groups)  # of a row, on average
-        self.variances = variances.clip(0) + float(others)
+        # A little too large, so that rounding cannot make the preconditioner indefinite.
+        self.variances = (1.001 * variances.clip(0) + others).astype(np.float32)
+        self.axes = axes.astype(np.float32)
 
     def predict(self, targets: Floats, test: Any, groups: Ints, alpha: float) -> Floats:
         """Fit [sets, n, k] all at once, and predict [sets, m, k] for `test` [m, d]."""
@@ -44,23 +48,28 @@ class SparseRidge:
 
         sets, rows, outputs = targets.shape
         y = targets.transpose(1, 0, 2).reshape(rows, -1)
-        diagonal, shrunk = self.diagonal + alpha, self.axes / (self.variances + alpha)
+        shrunk = self.axes / (self.variances + alpha)
 
         def product(flat: Floats) -> Floats:
-            dual = flat.reshape(y.shape)
-            return self._centred(self.shared @ (self.shared.T @ dual) + diagonal * dual).ravel()
+            dual = self._centred(flat.reshape(y.shape))
+            kernel = self.shared @ (self.shared.T @ dual) + self.diagonal * dual
+            return self._centred(kernel).ravel() + alpha * flat
 
         def precondition(flat: Floats) -> Floats:
-            weights = shrunk @ (self.axes.T @ (self.common.T @ flat.reshape(y.shape)))
+            dual = self._centred(flat.reshape(y.shape))
+            weights = shrunk @ (self.axes.T @ (self.common.T @ dual))
             return flat - self._centred(self.common @ weights).ravel()
 
         system, guide = (
             LinearOperator((y.size, y.size), each, dtype=np.float32)
             for each in (product, precondition)
         )
-        centred = self._centred(y.astype(float))  # Every step stays centred then.
+        centred = self._centred(y.astype(float))
         scale = np.linalg.norm(centred, axis=0) + 1e-300  # So that one tolerance suits each column.
-        dual, _ = cg(system, (centred / scale).astype(np.float32).ravel(), rtol=1e-4, M=guide)
+        flat = (centred / scale).astype(np.float32).ravel()
+        dual, unfinished = cg(system, flat, rtol=1e-4, maxiter=MOST_STEPS, M=guide)
+        if unfinished:
+            raise ModelError("The spelling baseline does not converge. Drop it from the baselines.")
         weights = self.train.T @ self._centred(dual.reshape(y.shape) * scale)
         intercepts = pd.DataFrame(self._means(y - self.train @ weights))
         predicted = test @ weights + intercepts.reindex(groups, fill_value=0).to_numpy()
@@ -70,7 +79,5 @@ class SparseRidge:
         return self.summing @ values / self.sizes
 
     def _centred(self, values: Floats) -> Floats:
-        """In place."""
         means = self._means(values)
-        values -= means[self.groups] if len(means) > 1 else means
-        return values
+        return values - (means[self.groups] if len(means) > 1 else means)

@@ -59,7 +59,7 @@ class Ask:
 
 
 class AskGrid(SpeakerGrid):
-    name = "ask"
+    name, traces = "ask", [Answers.folder, SpeltAnswers.folder]
     public = ["ask.md", "ask/scores.csv", "ask/answers.csv", "ask/figures"]
 
     @property

@@ -18,6 +18,8 @@ class Grid:
     name: ClassVar[str]
     #: The study's public files, as patterns under results/.
     public: ClassVar[list[str]]
+    #: The folders of pieces that it alone makes, if every run of it makes some.
+    traces: ClassVar[list[str]] = []
 
     def __init__(self, stages: Stages, without: frozenset[str] = frozenset()) -> None:
         """`without` names models to leave out."""

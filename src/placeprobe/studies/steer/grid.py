@@ -42,7 +42,7 @@ class Steer:
 
 
 class SteerGrid(SpeakerGrid):
-    name = "steer"
+    name, traces = "steer", [States.folder]
     public = ["steer.md", "steer/scores.csv", "steer/answers.csv", "steer/figures"]
 
     @property

@@ -1,0 +1,136 @@
+"""The two studies that run a model with its head."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from support.data import towns
+from support.project import Project
+
+from placeprobe import ask, read_places
+from placeprobe.places.sphere import distance_km, points_of
+
+ASK, STEER = "results/ask.md", "results/steer.md"
+WORDINGS = ["{name} liegt in {answer}.", "In {name} ist {answer}."]
+ASKING = {
+    "datasets": ["towns.csv"],
+    "questions": ["side", "country"],
+    "question_catalog": {
+        "side": {"column": "side", "templates": WORDINGS},
+        "country": {"templates": ["In {name}, {answer}."]},
+    },
+}
+STEERING = {"dataset": "towns.csv", "layers": [1, -2], "strengths": [0, 2]}
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory, tiny):
+    project = Project.create(
+        tmp_path_factory.mktemp("speaking"),
+        model_catalog={name: {"source": str(tiny(name))} for name in ("llama", "roberta")},
+        contexts=["In {name}"],
+        ask=ASKING | {"models": ["llama", "roberta", "known.npz"]},
+        steer=STEERING | {"models": ["llama", "roberta", "known.npz"], "question": "side"},
+        strict={"bootstrap": 50},
+    )
+    sides = np.where(towns()["latitude"] > 0, "Rome", "Paris")
+    towns().assign(side=sides).to_csv(project / "towns.csv", index=False)
+    project.prepare(ASK, STEER, leaving=["ask_model", "ask_spelling", "steer_model"])
+    project.run(ASK, STEER)
+    return project
+
+
+def test_the_scores_of_asking(finished, tiny):
+    scores, answers = (finished.table(f"results/ask/{name}.csv") for name in ("scores", "answers"))
+    assert list(scores) == [
+        "model",
+        "dataset",
+        "question",
+        "template",
+        "metric",
+        "value",
+        "low",
+        "high",
+        "n",
+    ]
+    assert set(scores["model"]) == {"llama", "most-common", "spelling", "nameless:llama"}
+    assert scores.eval("low <= value <= high").all() and set(scores["n"]) == {48}
+    value = scores.set_index(["model", "question", "template", "metric"])["value"]
+
+    truth = np.where(towns()["latitude"] > 0, "Rome", "Paris")
+    said = [ask(tiny("llama"), each, towns()["name"], ["Paris", "Rome"]) for each in WORDINGS]
+    rights = [(each["answer"] == truth).mean() for each in said]
+    assert [value["llama", "side", each, "accuracy"] for each in WORDINGS] == pytest.approx(rights)
+    assert value["llama", "side", "mean", "accuracy"] == pytest.approx(np.mean(rights))
+    assert value["llama", "side", "mean", "spread"] == pytest.approx(np.ptp(rights))
+    assert value["most-common", "country", "mean", "macro_accuracy"] == pytest.approx(1 / 6)
+
+    countries = read_places("geonames-countries").set_index("name")
+    own = answers.query("question == 'country'")
+    km = distance_km(points_of(towns()), points_of(countries.loc[own["answer"]]))
+    assert value["llama", "country", "mean", "km"] == pytest.approx(km.mean())
+    assert own["encoded"].notna().all() and finished.files("ask/figures/cross-*.png")
+
+
+@pytest.mark.parametrize("page", [ASK, STEER])
+def test_a_model_without_a_head_is_left_out_with_the_reason(finished, page):
+    assert "no trained head" in finished.text(page) and "predicts no words" in finished.text(page)
+
+
+def test_the_scores_of_steering(finished):
+    scores, answers = (finished.table(f"results/steer/{n}.csv") for n in ("scores", "answers"))
+    assert list(scores) == [
+        "model",
+        "layer",
+        "edit",
+        "strength",
+        "metric",
+        "value",
+        "low",
+        "high",
+        "n",
+    ]
+    assert set(scores["edit"]) == {"none", "map", "probe", "random", "swap", "erase"}
+    assert set(scores["layer"]) == {1, 3} and set(scores["model"]) == {"llama"}
+    assert {"moved", "moved_by_permuted_map", "unrelated_kept"} <= set(scores["metric"])
+    idle = answers.query("strength == 0")
+    assert idle["edit"].nunique() == 7 and idle["unrelated_kept"].all()
+    assert (idle.groupby("place")["answer"].nunique() == 1).all()
+    places = pd.read_csv(finished / "towns.csv")
+    starts, goals = (points_of(places.loc[answers[end]]) for end in ("place", "goal_place"))
+    assert distance_km(starts, goals).min() >= 5000 and not set(answers["name"]) & set(
+        answers["goal"]
+    )
+    assert (answers["moved"] == ((points_of(answers) * (goals - starts)).sum(axis=1) > 0)).all()
+
+
+def test_a_new_wording_or_strength_runs_alone(finished):
+    def pending(target, **changes):
+        return [rule for rule, piece in finished.pending(target, **changes) if piece]
+
+    more = {"side": {"templates": [*WORDINGS, "{name}: {answer}"]}}
+    assert pending(ASK, ask={"models": ["llama"], "question_catalog": more}) == ["ask_model"]
+    stronger = {"models": ["llama"], "layers": [1], "edits": ["swap"], "strengths": [2, 3]}
+    assert pending(STEER, steer=stronger) == ["steer_model"]
+
+
+@pytest.mark.parametrize(
+    ("target", "changes", "message"),
+    [
+        (ASK, {"ask": {"question_catalog": {"side": {"column": "sied"}}}}, "Did you mean 'side'"),
+        (ASK, {"ask": {"question_catalog": {"side": {"forms": {"Roma": "x"}}}}}, "mean 'Rome'"),
+        (STEER, {"steer": {"layers": [4]}}, "no block of llama reads layer 4"),
+        (STEER, {"steer": {"far_km": 30_000}}, "The farthest is"),
+        (STEER, {"steer": {"question": "capital"}}, "does not suit towns.csv"),
+    ],
+)
+def test_wrong_settings_stop_the_plan(finished, capsys, target, changes, message):
+    with pytest.raises((SystemExit, Exception)):
+        finished.ask(target, **changes)
+    assert message in capsys.readouterr().err
+
+
+def test_locate_says_and_moves(finished):
+    arguments = ["Rome", "--model", "llama", "--move-to", "Sydney", "--strength", "0"]
+    said, moved = finished.cli("locate", *arguments).splitlines()[-2:]
+    assert said.startswith("llama says: Rome liegt in ")
+    assert moved == "Moved to Sydney (layer 2, strength 0): " + said.partition(": ")[2]
