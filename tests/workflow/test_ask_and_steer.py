@@ -19,7 +19,8 @@ ASKING = {
         "country": {"templates": ["In {name}, {answer}."]},
     },
 }
-STEERING = {"dataset": "towns.csv", "layers": [1, -2], "strengths": [0, 2]}
+STEERING = {"dataset": "towns.csv", "layers": [-4], "strengths": [0, 2]}
+STEERING["unrelated"] = {"template": "{name} or {answer}", "answers": ["Rome", "Paris"]}
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +35,7 @@ def finished(tmp_path_factory, tiny):
     )
     sides = np.where(towns()["latitude"] > 0, "Rome", "Paris")
     towns().assign(side=sides).to_csv(project / "towns.csv", index=False)
-    project.prepare(ASK, STEER, leaving=["ask_model", "ask_spelling", "steer_model"])
+    project.prepare(ASK, STEER, leaving=["ask_spelling", "steer_model"])
     project.run(ASK, STEER)
     return project
 
@@ -90,7 +91,7 @@ def test_the_scores_of_steering(finished):
         "n",
     ]
     assert set(scores["edit"]) == {"none", "map", "probe", "random", "swap", "erase"}
-    assert set(scores["layer"]) == {1, 3} and set(scores["model"]) == {"llama"}
+    assert set(scores["layer"]) == {1} and set(scores["model"]) == {"llama"}
     assert {"moved", "moved_by_permuted_map", "unrelated_kept"} <= set(scores["metric"])
     idle = answers.query("strength == 0")
     assert idle["edit"].nunique() == 7 and idle["unrelated_kept"].all()
@@ -109,7 +110,7 @@ def test_a_new_wording_or_strength_runs_alone(finished):
 
     more = {"side": {"templates": [*WORDINGS, "{name}: {answer}"]}}
     assert pending(ASK, ask={"models": ["llama"], "question_catalog": more}) == ["ask_model"]
-    stronger = {"models": ["llama"], "layers": [1], "edits": ["swap"], "strengths": [2, 3]}
+    stronger = {"models": ["llama"], "edits": ["swap"], "strengths": [2, 3]}
     assert pending(STEER, steer=stronger) == ["steer_model"]
 
 
