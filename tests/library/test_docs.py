@@ -15,8 +15,10 @@ from placeprobe.config import Config, load_config
 from placeprobe.config.catalogs import COLUMN_TASKS, PROBES
 from placeprobe.config.models import ModelEntry
 from placeprobe.places.dataset import DatasetEntry
+from placeprobe.studies.ask.settings import AskSettings, Question
 from placeprobe.studies.atlas.settings import AtlasSettings, AtlasToy
 from placeprobe.studies.nplm.settings import Experiment, NplmSettings
+from placeprobe.studies.steer.settings import SteerSettings, Unrelated
 from placeprobe.studies.strict.settings import StrictSettings
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
@@ -58,6 +60,7 @@ def test_every_key_is_documented():
     manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
     entries = [ModelEntry, DatasetEntry, *PROBES.values(), *COLUMN_TASKS.values()]
     sections = [StrictSettings, NplmSettings, Experiment, AtlasSettings, AtlasToy]
+    sections += [AskSettings, Question, SteerSettings, Unrelated]
     fields = (section.model_fields for section in [Config, *entries, *sections])
     keys = {field.alias or key for own in fields for key, field in own.items()}
     assert not {key for key in keys if not re.search(f"`{key}[`:]", manual)}
