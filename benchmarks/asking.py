@@ -49,6 +49,7 @@ def measure(model: str, sample: int) -> None:
     peer = (scorer.MaskedLMScorer if is_masked else scorer.IncrementalLMScorer)(
         fetch(origin).path, "cpu"
     )
+    type(peer.tokenizer).batch_encode_plus = type(peer.tokenizer).__call__  # Its former name.
     slow, scores = timed(lambda: np.array([with_minicons(peer, n, answers) for n in some["name"]]))
     # Its masked score lets each word of an answer see the later ones.
     same = ~some["answer"].str.contains(" ") if is_masked else some["answer"].notna()
@@ -62,5 +63,7 @@ def measure(model: str, sample: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sample", type=int, default=8, help="cities for minicons")
-    for name in ("gpt2", "bert"):
-        measure(name, parser.parse_args().sample)
+    parser.add_argument("models", nargs="*", default=["gpt2", "bert"])
+    options = parser.parse_args()
+    for name in options.models:
+        measure(name, options.sample)

@@ -11,6 +11,7 @@ from runs import prepare, run, save_vectors, some_places
 
 #: In MB: on a cluster, two Snakemakes stay in memory beside the job.
 STARTERS = 400
+LOCAL = ["places", "models", "publish_places"]
 CASES = {"wide": (6204, 8192), "long": (200_000, 768)}
 
 
@@ -54,7 +55,9 @@ def measure(folder: Path, count: int, width: int) -> pd.DataFrame:
         *within,
         "strict={layer_sweep: false, baselines: []}",
     )
-    jobs = job_costs(folder).assign(share=lambda jobs: (jobs["peak"] + STARTERS) / jobs["asked"])
+    jobs = job_costs(folder)
+    is_submitted = jobs["log"].str.contains("/") & ~jobs["kind"].isin(LOCAL)
+    jobs["share"] = (jobs["peak"] + STARTERS * is_submitted) / jobs["asked"]
     return jobs.sort_values("share").groupby("kind")[["peak", "asked", "share"]].last()
 
 

@@ -41,7 +41,7 @@ def plain_score(model, tokenizer, template, name, answer):
         return -float(model(input_ids=ids, labels=ids).loss) * len(own)
     ids = tokenizer(before + answer + after, return_tensors="pt")["input_ids"]
     start, end = (1 + len(tokenizer.tokenize(t)) for t in (before.rstrip(), before + answer))
-    own = [i for i in range(start, end) if tokenizer.decode(ids[0, i]).strip()]
+    own = list(range(start, end))
     masked, total = ids.clone(), 0.0
     masked[0, own] = tokenizer.mask_token_id
     for i in own:
@@ -135,6 +135,24 @@ def test_what_cannot_be_asked(tiny, model, arguments, error, message):
     given = {"template": CITY, "names": NAMES, "answers": ANSWERS} | arguments
     with pytest.raises(error, match=message):
         ask(model if "-" in model else tiny(model), **given)
+
+
+def test_answers_that_read_alike_are_refused():
+    real_tokenizer(source := "distilbert/distilbert-base-cased")
+    with pytest.raises(ModelError, match="as the same tokens"):
+        ask(source, CITY, ["Nairobi"], ["ኬንያ", "ኢትዮጵያ"])
+
+
+def test_a_model_whose_blocks_are_parts_of_layers_is_not_steered(tiny):
+    config = hf.XLMConfig(vocab_size=400, emb_dim=16, n_layers=3, n_heads=2)
+    folder = tiny("bert").with_name("xlm")
+    hf.XLMWithLMHeadModel(config).save_pretrained(folder)
+    hf.AutoTokenizer.from_pretrained(tiny("bert")).save_pretrained(folder)
+    with (
+        Transformer().speaking(str(folder), "cpu") as speaker,
+        pytest.raises(ModelError, match="no blocks"),
+    ):
+        mean_states(speaker, [Prompt(CITY, "Rome", ANSWERS)])
 
 
 def test_the_built_in_questions():

@@ -47,7 +47,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     locate.add_argument("--move-to", metavar="PLACE", help="edit the name's states, and ask again")
     locate.add_argument("--layer", type=int, help="of that edit (default: a middle one)")
-    locate.add_argument("--strength", type=float, default=2, help="of that edit (default: 2)")
+    locate.add_argument("--strength", type=float, help="of that edit (default: 2)")
     return parser
 
 
@@ -88,9 +88,13 @@ def _locate(options: argparse.Namespace, others: list[str]) -> None:
     from placeprobe.config import load_config
 
     config = load_config(*config_layers(options))
-    move = (
-        None if options.move_to is None else Move(options.move_to, options.layer, options.strength)
-    )
+    move = None
+    if options.move_to is not None:
+        move = Move(
+            options.move_to, options.layer, 2 if options.strength is None else options.strength
+        )
+    elif (options.layer, options.strength) != (None, None):
+        raise ConfigError("--layer and --strength belong to an edit. Add --move-to, or drop them.")
     print("\n".join(locate(config, options.name, options.model, options.dataset, move)))
 
 

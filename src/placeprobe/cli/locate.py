@@ -30,7 +30,8 @@ def locate(
     places, label = stages.dataset(dataset).places, chosen.label
     goals = _truth(places, tidy(move.to)) if move else None
     if move and goals is not None:
-        move.require_possible(chosen, goals)
+        files = stages.fetch(chosen)
+        move.require_possible(chosen, goals, files.known_layers() if files else None)
     stored = made(config, stages.vectors(model, dataset), f"Embedding {dataset} with {model}")
     vectors = for_places(np.load(stored.path(".npy")), places["name"])
 

@@ -30,7 +30,9 @@ class Move:
     layer: int | None
     strength: float
 
-    def require_possible(self, model: Model, goals: pd.DataFrame) -> None:
+    def require_possible(self, model: Model, goals: pd.DataFrame, states: int | None) -> None:
+        if states and self.layer is not None and not model.why_mute:
+            resolve_layer(self.layer, states - 1, model.name, "--layer")
         if model.why_mute:
             raise Mute(f"--move-to: {model.why_mute} Give a trained transformer.")
         if goals.empty:
@@ -44,7 +46,8 @@ def said(config: Config, name: str) -> list[str]:
     model, countries = config.model(config.models[0]), gazetteer.countries()
     if model.why_mute or not (model.origin and isinstance(model.source, Transformer)):
         return []
-    question = "continent" if name in set(countries["name"]) else "country"
+    is_country = name.casefold() in set(countries["name"].str.casefold())
+    question = "continent" if is_country else "country"
     asked, template = quiz(question, Question(), countries), WORDINGS[question][0]
     subject = dict(zip(countries["name"], asked.names(template), strict=True)).get(name, name)
     prompt = Prompt(template, subject, list(answers_by_form(asked.forms)))
@@ -65,16 +68,17 @@ def moved(config: Config, name: str, move: Move, journey: Floats) -> list[str]:
     model, steer = config.model(config.models[0]), config.steer
     settings = steer.model_copy(update={"models": [model.name], "layers": None})
     config = config.model_copy(update={"steer": settings})
-    states = SteerGrid(Stages(config)).states(model.name)
+    grid = SteerGrid(Stages(config))
+    states = grid.states(model.name)
     record = made(config, states, f"Reading the states of {steer.dataset}").record()
     if "why" in record:
         raise Mute(f"--move-to: {record['why']}")
     asked = DEPTHS[1] if move.layer is None else move.layer
     layer = resolve_layer(asked, record["layers"], model.name, "--layer")
     vectors, points = states.ground(layer, steer.seed).training
-    others = np.array(states.names[len(states.goals) :]) != name
+    others = [each.casefold() != name.casefold() for each in states.names[len(states.goals) :]]
     shift = journey @ position_map(vectors[others], points[others])
-    prompt = Prompt(states.template, name, list(answers_by_form(states.forms)))
+    prompt = Prompt(states.template, name, list(answers_by_form(grid.quiz.forms)))
     with states.voice.speaking() as speaker:
         (before,) = speaker.reply([prompt])
         (after,) = steered(speaker, [prompt], layer, lambda place, state: shift, move.strength)

@@ -107,7 +107,9 @@ class Config(Section):
         for name, probe in self.probe_catalog.items():
             require_known(probe.named_tasks(), tasks, "probe_catalog", name)
         # An entry needs no source if its name is one. A plain word that is none is a typo.
-        for key, selected in (("model_catalog", self.models), ("dataset_catalog", self.datasets)):
+        models = [*self.models, *self.ask.models, *self.steer.models, *self.atlas.models]
+        datasets = [*self.datasets, *self.ask.datasets, self.steer.dataset, *self.atlas.datasets]
+        for key, selected in (("model_catalog", models), ("dataset_catalog", datasets)):
             catalog = getattr(self, key)
             defined = [name for name, entry in catalog.items() if entry.source]
             for name in catalog:
@@ -133,13 +135,13 @@ class Config(Section):
         read = [column for task in self.strict_tasks.values() for column in task.reads]
         numbers = {column.name for column in read if column.is_number}
         labels = {*(column.name for column in read if not column.is_number), *self.strict.splits}
+        labels |= {each.column for each in self.ask.question_catalog.values() if each.column}
         if both := sorted(numbers & labels - set(gazetteer.COLUMNS)):
             raise ConfigError(
-                f"task_catalog: {both[0]} is read as a number, and also as a class or a split. "
-                "Copy the column under another header for one of the two."
+                f"task_catalog: {both[0]} is read as a number, and also as a class, a split "
+                "or an answer. Copy the column under another header for one of the two."
             )
-        asked = filter(None, (question.column for question in self.ask.question_catalog.values()))
-        names = {*numbers, *labels, *self.strict.breakdowns, *asked}
+        names = {*numbers, *labels, *self.strict.breakdowns}
         return [Column(name, name in numbers) for name in sorted(names - {"random"})]
 
     def reading(self, dataset: str = "", context: str = "mean") -> Reading:

@@ -45,7 +45,7 @@ class Borrowed(Checkpoint):
         if head and (self.config.is_encoder_decoder or not has_head):
             raise Mute(
                 f"model: a {type(body).__name__} cannot be asked. "
-                "Load it with AutoModelForMaskedLM or AutoModelForCausalLM."
+                "Give its name or path, so that it is loaded with its head if it has one."
             )
         if device not in ("auto", body.device.type):
             raise ModelError(

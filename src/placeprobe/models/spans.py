@@ -71,7 +71,7 @@ def spans_between(
         return_special_tokens_mask=True,
         verbose=False,
     )
-    unknown_id, is_fast = _unknown_id(tokenizer), tokenizer.is_fast
+    unknown_token, is_fast = unknown_id(tokenizer), tokenizer.is_fast
 
     spans = []
     for row, (name, sentence) in enumerate(zip(names, sentences, strict=True)):
@@ -86,7 +86,7 @@ def spans_between(
             for i, (first, last) in enumerate(offsets)
             if not added[i]
             and max(first, start) < min(last, end)
-            and not _is_blank(tokenizer, ids[i])
+            and not is_blank(tokenizer, ids[i])
         ]
         if not positions:
             raise ModelError(
@@ -95,14 +95,14 @@ def spans_between(
         outside = (
             sentence[offsets[positions[0]][0] : start] + sentence[end : offsets[positions[-1]][1]]
         )
-        unknown = any(ids[i] == unknown_id for i in positions)
+        unknown = any(ids[i] == unknown_token for i in positions)
         after = max(i for i in range(len(ids)) if not added[i]) - positions[-1]
         spans.append(Span(ids, positions, unknown, bool(outside.strip()), after))
     return spans
 
 
 @lru_cache(maxsize=2**16)
-def _is_blank(tokenizer: Any, token_id: int) -> bool:
+def is_blank(tokenizer: Any, token_id: int) -> bool:
     if not tokenizer.is_fast:  # Part of a character would decode to nothing.
         return not tokenizer.convert_ids_to_tokens(token_id).strip(" \n▁")
     return not tokenizer.decode([token_id]).strip()
@@ -124,6 +124,6 @@ def _counted_offsets(
     return [(start, end) if position in inside else (0, 0) for position in range(len(added))]
 
 
-def _unknown_id(tokenizer: Any) -> int | None:
+def unknown_id(tokenizer: Any) -> int | None:
     # Byte-level tokenizers spell everything, and give the end-of-text token as their unknown one.
     return None if tokenizer.unk_token_id == tokenizer.eos_token_id else tokenizer.unk_token_id

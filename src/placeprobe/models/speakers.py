@@ -3,6 +3,7 @@
 import copy
 import math
 import unicodedata
+import warnings
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -15,20 +16,21 @@ import torch
 from torch import Tensor
 
 from placeprobe.arrays import slices
-from placeprobe.errors import ModelError, Mute
+from placeprobe.errors import Caution, ModelError, Mute
 from placeprobe.models import forward
 from placeprobe.models.loading import Checkpoint
 from placeprobe.models.prompts import Prompt, Reply
 from placeprobe.models.running import batch_tokens, device_of
 from placeprobe.models.search import Branch, Query, Search, Statement
 from placeprobe.models.sizes import Precision
-from placeprobe.models.spans import as_chat, spans_between
+from placeprobe.models.spans import as_chat, is_blank, spans_between, unknown_id
+from placeprobe.text import bare
 
 #: Wraps each pass, given its rows' prompts by number, and the position of its first token.
 Around = Callable[[list[int], int], AbstractContextManager[Any]]
 
 #: The prompts that are searched together, and the queries that they make in each round.
-PROMPTS, QUERIES = 512, 64
+PROMPTS, QUERIES = 1024, 128
 
 
 def untouched(owners: list[int], offset: int) -> AbstractContextManager[None]:
@@ -48,6 +50,7 @@ class Speaker(ABC):
         self.name, self.tokenizer, self.model = checkpoint.name, checkpoint.tokenizer, model
         self.limit, self.device = checkpoint.max_tokens(model.base_model), device_of(model)
         self.vocabulary = len(model.get_input_embeddings().weight)
+        self.unknown, self.has_warned = unknown_id(self.tokenizer), False
         # A token's logits take more room than its states.
         self.budget = batch_tokens(self.model) * 2**15 // max(self.vocabulary, 2**15)
 
@@ -90,7 +93,26 @@ class Speaker(ABC):
                     f"{self.name}: the tokenizer gives {prompt.filled(answer)[:80]!r} a token that "
                     "the model lacks. Save the model with its own tokenizer."
                 )
+        self._require_legible(prompt, statements)
         return statements
+
+    def _require_legible(self, prompt: Prompt, statements: list[Statement]) -> None:
+        """Answers that it reads alike would tie, and the first would always win."""
+        seen: dict[tuple[int, ...], str] = {}
+        for statement, answer in zip(statements, prompt.answers, strict=True):
+            if (other := seen.setdefault(statement.ids, answer)) != answer and bare(other) != bare(
+                answer
+            ):
+                raise ModelError(
+                    f"{self.name} reads the answers {other!r} and {answer!r} as the same tokens. "
+                    "Give them forms in a script that it knows, or ask another model."
+                )
+        if self.unknown is not None and not self.has_warned:
+            unread = (answer for ids, answer in seen.items() if self.unknown in ids)
+            if example := next(unread, None):
+                self.has_warned = True
+                message = f"{self.name} reads an unknown token, as in {prompt.filled(example)!r}."
+                warnings.warn(f"{message} Such scores say little.", Caution, stacklevel=1)
 
     def _search(self, searches: dict[int, Search], around: Around, prefixes: Prefixes) -> None:
         """In rounds. Queries of one length make a batch, so that nothing is padded."""
@@ -146,7 +168,13 @@ class Masked(Speaker):
 
     def statements(self, prompt: Prompt) -> list[Statement]:
         spans = spans_between(self.tokenizer, prompt.before, prompt.answers, prompt.after, True)
-        return [Statement(tuple(span.ids), span.positions) for span in spans]
+        statements = []
+        for span in spans:  # A space is part of it, whether or not that is a token of its own.
+            first = span.positions[0]
+            if first and is_blank(self.tokenizer, span.ids[first - 1]):
+                first -= 1
+            statements.append(Statement(tuple(span.ids), range(first, span.positions[-1] + 1)))
+        return statements
 
     def query(self, statement: Statement, done: int) -> Query:
         ids, mask = list(statement.ids), self.tokenizer.mask_token_id

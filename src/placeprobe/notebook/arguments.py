@@ -65,7 +65,7 @@ def clean_names(names: Iterable[str], key: str = "names") -> list[str]:
     for position, name in enumerate(names):
         try:
             if not isinstance(name, str):
-                raise ValueError("is not text. Fill it in or remove it")
+                raise ValueError("is not text. Fill it in, convert it with `str`, or remove it")
             cleaned.append(clean_name(name))
         except ValueError as error:
             raise ConfigError(f"{key}[{position}]: {str(name)[:40]!r} {error}.") from None

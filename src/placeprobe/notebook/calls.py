@@ -36,7 +36,7 @@ from placeprobe.settings import (
     Text,
     one_of,
 )
-from placeprobe.studies.ask.steps.answers import best_answers
+from placeprobe.studies.ask.steps.answers import best_answers, prompts_for
 from placeprobe.vectors.average import distinct
 from placeprobe.vectors.model import Reading
 from placeprobe.vectors.transformer import Transformer
@@ -115,12 +115,13 @@ def ask(
     with explained():
         asked = _Asking(template=template, answers=dict(answers), device=device)  # type: ignore[arg-type]
     cleaned, chosen = clean_names(names), as_model(model, tokenizer, entry)
+    prompts = prompts_for(template, distinct(cleaned), asked.answers, {})
     if chosen.why_mute or not isinstance(chosen.source, Transformer):
         raise Mute(f"{chosen.why_mute} Give a trained transformer.")
     with chosen.source.speaking(
         fetch(chosen.origin).path if chosen.origin else "", device
     ) as speaker:
-        table = best_answers(speaker, template, distinct(cleaned), asked.answers)
+        table = best_answers(speaker, prompts, asked.answers)
     return table.set_index("name").loc[cleaned].reset_index()
 
 

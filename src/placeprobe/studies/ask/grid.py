@@ -14,7 +14,6 @@ from placeprobe.probing.splits import Split
 from placeprobe.studies.ask.quiz import Quiz, lacks, quiz
 from placeprobe.studies.ask.settings import Question
 from placeprobe.studies.ask.speakers import SpeakerGrid, Speakers
-from placeprobe.studies.ask.steps.answers import answers_by_form
 from placeprobe.studies.ask.steps.recipes import Answers, SpeltAnswers
 from placeprobe.studies.common.study import Cell, LeftOut, PlaceSet
 from placeprobe.vectors.average import distinct
@@ -68,7 +67,7 @@ class AskGrid(SpeakerGrid):
 
     @property
     def datasets(self) -> list[str]:
-        return self.config.ask.datasets
+        return self.known(self.config.ask.datasets, "ask.datasets")
 
     def left_out(self, dataset: str) -> list[LeftOut]:
         ask, places = self.config.ask, self.stages.dataset(dataset).places
@@ -83,9 +82,7 @@ class AskGrid(SpeakerGrid):
     @cache
     def quiz(self, dataset: str, question: str) -> Quiz:
         places = self.stages.dataset(dataset).places
-        found = quiz(question, self.config.ask.question(question), places)
-        answers_by_form(found.forms)
-        return found
+        return quiz(question, self.config.ask.question(question), places)
 
     def asking(self, model: str, dataset: str, question: str, template: str) -> Asking:
         found, stem = self.quiz(dataset, question), self.stages.plain(dataset).name

@@ -15,6 +15,7 @@ from placeprobe.places.sphere import distance_km, points_of, to_degrees, to_poin
 from placeprobe.places.wording import country_forms
 from placeprobe.probing.splits import FEWEST
 from placeprobe.studies.ask.settings import Question
+from placeprobe.studies.ask.steps.answers import answers_by_form
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,7 @@ def quiz(name: str, question: Question, places: pd.DataFrame) -> Quiz:
                 f"{suggest(given, forms)}"
             )
         forms[answer] = own
+    answers_by_form(forms, f"ask.question_catalog.{name}.forms")
     is_of_countries = name != "country" and not question.column
     return replace(found, forms=forms, in_english=is_of_countries and not question.templates)
 

@@ -162,6 +162,8 @@ class AskReport:
         for column in (column for column in self.study.breakdowns if column in places):
             ways[column] = dict.fromkeys(marks.models, groups_by(places, column))
         blocks: list[Block] = [Heading("Where it is right", 3)]
+        absent = (column for column in self.study.breakdowns if column not in places)
+        blocks += [f"{marks.topic.dataset} has no {column} column." for column in absent]
         for title, groups in sorted(ways.items(), key=lambda way: way[0] == "Country"):
             columns = {
                 self.labels[m]: group_cells(marks.mean(m)["right"], g, 2) for m, g in groups.items()

@@ -1,8 +1,12 @@
 """The models of a study that needs their heads."""
 
+import re
 from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
+from placeprobe.errors import ConfigError
 from placeprobe.pieces.recipe import Recipe
 from placeprobe.reporting.document import Block, Heading, Table
 from placeprobe.studies.ask.steps.recipes import Voice
@@ -40,7 +44,12 @@ class SpeakerGrid(ProtocolGrid):
 
     @property
     def entrants(self) -> list[str]:
-        return [name for name in self.named if not self.config.model(name).why_mute]
+        with _under(f"{self.name}.models"):
+            return [name for name in self.named if not self.config.model(name).why_mute]
+
+    def known(self, datasets: list[str], key: str) -> list[str]:
+        with _under(key):
+            return [name for name in datasets if self.config.dataset(name)]
 
     def speakers(self) -> Speakers:
         models = [self.config.model(name) for name in self.named]
@@ -52,3 +61,12 @@ class SpeakerGrid(ProtocolGrid):
         assert weights and isinstance(model.source, Transformer)
         source = model.source.model_copy(update={"store": "float32", **changes})
         return Voice(weights, source, self.config.device, self.config.gpu_gb)
+
+
+@contextmanager
+def _under(key: str) -> Iterator[None]:
+    """An unknown name is reported under the study's key, and not under the main one."""
+    try:
+        yield
+    except ConfigError as error:
+        raise ConfigError(re.sub(r"^(models|datasets):", f"{key}:", str(error))) from None

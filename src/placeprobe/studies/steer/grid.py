@@ -51,7 +51,7 @@ class SteerGrid(SpeakerGrid):
 
     @property
     def datasets(self) -> list[str]:
-        return [self.config.steer.dataset]
+        return self.known([self.config.steer.dataset], "steer.dataset")
 
     @property
     def layers(self) -> list[int] | list[float]:
@@ -74,15 +74,22 @@ class SteerGrid(SpeakerGrid):
         if steer.question not in ask.known:
             advice = suggest(steer.question, ask.known)
             raise ConfigError(f"steer.question: {steer.question!r} is unknown. {advice}")
+        dataset = self.stages.dataset(self.datasets[0])
         asked = (
             steer.question,
             ask.question(steer.question),
-            self.stages.dataset(steer.dataset).places,
+            dataset.places,
         )
         if why := lacks(*asked):
+            column = ask.question(steer.question).column
+            advice = (
+                f" {suggest(column, dataset.available)}"
+                if column and column not in dataset.places
+                else ""
+            )
             raise ConfigError(
                 f"steer: the question {steer.question} does not suit {steer.dataset}, as {why}. "
-                "Set another `steer.dataset` or `steer.question`."
+                f"Set another `steer.dataset` or `steer.question`.{advice}"
             )
         return quiz(*asked)
 
@@ -122,6 +129,19 @@ class SteerGrid(SpeakerGrid):
             goals.append(len(tested) + int(chosen))
         return Journeys([*tested.tolist(), *training.tolist()], goals)
 
+    @cached_property
+    def forms(self) -> dict[str, list[str]]:
+        """Of the candidates: the answers that are right for some tested place or goal."""
+        rows, goals = self.journeys.places, self.journeys.goals
+        ends = [*rows[: len(goals)], *(rows[goal] for goal in goals)]
+        right = set(self.quiz.truths[ends].explode())
+        if len(right) < 2:
+            raise ConfigError(
+                f"steer: all the tested places and goals have the answer {right.pop()!r}. "
+                "Set another `steer.question`."
+            )
+        return {answer: own for answer, own in self.quiz.forms.items() if answer in right}
+
     @cache
     def states(self, model: str) -> States:
         voice, rows = self.voice(model, chat_template=False), self.journeys.places
@@ -130,9 +150,10 @@ class SteerGrid(SpeakerGrid):
                 resolve_layer(layer, count - 1, model)
         places, stem = self.quiz.places.loc[rows], self.stages.plain(self.config.steer.dataset).name
         names = self.quiz.names(self.template)[rows].tolist()
+        barred = self.quiz.barred(self.template)
         positions = (places["latitude"].tolist(), places["longitude"].tolist())
         return States(
-            voice, stem, self.template, self.quiz.forms, names, *positions, self.journeys.goals
+            voice, stem, self.template, self.forms, barred, names, *positions, self.journeys.goals
         )
 
     def steered(

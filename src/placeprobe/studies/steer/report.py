@@ -47,7 +47,7 @@ class SteerReport:
         if len(self.scores):
             blocks += self._introduction()
         for position, (model, own) in enumerate(self._by_edit.groupby("model", sort=False), 1):
-            blocks += [Heading(labels[model]), self._candidates(model)]
+            blocks += [Heading(labels[model])]
             blocks += [self._table(own, metric) for metric in CAPTIONS]
             blocks.append(self._map(model, own, position))
         return [
@@ -69,20 +69,18 @@ class SteerReport:
     def _introduction(self) -> list[Block]:
         settings, journeys = self.study.settings, self.study.journeys
         tested, used = len(journeys.goals), set(self._by_edit["edit"])
+        states = self.study.plain[0].piece.states
         rows = [[edit, meaning] for edit, meaning in MEANINGS.items() if edit in used]
         return [
             f"Each of {tested:,} held-out places of {settings.dataset} is sent to one of "
             f"{len(journeys.places) - tested:,} training places, {settings.far_km:,g} km or more "
             "away, by adding to its name's tokens at one layer. The model then completes "
-            f"“{self.study.plain[0].piece.states.template}” The unrelated prediction is "
+            f"“{states.template}” It chooses among the {len(states.forms):,} answers that are "
+            "right for one of these places or goals. The unrelated prediction is "
             f"“{settings.unrelated.template}” Intervals are 95%.",
             Table("edits", "", ["Edit", "Is"], rows, labels=2),
             self._curves(),
         ]
-
-    def _candidates(self, model: str) -> str:
-        states = next(each.piece.states for each in self.study.plain if each.model == model)
-        return f"It chooses among the {len(states.record()['forms']):,} answers of fewest tokens."
 
     def _table(self, scores: pd.DataFrame, metric: str) -> Table:
         own, rows = scores[scores["metric"] == metric].sort_values(["strength", "layer"]), []

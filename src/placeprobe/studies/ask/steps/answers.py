@@ -15,34 +15,34 @@ if TYPE_CHECKING:
 Forms = Mapping[str, Sequence[str]]
 
 
-def answers_by_form(forms: Forms) -> dict[str, str]:
+def answers_by_form(forms: Forms, key: str = "answers") -> dict[str, str]:
     found: dict[str, str] = {}
     for answer, own in forms.items():
         for form in own:
+            if not form.strip():
+                raise ConfigError(f"{key}: a form of {answer!r} is blank. Remove it.")
             if found.setdefault(form, answer) != answer:
                 raise ConfigError(
-                    f"forms: {form!r} stands for both {found[form]!r} and {answer!r}. Keep one."
+                    f"{key}: {form!r} stands for both {found[form]!r} and {answer!r}. Keep one."
                 )
     return found
 
 
-def best_answers(
-    speaker: "Speaker",
-    template: str,
-    names: Sequence[str],
-    forms: Forms,
-    barred: Mapping[str, str] | None = None,
-) -> pd.DataFrame:
-    """`name, answer, log_probability`. `barred` has the answer that a name cannot have."""
-    answer_of, prompts = answers_by_form(forms), []
-    every = list(answer_of)
+def prompts_for(
+    template: str, names: Sequence[str], forms: Forms, barred: Mapping[str, str]
+) -> list[Prompt]:
+    """`barred` has the answer that a name cannot have."""
+    every, prompts = list(answers_by_form(forms)), []
     for name in names:
-        own = (barred or {}).get(name)
-        prompts.append(
-            Prompt(template, name, [f for f in every if answer_of[f] != own] if own else every)
-        )
+        own = forms.get(barred[name], ()) if name in barred else ()
+        prompts.append(Prompt(template, name, [f for f in every if f not in own] if own else every))
+    return prompts
+
+
+def best_answers(speaker: "Speaker", prompts: list[Prompt], forms: Forms) -> pd.DataFrame:
+    answer_of = answers_by_form(forms)
     rows = [
-        (name, answer_of[reply.answer], reply.log_probability)
-        for name, reply in zip(names, speaker.reply(prompts), strict=True)
+        (prompt.name, answer_of[reply.answer], reply.log_probability)
+        for prompt, reply in zip(prompts, speaker.reply(prompts), strict=True)
     ]
     return pd.DataFrame(rows, columns=["name", "answer", "log_probability"])

@@ -16,7 +16,7 @@ from placeprobe.pieces.vectors import VECTOR_CODE
 from placeprobe.probing.probes.sparse_ridge import SparseRidge
 from placeprobe.probing.probes.spelling import Spelling
 from placeprobe.probing.splits import draw_folds
-from placeprobe.studies.ask.steps.answers import best_answers
+from placeprobe.studies.ask.steps.answers import best_answers, prompts_for
 from placeprobe.text import slug
 from placeprobe.vectors.transformer import Transformer
 
@@ -71,15 +71,16 @@ class Answers(Recipe):
     def needs(self) -> Needs:
         """A masked model reads a statement once for each length of answer, and a few times more."""
         count, answers = len(self.names), len(self.forms)
-        passes = 3 if self.voice.weights.sizes().is_causal else min(14, 2 + answers / 5)
-        texts = Cost(400 * min(count, 512) * answers, count * answers / 10_000)
+        passes = 3 if self.voice.weights.sizes().is_causal else min(9, 2 + answers / 5)
+        texts = Cost(400 * min(count, 1024) * answers, count * answers / 10_000)
         return self.voice.needs(count * passes, texts)
 
     def make(self) -> None:
+        prompts = prompts_for(self.template, self.names, self.forms, self.barred)
         record: dict[str, Any]
         try:
             with self.voice.speaking() as speaker:
-                table = best_answers(speaker, self.template, self.names, self.forms, self.barred)
+                table = best_answers(speaker, prompts, self.forms)
             record = table.to_dict("list")
         except Mute as error:
             record = {"why": str(error)}

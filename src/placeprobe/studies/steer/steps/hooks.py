@@ -10,6 +10,7 @@ from torch import Tensor
 
 from placeprobe.arrays import Floats
 from placeprobe.errors import Mute
+from placeprobe.models.forward import hidden_states
 from placeprobe.models.prompts import Prompt, Reply
 from placeprobe.models.speakers import Around, Speaker
 from placeprobe.studies.steer.steps.edits import Edit
@@ -26,8 +27,26 @@ def blocks_of(speaker: Speaker) -> torch.nn.ModuleList:
     return max(found, key=lambda blocks: sum(weights.numel() for weights in blocks.parameters()))
 
 
+def _require_layers_enter_blocks(speaker: Speaker, prompt: Prompt) -> None:
+    """In some models the largest list holds only a part of each layer."""
+    blocks, entering = blocks_of(speaker), []
+
+    def note(block: Any, given: tuple[Any, ...], named: dict[str, Any]) -> None:
+        entering.append((given[0] if given else named.get("hidden_states", torch.zeros(0))).clone())
+
+    with ExitStack() as hooks:
+        for block in blocks:
+            hooks.enter_context(block.register_forward_pre_hook(note, with_kwargs=True))
+        states = hidden_states(speaker.model, [list(speaker.statements(prompt)[0].ids)])
+    # Recurrent models leave the embeddings out of their states.
+    last = [layer.cpu() for layer in states[-3:-1]]
+    if len(entering) != len(blocks) or not any(entering[-1].cpu().equal(each) for each in last):
+        raise Mute(f"{speaker.name} has no blocks that take its layers whole. Steer another model.")
+
+
 def mean_states(speaker: Speaker, prompts: Sequence[Prompt]) -> Floats:
     """[layers, prompts, width], over each name's tokens."""
+    _require_layers_enter_blocks(speaker, prompts[0])
     layers, positions = range(len(blocks_of(speaker))), [speaker.name_positions(p) for p in prompts]
     means: dict[int, Floats] = {}
     seen = set()
@@ -40,8 +59,6 @@ def mean_states(speaker: Speaker, prompts: Sequence[Prompt]) -> Floats:
             means[layer][prompt] += state / len(positions[prompt])
 
     speaker.reply(prompts, _on_names(speaker, layers, positions, record))
-    if len(means) < len(layers):
-        raise Mute(f"{speaker.name} does not call each of its blocks. Steer another model.")
     return np.stack([means[layer] for layer in layers])
 
 
@@ -61,8 +78,6 @@ def _on_names(
     blocks = blocks_of(speaker)
 
     def changed(states: Tensor, layer: int, owners: list[int], offset: int) -> Tensor:
-        if states.ndim != 3 or len(states) != len(owners):
-            raise Mute(f"{speaker.name} does not pass on one state for each token. Steer another.")
         states = states.clone()
         for row, owner in enumerate(owners):
             for position in positions[owner]:

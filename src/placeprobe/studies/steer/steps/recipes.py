@@ -1,7 +1,7 @@
 """The recipes of steering."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,18 +12,13 @@ from placeprobe.models.prompts import Prompt
 from placeprobe.pieces.recipe import Needs, Recipe
 from placeprobe.places.sphere import to_points
 from placeprobe.studies.ask.steps import recipes as asking
-from placeprobe.studies.ask.steps.answers import answers_by_form
+from placeprobe.studies.ask.steps.answers import answers_by_form, prompts_for
 from placeprobe.studies.ask.steps.recipes import Voice
 from placeprobe.studies.steer.settings import Unrelated
 from placeprobe.studies.steer.steps.edits import Ground, edit_of
 from placeprobe.text import slug
 
-if TYPE_CHECKING:
-    from placeprobe.models.speakers import Speaker
-
 CODE = (*asking.CODE, "places", "studies/steer/steps")
-#: The candidates are the answers of fewest tokens, and at least so many.
-FEWEST_ANSWERS = 50
 
 
 @dataclass(frozen=True)
@@ -36,6 +31,7 @@ class States(Recipe):
     dataset: str  # for the path
     template: str
     forms: dict[str, list[str]]
+    barred: dict[str, str]
     names: list[str]
     latitudes: list[float]
     longitudes: list[float]
@@ -54,14 +50,12 @@ class States(Recipe):
     def make(self) -> None:
         from placeprobe.studies.steer.steps.hooks import mean_states
 
+        first = next(iter(self.forms.values()))[:1]  # A masked model needs some answer to mask.
         record: dict[str, Any]
         try:
             with self.voice.speaking() as speaker:
-                forms = self._shortest(speaker)
-                states = mean_states(
-                    speaker, [Prompt(self.template, n, forms[:1]) for n in self.names]
-                )
-            record = {"forms": forms, "layers": len(states)}
+                states = mean_states(speaker, [Prompt(self.template, n, first) for n in self.names])
+            record = {"layers": len(states)}
         except Mute as error:
             states, record = np.zeros(0), {"why": str(error)}
         write_array(self.path(".npy"), states)
@@ -71,15 +65,6 @@ class States(Recipe):
         states = np.array(np.load(self.path(".npy"), mmap_mode="r")[layer])
         points = to_points(latitude=self.latitudes, longitude=self.longitudes)
         return Ground(states, points, np.array(self.goals), seed)
-
-    def _shortest(self, speaker: "Speaker") -> list[str]:
-        """Shortest first. One pass then settles most statements, and length favours no answer."""
-        forms = list(answers_by_form(self.forms))
-        lengths = [
-            len(s.ids) for s in speaker.statements(Prompt(self.template, self.names[0], forms))
-        ]
-        longest = sorted(lengths)[:FEWEST_ANSWERS][-1]
-        return [forms[i] for i in np.argsort(lengths, kind="stable") if lengths[i] <= longest]
 
 
 def resolve_layer(layer: int | float, count: int, model: str, key: str = "steer.layers") -> int:
@@ -120,7 +105,7 @@ class Steering(Recipe):
     def needs(self) -> Needs:
         width = self.states.voice.weights.sizes().width
         fitting = Cost(8 * width * (8 * width + 4 * len(self.states.names)), 20 * width**3 / RATE)
-        return self.states.voice.needs(3 * len(self.states.goals), fitting)
+        return self.states.voice.needs(7 * len(self.states.goals), fitting)
 
     def make(self) -> None:
         from placeprobe.studies.steer.steps.hooks import steered
@@ -131,15 +116,13 @@ class Steering(Recipe):
             return
         layer = resolve_layer(self.layer, found["layers"], states.voice.weights.origin.source)
         edit = None if self.edit == "none" else edit_of(self.edit, states.ground(layer, self.seed))
+        names, answer_of = states.names[: len(states.goals)], answers_by_form(states.forms)
+        asked = prompts_for(states.template, names, states.forms, states.barred)
+        others = [Prompt(self.unrelated.template, name, self.unrelated.answers) for name in names]
         with states.voice.speaking() as speaker:
-
-            def said(template: str, forms: list[str]) -> list[str]:
-                prompts = [Prompt(template, n, forms) for n in states.names[: len(states.goals)]]
-                if edit:
-                    return [r.answer for r in steered(speaker, prompts, layer, edit, self.strength)]
-                return [reply.answer for reply in speaker.reply(prompts)]
-
-            answer_of = answers_by_form(states.forms)
-            answers = [answer_of[form] for form in said(states.template, found["forms"])]
-            unrelated = said(self.unrelated.template, self.unrelated.answers)
+            said, kept = (
+                steered(speaker, each, layer, edit, self.strength) if edit else speaker.reply(each)
+                for each in (asked, others)
+            )
+        answers, unrelated = [answer_of[r.answer] for r in said], [r.answer for r in kept]
         write_json(self.path(), {"layer": layer, "answer": answers, "unrelated": unrelated})
