@@ -140,7 +140,8 @@ class AskReport:
                 )
         caption = (
             "A place is said if most wordings get it right. It is encoded if the strict probe, "
-            "which did not see it, puts it nearest to a training place that has the same answer."
+            "which did not see it, puts it nearest to a training place that has the same answer. "
+            "That is harder for an answer that few places share."
         )
         return [
             Heading("Encoded and said", 3),

@@ -24,7 +24,7 @@ WORDINGS = {
     ],
     "neighbours": [
         "{name} shares a border with {answer}.",
-        "{name} is bordered by {answer}.",
+        "One of the neighbors of {name} is {answer}.",
         "They crossed the border from {name} into {answer}.",
     ],
 }
