@@ -222,7 +222,7 @@ def test_a_test_rows_class_does_not_decide_which_classes_are_rare():
         (["train", "val", "test"], {"folds": 3}, r"but also holds \['val'\]"),
         (["TRUE", "FALSE", "NA"], {}, r"but also holds \['na'\]"),
         (["a", "b"], {}, "no dataset can be split by part, as .* not in 5 or more"),
-        (range(9), {"tasks": ["n"]}, "part is read as a number, and also as a class or a split"),
+        (range(9), {"tasks": ["n"]}, "part is read as a number, and also as a class, a split"),
     ],
 )
 def test_a_split_that_cannot_be_meant_is_refused(values, options, message):

@@ -39,6 +39,6 @@ def test_check_counts_the_disk_that_vectors_need(here, capsys, tiny):
     contexts = [f"{number} {{name}}" for number in range(100)]
     settings = [f"models=[{tiny('bert')}]", f"contexts={contexts}", "tasks=[similarity]"]
     main(["check", "--config", *settings])
-    stored, averaged = 100 * 5 * 6079 * 16 * 4, 6204 * 4000
+    stored, averaged = 100 * 5 * 6079 * 16 * 4, 6079 * 16 * 4
     assert f"Disk: about {(stored + averaged) / 1e6:.0f} MB" in capsys.readouterr().out
     assert not (here / "results").exists()
