@@ -31,10 +31,10 @@ class Move:
     strength: float
 
     def require_possible(self, model: Model, goals: pd.DataFrame, states: int | None) -> None:
-        if states and self.layer is not None and not model.why_mute:
-            resolve_layer(self.layer, states - 1, model.name, "--layer")
         if model.why_mute:
             raise Mute(f"--move-to: {model.why_mute} Give a trained transformer.")
+        if states and self.layer is not None:
+            resolve_layer(self.layer, states - 1, model.name, "--layer")
         if goals.empty:
             raise ConfigError(f"--move-to: no place is called {self.to!r}. Give a city or country.")
         if not np.isfinite(self.strength):

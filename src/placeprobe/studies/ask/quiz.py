@@ -70,9 +70,7 @@ class Quiz:
     def _centres(self) -> dict[str, Floats]:
         """Any other answer lies at the mean position of the places that have it."""
         each = self.truths.explode()
-        sums = pd.DataFrame(points_of(self.places.loc[each.index])).groupby(each.to_numpy()).sum()
-        means = to_points(**to_degrees(sums.to_numpy()))
-        return dict(zip(sums.index, means, strict=True)) | self.centres
+        return _mean_positions(self.places.loc[each.index], each) | self.centres
 
 
 def lacks(name: str, question: Question, places: pd.DataFrame) -> str | None:
@@ -111,8 +109,7 @@ def _quiz(name: str, question: Question, places: pd.DataFrame) -> Quiz:
     codes, names = places["country"].dropna(), facts["name"].to_dict()
     centres = dict(zip(facts.index, points_of(facts), strict=True))
     if not column and name == "continent":
-        middles = pd.DataFrame(points_of(facts)).groupby(facts["continent"].to_numpy()).sum()
-        points = dict(zip(middles.index, to_points(**to_degrees(middles.to_numpy())), strict=True))
+        points = _mean_positions(facts, facts["continent"])
         truths = _listed(codes.map(facts["continent"]).dropna())
         return Quiz(places, truths, {continent: [continent] for continent in points}, points)
     if not column and name == "capital":
@@ -130,6 +127,11 @@ def _quiz(name: str, question: Question, places: pd.DataFrame) -> Quiz:
     truths = codes.map(names | {"XK": "Kosovo"}).fillna(codes)
     forms |= {other: [other] for other in sorted(set(truths) - set(forms))}
     return Quiz(places, _listed(truths), forms, points)
+
+
+def _mean_positions(places: pd.DataFrame, groups: pd.Series) -> dict[str, Floats]:
+    sums = pd.DataFrame(points_of(places)).groupby(groups.to_numpy()).sum()
+    return dict(zip(sums.index, to_points(**to_degrees(sums.to_numpy())), strict=True))
 
 
 def _listed(truths: pd.Series) -> pd.Series:

@@ -41,12 +41,9 @@ class AskReport:
         for position, marks in enumerate(self.marks, 1):
             blocks += [Heading(f"The question: {marks.title}"), *self._in_full(marks)]
             blocks += [*self._cross(marks, position), *self._breakdowns(marks)]
-        rows = [[each.dataset, each.task, each.reason] for each in study.left_out]
-        skipped = Table("left-out", "", ["Dataset", "Question", "Why"], rows, labels=3)
-        if rows:
-            blocks += [Heading("Questions left out"), skipped]
         return [
             *blocks,
+            *sections.left_out(study.left_out, "Question"),
             *study.speakers.left_out({each.model: each.shards[0] for each in study.askings}),
             *sections.as_read(study.datasets),
             Heading("What was run"),

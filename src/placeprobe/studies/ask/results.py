@@ -27,7 +27,7 @@ class Marks:
     topic: Topic
     quiz: Quiz
     tables: dict[str, dict[str, pd.DataFrame]]
-    draws: int
+    bootstrap: Bootstrap
 
     @property
     def title(self) -> str:
@@ -42,15 +42,13 @@ class Marks:
         return pd.concat(self.tables[model].values())[["right", "km"]].groupby("place").mean()
 
     def estimate(self, values: pd.Series) -> Estimate:
-        return Bootstrap(self.quiz.places, self.draws).mean(_seeded(values))
+        return self.bootstrap.mean(_seeded(values))
 
     def scores(self, table: pd.DataFrame) -> dict[str, Estimate]:
         """In the mean over the true answers, such as countries, each weighs the same."""
         weights = 1 / self.quiz.truth.map(self.quiz.truth.value_counts())
         both = _seeded(pd.DataFrame({"right": table["right"] * weights, "weight": weights}))
-        macro = Bootstrap(self.quiz.places, self.draws).estimate(
-            both, lambda m: m["right"] / m["weight"]
-        )
+        macro = self.bootstrap.estimate(both, lambda m: m["right"] / m["weight"])
         return {
             "accuracy": self.estimate(table["right"]),
             "macro_accuracy": macro.within(0, 1),
@@ -61,8 +59,7 @@ class Marks:
         """Between the accuracies of the best wording and the worst."""
         rights = pd.DataFrame({template: t["right"] for template, t in self.tables[model].items()})
         rights.columns = [f"wording {number}" for number in range(rights.shape[1])]
-        bootstrap = Bootstrap(self.quiz.places, self.draws)
-        found = bootstrap.estimate(
+        found = self.bootstrap.estimate(
             _seeded(rights), lambda m: m[rights.columns].apply(np.ptp, axis=1)
         )
         return found.within(0, 1)
@@ -110,7 +107,8 @@ def read_marks(study: Ask) -> list[Marks]:
             name: {MEAN: quiz.marked(pd.Series(own, quiz.truths.index))}
             for name, own in zip(BASELINES, answers, strict=True)
         }
-        found.append(Marks(topic, quiz, {**models, **baselines, **nameless}, study.bootstrap))
+        bootstrap = Bootstrap(quiz.places, study.bootstrap)
+        found.append(Marks(topic, quiz, {**models, **baselines, **nameless}, bootstrap))
     return found
 
 

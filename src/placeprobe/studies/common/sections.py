@@ -73,10 +73,10 @@ def limits(comparison: Comparison) -> list[Block]:
     return [Heading("Iteration limits"), Table("limits", caption, header, rows, labels=3)]
 
 
-def left_out(entries: list[LeftOut]) -> list[Block]:
+def left_out(entries: list[LeftOut], kind: str = "Task") -> list[Block]:
     rows = [[entry.dataset, entry.task, entry.reason] for entry in entries]
-    table = Table("left-out", "", ["Dataset", "Task", "Why"], rows, labels=3)
-    return [Heading("Tasks left out"), table] if rows else []
+    table = Table("left-out", "", ["Dataset", kind, "Why"], rows, labels=3)
+    return [Heading(f"{kind}s left out"), table] if rows else []
 
 
 def unmeasured(

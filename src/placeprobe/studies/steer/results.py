@@ -56,7 +56,8 @@ def answers_table(study: Steer) -> pd.DataFrame:
     for each in study.edited:  # In a shallow model, two depths may be one layer.
         piece, plain = each.piece, plains[each.model]
         if (layer := piece.record().get("layer")) is not None:
-            tables[each.model, layer, "none", 0.0] = marked(plain, plain)
+            if (unedited := (each.model, layer, "none", 0.0)) not in tables:
+                tables[unedited] = marked(plain, plain)
             tables[each.model, layer, piece.edit, piece.strength] = marked(piece, plain)
     if not tables:
         return pd.DataFrame(columns=COLUMNS)
