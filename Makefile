@@ -1,7 +1,7 @@
 PYTHON ?= python3
 READY := .venv/.ready
 
-.PHONY: setup run test test-all lock references graph lint
+.PHONY: setup run test lock references graph lint
 
 setup: $(READY)
 
@@ -16,20 +16,17 @@ run: $(READY)
 	.venv/bin/placeprobe run --preset quick results/tables.md
 
 test: $(READY)
-	.venv/bin/pytest --numprocesses 4 -m "not slow"
-
-test-all: $(READY)
-	.venv/bin/pytest --numprocesses 4
+	.venv/bin/pytest --numprocesses 3
 
 lock: $(READY)
 	OMP_NUM_THREADS=1 TQDM_DISABLE=1 PYTHONPATH=tests .venv/bin/python -m support.golden
 
 references: $(READY)
-	rm -f results/bench/*.bench
-	.venv/bin/placeprobe run --configfile data/bench/references.yaml
+	rm -f .references/results/bench/*.bench
+	.venv/bin/placeprobe run --directory .references --configfile data/bench/references.yaml
 	rm -f data/bench/*.bench
-	cp results/bench/*.bench data/bench/
-	cp results/bench/figures/scaling.png docs/scaling.png
+	cp .references/results/bench/*.bench data/bench/
+	cp .references/results/bench/figures/scaling.png docs/scaling.png
 
 graph: $(READY)
 	cd "$$(mktemp -d)" && "$(CURDIR)/.venv/bin/python" -c 'import placeprobe as p; t = p.read_places("provinces"); t.assign(is_test=t.index % 5 == 0).to_csv("world")' && \

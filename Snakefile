@@ -7,13 +7,12 @@ from snakemake.utils import min_version
 
 min_version("9.27")
 
-from placeprobe.files import HOME
+from placeprobe.files import ENVIRONMENT
 from placeprobe.workflow.job import make_script
 from placeprobe.workflow.plan import Plan
 
 plan = Plan(workflow, ancient)
 MAKE = make_script(workflow.snakemake_tmp_dir)
-ENVIRONMENT = os.path.join(HOME, "envs", "environment.yaml")
 
 
 wildcard_constraints:

@@ -17,7 +17,7 @@ import release
 from runs import prepare, run, some_places
 
 from placeprobe.cli.workflow import dry_run
-from placeprobe.workflow.runs import Run
+from placeprobe.workflow.runs import LiveRun
 
 MODELS = ["constant", "bert", "bert-large", "gpt2", "roberta", "roberta-large"]
 
@@ -53,6 +53,6 @@ if __name__ == "__main__":
         remote_job(then, release.folder() / "Snakefile", release.environment(), False),
     )
     with chdir(now):
-        submitter = Run()
+        submitter = LiveRun()
         submitter.announce(dry_run(["results/report.html"], [], {}).plan.recipes)
     print("Today", remote_job(now, release.REPOSITORY / "Snakefile", dict(os.environ), True))

@@ -1,16 +1,24 @@
+import gc
 import os
 
 # One thread, as in the workflow's jobs. It must be set before numpy and torch load.
 os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["TOKENIZERS_PARALLELISM"] = "false"  # Its threads would not survive a fork.
 
 import pytest
 from hypothesis import settings
 
 pytest.register_assert_rewrite("support")
 from support import models  # noqa: E402
+from support.hub import serving  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """The libraries are loaded now. Each full collection of garbage would scan their objects."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -24,6 +32,19 @@ def tiny(tmp_path_factory):
         return root / architecture
 
     return folder
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """A model hub on loopback, to which a test uploads its models."""
+    with serving(tmp_path / "hub-cache", monkeypatch) as server:
+        yield server
+
+
+@pytest.fixture
+def project(finished, tmp_path):
+    """A copy of the project that the test module's own `finished` fixture has run."""
+    return finished.copy(tmp_path / "project")
 
 
 @pytest.fixture

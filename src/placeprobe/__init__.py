@@ -9,12 +9,12 @@ if TYPE_CHECKING:
     from placeprobe.files import SNAKEFILE
     from placeprobe.notebook.calls import ask, embed, probe
     from placeprobe.notebook.evaluation import evaluate
+    from placeprobe.notebook.places import read_places
     from placeprobe.notebook.result import Result, load_results
-    from placeprobe.places.dataset import read_places
     from placeprobe.probing.probes.probe import Probe
     from placeprobe.probing.tasks.task import PlaceTask
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "SNAKEFILE",
     "ConfigError",
@@ -42,7 +42,7 @@ _LAZY = {
     "evaluate": "notebook.evaluation",
     "load_results": "notebook.result",
     "probe": "notebook.calls",
-    "read_places": "places.dataset",
+    "read_places": "notebook.places",
 }
 
 

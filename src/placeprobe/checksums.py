@@ -14,12 +14,17 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
-def checksum(path: PathLike, again: bool = False) -> str:
-    """Unless `again`, a large file is read only if it was touched, which `ctime` always shows."""
-    path = Path(path)
+def file_state(path: Path) -> list[int]:
+    """Its size, and numbers of which one changes whenever it is written or replaced."""
     status = path.stat()
-    seen = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
-    is_large, note = status.st_size > 10**7, STATE / "checksums" / digest(str(path.absolute()))
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+
+
+def checksum(path: PathLike, again: bool = False) -> str:
+    """Unless `again`, a large file is read only if it was touched since the last time."""
+    path = Path(path)
+    seen = file_state(path)
+    is_large, note = seen[0] > 10**7, STATE / "checksums" / digest(str(path.absolute()))
     if is_large and not again:
         with suppress(OSError, ValueError):
             last_seen, known = read_json(note)

@@ -1,12 +1,15 @@
 """The errors that bad input raises. Each message names what is wrong and how to cure it."""
 
 import errno
+import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+#: Control characters other than tabs and line breaks, and those that reverse the text's direction.
+CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202d\u202e]")
 FULL = "Free some space (`snakemake -j1 prune` deletes unused pieces), and run again."
 READ_ONLY = "Change its permissions, or work in a copy of this folder."
 DISK_CURES = {
@@ -33,8 +36,16 @@ class ModelError(PlaceprobeError):
     """A model cannot be fetched or read, or cannot take the given text."""
 
 
-class Mute(ModelError):
+class CannotPredictWords(ModelError):
     """A model gives vectors, but cannot be asked or steered."""
+
+
+class WeightsIgnored(ModelError):
+    """transformers would load a checkpoint without some of its weights."""
+
+
+class InputChanged(PlaceprobeError):
+    """A file is no longer what it was when the run was planned."""
 
 
 class Caution(UserWarning):
@@ -68,8 +79,13 @@ def explain(error: Exception) -> str:
     return f"{type(error).__name__}: {reason(error)}.{cure}"
 
 
+def printable(text: str) -> str:
+    """With a visible mark in place of each character that a terminal would take as a command."""
+    return CONTROL.sub("\ufffd", text)
+
+
 def say(message: str) -> None:
-    print(f"placeprobe: {message}", file=sys.stderr)
+    print(f"placeprobe: {printable(message)}", file=sys.stderr)
 
 
 @contextmanager
@@ -82,7 +98,8 @@ def recorded_warnings() -> Iterator[list[str]]:
     finally:
         for each in caught:
             warnings.warn(each.message, stacklevel=3)
-        texts += [str(each.message) for each in caught if each.category is UserWarning]
+        for_user = (each for each in caught if issubclass(each.category, UserWarning))
+        texts += [str(each.message) for each in for_user]
 
 
 @contextmanager

@@ -18,24 +18,33 @@ PACKAGE = Path(__file__).parent
 #: The folder with the Snakefile: inside an installed package, or the root of a checkout.
 HOME = PACKAGE / "bundle" if (PACKAGE / "bundle").is_dir() else PACKAGE.parent.parent
 SNAKEFILE = HOME / "Snakefile"
+#: The conda environment of every rule.
+ENVIRONMENT = str(HOME / "envs" / "environment.yaml")
 #: Locks and caches. Between runs it holds nothing that matters.
 STATE = Path(".snakemake/placeprobe")
+PINNED = "results/pinned.yaml"
+
+
+@contextmanager
+def temporary_beside(path: Path) -> Iterator[Path]:
+    """A hidden name in the folder of `path`. A file that still has it afterwards is removed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        yield temporary
+    finally:
+        temporary.unlink(missing_ok=True)
 
 
 @contextmanager
 def atomic(path: PathLike) -> Iterator[IO[bytes]]:
     """Open a temporary file that takes the name `path` once all of it is on disk."""
-    path = Path(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
+    with temporary_beside(Path(path)) as temporary:
         with temporary.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
         temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def write_text(path: PathLike, text: str) -> None:

@@ -89,6 +89,15 @@ def _distinct(values: list[T]) -> list[T]:
     return values
 
 
+def _is_not_cls(pooling: object) -> object:
+    if str(pooling).lower().strip("[]") == "cls":
+        raise ValueError(
+            "placeprobe does not read the [CLS] token. Choose mean, first or last to pool the "
+            "name's own tokens, or end for the last token of the context."
+        )
+    return pooling
+
+
 def _has_one_name(context: str) -> str:
     if context.count("{name}") != 1:
         raise ValueError(f"{context!r} must hold {{name}} once, as in 'He lives in {{name}}'.")
@@ -110,7 +119,7 @@ Some = Annotated[Choices[T], Field(min_length=1)]
 Text = Annotated[str, Field(min_length=1)]
 Context = Annotated[str, AfterValidator(_has_one_name)]
 Template = Annotated[str, AfterValidator(_has_name_and_answer)]
-Pooling = Annotated[str, one_of(["mean", "first", "last", "end"])]
+Pooling = Annotated[str, one_of(["mean", "first", "last", "end"]), BeforeValidator(_is_not_cls)]
 Device = Annotated[str, one_of(["auto", "cpu", "cuda", "mps"])]
 Products = Annotated[str, one_of(["float32", "bfloat16"])]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]

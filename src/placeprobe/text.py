@@ -10,6 +10,7 @@ from placeprobe.errors import PlaceprobeError
 
 #: The last takes any bytes, so no other is ever guessed.
 ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
+SLUG_LENGTH = 60
 
 
 def decode(data: bytes, source: object, encoding: str | None = None) -> str:
@@ -59,7 +60,7 @@ def plural(word: str) -> str:
 def slug(text: str) -> str:
     """A short ASCII name that is safe in a path and in a shell."""
     plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
-    return re.sub(r"[^A-Za-z0-9_]+", "-", plain)[-60:].strip("-") or "x"
+    return re.sub(r"[^A-Za-z0-9_]+", "-", plain)[-SLUG_LENGTH:].strip("-") or "x"
 
 
 def file_stems(wanted: dict[str, str]) -> dict[str, str]:

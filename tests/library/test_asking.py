@@ -17,12 +17,12 @@ from support.models import real_tokenizer
 
 from placeprobe import ConfigError, ModelError, ask, embed, read_places
 from placeprobe.models.prompts import Prompt
-from placeprobe.models.search import Search, Statement
+from placeprobe.models.search import Search, Statement, with_endings
 from placeprobe.places.sphere import points_of
 from placeprobe.probing.probes.ridge import Ridge
 from placeprobe.studies.ask.quiz import quiz
 from placeprobe.studies.ask.settings import WORDINGS, Question
-from placeprobe.studies.steer.steps.edits import SHIFTS, Ground, edit_of
+from placeprobe.studies.steer.steps.edits import SHIFTS, LayerStates, edit_of
 from placeprobe.studies.steer.steps.hooks import mean_states, steered
 from placeprobe.vectors.transformer import Transformer
 
@@ -92,9 +92,46 @@ def test_the_search_finds_the_best_of_any_statements(rows, at_once):
     search = Search([Statement(tuple(r), range(len(r))) for r in rows], lambda s, n: (s.ids[:n], n))
     while branches := search.take(at_once):
         for branch in branches:
-            search.tell(branch, [term(branch.query[0], token) for token in search.tokens(branch)])
+            search.tell(branch, np.array([term(branch.query[0], token) for token in range(4)]))
     totals = [sum(term(row[:i], token) for i, token in enumerate(row)) for row in rows]
     assert (search.best, -search.loss) == (np.argmax(totals), max(totals))
+
+
+def test_a_longer_answer_can_win_where_the_template_ends_in_it():
+    real_tokenizer(source := "distilbert/distilgpt2")
+    model, tokenizer = loaded(source, masked=False)
+    template = "The word is {name}. I repeat, the word is {answer}"
+    answers = ["Guinea", "Guinea-Bissau", "Guyana"]
+    found = ask(source, template, answers, answers)
+    assert found["answer"].tolist() == answers
+
+    def chance(name, answer):
+        return math.exp(plain_score(model, tokenizer, template, name, answer))
+
+    expected = [chance(name, name) for name in answers]
+    expected[0] -= chance("Guinea", "Guinea-")
+    assert_allclose(found["log_probability"], np.log(expected), atol=1e-3)
+
+
+@given(st.sets(st.lists(st.integers(0, 2), min_size=1, max_size=3).map(tuple), min_size=1))
+def test_statements_that_begin_one_another_never_share_a_text(rows):
+    """So their chances add up to at most 1, and the search finds the largest."""
+
+    def terms(before):
+        return np.log(np.random.default_rng([*before, len(before)]).dirichlet(np.ones(3)))
+
+    def chance(row):
+        return math.exp(sum(terms(row[:i])[token] for i, token in enumerate(row)))
+
+    rows = sorted(rows)
+    longer = [{other[: len(row) + 1] for other in rows if other[: len(row)] == row} for row in rows]
+    chances = [chance(r) - sum(map(chance, own - {r})) for r, own in zip(rows, longer, strict=True)]
+    statements = with_endings([Statement(row, range(len(row))) for row in rows])
+    search = Search(statements, lambda each, done: (each.ids[:done], done))
+    while branches := search.take(2):
+        for branch in branches:
+            search.tell(branch, terms(branch.query[0]))
+    assert sum(chances) <= 1 + 1e-9 and math.exp(-search.loss) == pytest.approx(max(chances))
 
 
 def test_an_answer_scores_its_best_form_and_a_model_in_memory_is_left_alone(tiny):
@@ -126,7 +163,7 @@ def test_in_a_chat_the_statement_is_the_reply_to_itself_with_a_gap(tiny):
         ("t5", {}, ModelError, "encoder-decoder"),
         ("char-ngrams", {}, ModelError, "predicts no words"),
         ("gpt2", {"template": "{name} is here"}, ConfigError, "must hold {name} and {answer}"),
-        ("gpt2", {"answers": "Italy"}, ConfigError, "answers: give a list"),
+        ("gpt2", {"answers": "Italy"}, ConfigError, "answers: a list of texts was expected"),
         ("gpt2", {"answers": {"a": ["x"], "b": ["x"]}}, ConfigError, "stands for both"),
         ("bert", {"template": "x" * 100 + CITY}, ModelError, "takes at most 96"),
     ],
@@ -198,13 +235,17 @@ def test_swapping_embeddings_gives_the_other_names_answer(speaker):
 @pytest.fixture
 def ground():
     places = towns(40).sample(frac=1, random_state=0)
-    return Ground(planted(places, width=30, noise=0.3), points_of(places), np.arange(100, 110), 0)
+    return LayerStates(
+        planted(places, width=30, noise=0.3), points_of(places), np.arange(100, 110), 0
+    )
 
 
 def test_the_shifts(ground):
     states, points = ground.training
     shifts = {kind: shift(ground) for kind, shift in SHIFTS.items()}
-    assert_allclose(shifts["map"], ground.journeys @ LinearRegression().fit(points, states).coef_.T)
+    assert_allclose(
+        shifts["map"], ground.displacements @ LinearRegression().fit(points, states).coef_.T
+    )
     assert_allclose(shifts["random"] @ shifts["random"].T, shifts["map"] @ shifts["map"].T)
     assert not np.allclose(shifts["random"], shifts["map"], atol=0.5)
     assert np.linalg.norm(shifts["permuted"]) < np.linalg.norm(shifts["map"]) / 3

@@ -64,16 +64,28 @@ def scored(task, first):
         (edited(parameters=-1), "is damaged.*parameters"),
         (edited(scores=scored("cities_gps", -1.0)), "cities_gps has a score that no model can"),
         (edited(scores=scored("asked_country", 500.0)), "asked_country has a score that no model"),
+        (edited(scores=scored("cities_gps", 1e308)), "cities_gps has a score that no model can"),
+        (edited(scores=scored("countries_gps", 20_100.0)), "countries_gps has a score that no"),
+        (edited(scores=scored("population", 1e308)), "population has a score that no model can"),
+        (edited(scores=scored("within_country", -1e308)), "within_country has a score that no"),
+        (edited(label="x" * 10**6), "label: it has 1,000,000 characters"),
+        (edited(label="\x1b[2J"), "label: it holds the control character"),
+        (edited(notes=["\x9b2J"]), "notes: 0: it holds the control character"),
+        (edited(notes=["x"] * 10**5), "notes: List should have at most"),
+        (edited(suite="\x1b" * 10**5), "is from version"),
+        (edited(**{"\x1b" * 10**5: 1}), "is damaged"),
+        (edited(scores={"\x1b" * 10**5: []}), "is damaged"),
         (FILE.read_bytes()[:-9], "is damaged"),
         (gzip.compress(b"[]"), "it names no suite"),
         (b"", "is damaged"),
     ],
-    ids=range(9),
+    ids=range(20),
 )
 def test_a_file_that_cannot_be_compared_is_refused(tmp_path, content, message):
     (tmp_path / "a.bench").write_bytes(content)
-    with pytest.raises(ConfigError, match=f"a.bench .*{message}"):
+    with pytest.raises(ConfigError, match=f"a.bench .*{message}") as refusal:
         Given.read(tmp_path / "a.bench")
+    assert str(refusal.value).isprintable() and len(str(refusal.value)) < 1000
 
 
 @given(st.integers(10, FILE.stat().st_size - 1), st.integers(0, 7))

@@ -9,8 +9,7 @@ import pytest
 import torch
 import transformers as hf
 from numpy.testing import assert_allclose
-from safetensors.torch import load_file, save_file
-from support.models import SIZES, TEXT, plain_vectors
+from support.models import SIZES, TEXT, edit_json, plain_vectors, rewrite_weights, with_lora
 
 from placeprobe import ConfigError, ModelError, embed
 from placeprobe.models.fetch import Origin
@@ -29,14 +28,6 @@ def plain(folder, layers=(-1,)):
     return plain_vectors(folder, NAMES, CONTEXT, layers)
 
 
-def edit(path, **changes):
-    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
-
-
-def rewrite(path, change):
-    save_file(change({k: v.clone() for k, v in load_file(path).items()}), path, {"format": "pt"})
-
-
 @pytest.fixture
 def copy(tiny, tmp_path):
     return lambda architecture: shutil.copytree(tiny(architecture), tmp_path / "model")
@@ -51,15 +42,6 @@ def save(tiny, tmp_path):
 
     torch.manual_seed(0)
     return saved
-
-
-def with_lora(base, folder, loader=hf.AutoModelForCausalLM, **options):
-    torch.manual_seed(0)
-    options = {"target_modules": "all-linear", "r": 2, "init_lora_weights": False} | options
-    model = loader.from_pretrained(base, dtype=torch.float32)
-    adapted = peft.get_peft_model(model, peft.LoraConfig(**options))
-    adapted.save_pretrained(folder)
-    return adapted
 
 
 @pytest.mark.filterwarnings("ignore:fan_in_fan_out")
@@ -97,8 +79,10 @@ def test_an_adapter_with_more_tokens_beside_its_merged_model_is_applied_once(cop
     shutil.copytree(adapter, folder, dirs_exist_ok=True)
     assert_allclose(vectors(folder), expected, atol=1e-4)
     shutil.rmtree(base)
-    with pytest.warns(UserWarning, match="is gone, so the weights beside it serve"):
+    with pytest.raises(ModelError, match=r"merged in already, move adapter_config\.json out"):
         vectors(folder)
+    (folder / "adapter_config.json").unlink()
+    assert_allclose(vectors(folder), expected, atol=1e-4)
 
 
 def test_an_adapter_can_be_fine_tuned_and_is_known_by_its_base_too(copy, tmp_path):
@@ -110,7 +94,7 @@ def test_an_adapter_can_be_fine_tuned_and_is_known_by_its_base_too(copy, tmp_pat
 
     digests = {Fetch.of(Origin("transformer", str(folder), True), [0]).digest}
     for file in (base / "model.safetensors", folder / "adapter_model.safetensors"):
-        rewrite(file, lambda weights: {key: 2 * value for key, value in weights.items()})
+        rewrite_weights(file, lambda weights: {key: 2 * value for key, value in weights.items()})
         digests.add(Fetch.of(Origin("transformer", str(folder), True), [0]).digest)
     assert len(digests) == 3
 
@@ -119,7 +103,9 @@ def test_an_adapter_that_cannot_be_applied_whole_is_refused(copy, tmp_path):
     base, folder = copy("llama"), tmp_path / "adapter"
     with_lora(base, folder)
     file = folder / "adapter_model.safetensors"
-    rewrite(file, lambda found: {k.replace("layers.3", "layers.9"): v for k, v in found.items()})
+    rewrite_weights(
+        file, lambda found: {k.replace("layers.3", "layers.9"): v for k, v in found.items()}
+    )
     with pytest.raises(ModelError, match=r"do not match .*layers\.9"):
         vectors(folder)
 
@@ -141,13 +127,15 @@ def test_an_adapter_that_cannot_be_applied_whole_is_refused(copy, tmp_path):
 )
 def test_no_weight_of_the_body_is_dropped(copy, architecture, key):
     folder = copy(architecture)
-    rewrite(folder / "model.safetensors", lambda weights: weights | {key: torch.ones(1)})
+    rewrite_weights(folder / "model.safetensors", lambda weights: weights | {key: torch.ones(1)})
     with pytest.raises(ModelError, match=f"such as {key}"):
         vectors(folder)
 
 
 def test_a_quantisation_is_never_ignored(copy):
-    edit((folder := copy("llama")) / "config.json", quantization_config={"quant_method": "mine"})
+    edit_json(
+        (folder := copy("llama")) / "config.json", quantization_config={"quant_method": "mine"}
+    )
     with pytest.raises(ModelError, match=r"its quantisation \(mine\)"):
         vectors(folder)
 
@@ -156,13 +144,13 @@ def test_what_does_not_change_the_states_does_not_matter(copy):
     expected = plain(folder := copy("gpt2"))
     unused = {"transformer.h.0.attn.masked_bias": torch.ones(1), "score.weight": torch.ones(1)}
     unused["transformer.embeddings.word_embeddings._weight"] = torch.ones(1)
-    rewrite(
+    rewrite_weights(
         folder / "model.safetensors",
         lambda weights: {f"_orig_mod.{key}": value for key, value in (weights | unused).items()},
     )
     (folder / "flax_model.msgpack.index.json").write_text('{"weight_map": {"a": "absent"}}')
     tokenizer = json.loads((folder / "tokenizer.json").read_text())
-    edit(folder / "tokenizer.json", model=tokenizer["model"] | {"dropout": 0.9})
+    edit_json(folder / "tokenizer.json", model=tokenizer["model"] | {"dropout": 0.9})
     assert_allclose(vectors(folder), expected, atol=1e-4)
 
 
@@ -180,7 +168,7 @@ def test_a_models_own_code_is_run_or_declined_in_so_many_words(copy, tmp_path, m
     monkeypatch.setattr(hf.dynamic_module_utils, "HF_MODULES_CACHE", str(tmp_path / "modules"))
     expected = plain(folder := copy("gpt2"))
     (folder / "own.py").write_text(OWN_CODE)
-    edit(folder / "config.json", auto_map={"AutoModelForCausalLM": "own.Blind"})
+    edit_json(folder / "config.json", auto_map={"AutoModelForCausalLM": "own.Blind"})
     with pytest.raises(ConfigError, match=r"own\.Blind.*trust_remote_code"):
         vectors(folder)
     assert_allclose(vectors(folder, trust_remote_code=False), expected, atol=1e-4)
@@ -225,7 +213,7 @@ def test_a_narrower_last_state(save):
 
 
 def test_a_model_without_one_state_for_each_token_is_refused(copy, save):
-    edit((folder := copy("llama")) / "config.json", text_config={"altup_num_inputs": 4})
+    edit_json((folder := copy("llama")) / "config.json", text_config={"altup_num_inputs": 4})
     with pytest.raises(ModelError, match="several states for each token"):
         vectors(folder)
     sizes = {"vocab_size": 400, "block_sizes": [1, 1], "d_model": 16, "n_head": 2, "d_inner": 16}

@@ -1,7 +1,11 @@
+import numpy as np
 import pytest
+from support.data import save_vectors, towns
+from support.project import Project
 
 from placeprobe.cli import main
-from placeprobe.cli.workflow import preset_file, snakemake_command
+from placeprobe.cli.locate import _truth
+from placeprobe.cli.workflow import preset_file, snakemake_command, split_positionals
 
 QUICK = str(preset_file("quick"))
 
@@ -9,9 +13,15 @@ QUICK = str(preset_file("quick"))
 @pytest.mark.parametrize(
     ("given", "passed"),
     [
-        ([], ["--cores=all", f"--configfile={QUICK}"]),
-        (["-j3", "a.md"], [f"--configfile={QUICK}", "-j3", "a.md"]),
+        ([], ["--cores=all", "--configfile", QUICK]),
+        (["-j3", "-Ca=1", "-C", "b=2"], ["-j3", "--configfile", QUICK, "--config", "a=1", "b=2"]),
+        (["-j3", "a.md"], ["-j3", "a.md", "--configfile", QUICK]),
         (["--profile=p", "--configfile=a"], ["--profile=p", "--configfile", QUICK, "a"]),
+        (["-j3", "--configfile", "a", "--", "b"], ["-j3", "--configfile", QUICK, "a", "--", "b"]),
+        (
+            ["--config", "a=1", "-j3", "--configfiles", "a", "-C", "b=2", "--configfile", "a"],
+            ["-j3", "--configfile", QUICK, "a", "a", "--config", "a=1", "b=2"],
+        ),
     ],
 )
 def test_a_preset_lies_under_the_users_files(here, given, passed):
@@ -26,6 +36,15 @@ def test_a_preset_lies_under_the_users_files(here, given, passed):
         (["check", "results/table.md"], "Did you mean 'results/tables.md'"),
         (["check", "--config", "models=[a.txt]"], "a.txt cannot be read as word vectors"),
         (["locate", " "], "The name is empty"),
+        (["bench", "--quiet", "bert"], "put the models before the options"),
+        (["check", "-C", "probe_catalog={mlp: {permutations_per_gpu_job: 3}}"], "used. Delete it"),
+        (["check", "--config", "pooling=cls"], "does not read the [CLS] token"),
+        (["check", "--config", "models=[llama.Q4.gguf]"], "llama.Q4.gguf is a GGUF file"),
+        (
+            ["check", "results/atlas.md", "--config", "atlas={datasets: [x]}"],
+            ": atlas.datasets: 'x'",
+        ),
+        (["check", "results/atlas.md", "--config", "atlas={models: [./x]}"], ": atlas.models: ./x"),
     ],
 )
 def test_mistakes(here, capsys, arguments, message):
@@ -33,6 +52,41 @@ def test_mistakes(here, capsys, arguments, message):
     with pytest.raises(SystemExit, match="1"):
         main(arguments)
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("given", "models", "options"),
+    [
+        ("-j1 -- bert", "bert", "-j1"),
+        ("--workflow-profile gpu", "", "--workflow-profile gpu"),
+        ("--workflow-profile gpu gpu", "gpu", "--workflow-profile gpu"),
+        ("bert -j 2 gpt2 --keep-going a.bench", "bert gpt2 a.bench", "-j 2 --keep-going"),
+        ("bert --resources mem_mb=9 gpu=1 -n", "bert", "--resources mem_mb=9 gpu=1 -n"),
+    ],
+)
+def test_the_value_of_an_option_is_not_taken_for_a_model(given, models, options):
+    assert split_positionals(given.split()) == (models.split(), options.split())
+
+
+def test_locate_finds_a_name_without_its_accents_and_does_not_train_on_it(here, capsys):
+    places = towns().drop_duplicates("name")
+    places.to_csv("towns.csv", index=False)
+    save_vectors("known.npz", places.replace({"name": {"São Paulo": "Sao Paulo"}}))
+    with np.load("known.npz") as known:
+        names, vectors = list(known["names"]), known["vectors"]
+    np.savez("known.npz", names=[*names, "São Paulo"], vectors=[*vectors, vectors[0]])
+    Project(here).configure(models=["known.npz"], datasets=["towns.csv"], tasks=["gps"])
+    Project(here).prepare()
+    main(["locate", "Sao Paulo", "--model", "known.npz"])
+    found = capsys.readouterr().out
+    assert "São Paulo (BR) is at" in found and f"fitted to {len(places) - 1} other" in found
+
+
+@pytest.mark.parametrize(
+    ("name", "country"), [("San José", "CR"), ("san jose", "US"), ("Krakow", "PL")]
+)
+def test_the_exact_spelling_of_a_place_comes_before_a_larger_place(name, country):
+    assert _truth(towns(), name)["country"].iloc[0] == country
 
 
 def test_check_counts_the_disk_that_vectors_need(here, capsys, tiny):

@@ -1,7 +1,9 @@
 """The manual's examples, keys and links."""
 
+import ast
 import doctest
 import re
+from pkgutil import resolve_name
 
 import pytest
 import transformers as hf
@@ -23,7 +25,7 @@ from placeprobe.studies.nplm.settings import Experiment, NplmSettings
 from placeprobe.studies.steer.settings import SteerSettings, Unrelated
 from placeprobe.studies.strict.settings import StrictSettings
 
-PAGES = [REPOSITORY / "README.md", REPOSITORY / "data/README.md"]
+PAGES = [REPOSITORY / "README.md", REPOSITORY / "CHANGELOG.md", REPOSITORY / "data/README.md"]
 PAGES += sorted((REPOSITORY / "docs").glob("*.md"))
 
 
@@ -63,17 +65,67 @@ def test_configs_are_valid_and_links_lead_somewhere(page, tmp_path):
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
-def test_every_key_is_documented():
-    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
-    entries = [ModelEntry, DatasetEntry, *PROBES.values(), *COLUMN_TASKS.values()]
-    sections = [StrictSettings, NplmSettings, Experiment, AtlasSettings, AtlasToy]
-    sections += [AskSettings, Question, SteerSettings, Unrelated, BenchSettings, LanguageSettings]
-    fields = (section.model_fields for section in [Config, *entries, *sections])
-    keys = {field.alias or key for own in fields for key, field in own.items()}
-    assert not {key for key in keys if not re.search(f"`{key}[`:]", manual)}
+#: For each part of the config, its page and the text after which the table of its keys stands.
+KEY_TABLES = [
+    (Config, "config.md", "# Config"),
+    (ModelEntry, "config.md", "## `model_catalog`"),
+    (DatasetEntry, "config.md", "## `dataset_catalog`"),
+    (StrictSettings, "config.md", "## `strict`"),
+    *((task, "questions.md", "## A class, or a number") for task in COLUMN_TASKS.values()),
+    (AskSettings, "asking.md", "| Key under `ask`"),
+    (Question, "asking.md", "| Key of a question"),
+    (SteerSettings, "asking.md", "| Key under `steer`"),
+    (BenchSettings, "benchmark.md", "| Key under `bench`"),
+    (LanguageSettings, "languages.md", "| Key under `languages`"),
+    (NplmSettings, "nplm.md", "| Key under `nplm`"),
+    (Experiment, "nplm.md", "| Key of an experiment"),
+    (AtlasSettings, "atlas.md", "| Key under `atlas`"),
+]
+#: For the parts that have one row of a table: the same, and that row's key.
+KEY_ROWS = [
+    *((probe, "config.md", "## `probe_catalog`", kind) for kind, probe in PROBES.items()),
+    (Unrelated, "asking.md", "| Key under `steer`", "unrelated"),
+    (AtlasToy, "atlas.md", "| Key under `atlas`", "toy"),
+]
+
+
+def keys_of(section):
+    return {field.alias or key for key, field in section.model_fields.items()}
+
+
+def rows_after(page, text):
+    """Of the next table: for each key in its first column, the rest of the row."""
+    rest = (REPOSITORY / "docs" / page).read_text(encoding="utf-8").partition(text)[2]
+    table = re.search(r"\|---.*\n((?:\|.*\n)+)", rest)[1]
+    rows = (line.split("|", 2)[1:] for line in table.splitlines())
+    return {key: others for first, others in rows for key in re.findall(r"`(\w+)`", first)}
+
+
+@pytest.mark.parametrize(("section", "page", "text"), KEY_TABLES)
+def test_every_key_is_documented(section, page, text):
+    documented = set(rows_after(page, text))
+    if section in COLUMN_TASKS.values():  # They share a table.
+        assert keys_of(section) <= documented
+    else:
+        assert keys_of(section) == documented
+
+
+@pytest.mark.parametrize(("section", "page", "text", "key"), KEY_ROWS)
+def test_every_key_of_a_short_entry_is_in_its_row(section, page, text, key):
+    assert keys_of(section) <= set(re.findall(r"`(\w+)[`:]", rows_after(page, text)[key]))
 
 
 def test_the_picture_has_every_rule():
     rules = "".join(path.read_text("utf-8") for path in (REPOSITORY / "workflow/rules").iterdir())
     drawn = re.findall(r">(\w+)</text>", (REPOSITORY / "docs/rules.svg").read_text("utf-8"))
     assert {*drawn, "prune"} == set(re.findall(r"^(?:rule|checkpoint) (\w+):", rules, re.M))
+
+
+def test_what_the_benchmarks_import_from_the_package_is_there():
+    trees = (ast.parse(script.read_bytes()) for script in REPOSITORY.glob("benchmarks/*.py"))
+    imports = [
+        node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)
+    ]
+    names = {f"{node.module}.{each.name}" for node in imports for each in node.names}
+    own = [name for name in names if name.startswith("placeprobe")]
+    assert own and all(resolve_name(name) is not None for name in own)

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from placeprobe.errors import say
 from placeprobe.files import atomic, write_csv
 from placeprobe.reporting import figures
 from placeprobe.reporting.document import Table
@@ -78,3 +79,8 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
         file.write(b"half")
         raise OSError("full")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a", "old")]
+
+
+def test_no_text_reaches_a_terminal_as_a_command(capsys):
+    say("a\x1bc")
+    assert capsys.readouterr().err == "placeprobe: a\ufffdc\n" and markdown("a\x1bc") == "a\ufffdc"

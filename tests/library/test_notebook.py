@@ -25,6 +25,7 @@ from placeprobe import (
     ConfigError,
     ModelError,
     PlaceprobeError,
+    ask,
     embed,
     evaluate,
     load_results,
@@ -216,6 +217,18 @@ def test_wrong_arguments(arguments, message):
         evaluate(planted(towns()), towns(), **arguments)
 
 
+def test_the_configs_names_for_datasets_are_read(here):
+    assert [len(read_places(name)) for name in ("large-cities", "countries")] == [564, 249]
+    assert len(read_places("large-cities", min_population=1e7)) < 50
+    towns().to_csv("cities", index=False)
+    assert len(read_places("cities")) == len(towns())
+
+
+def test_answers_must_be_given():
+    with pytest.raises(ConfigError, match="answers: a list of texts was expected, and NoneType"):
+        ask("gpt2", "{name} is in {answer}.", ["Rome"], None)
+
+
 def test_what_is_missing_is_named(tiny, tmp_path):
     with pytest.raises(ModelError, match="tokenizer: a model in memory needs its own"):
         embed(loaded(tiny("gpt2"))[0], NAMES)
@@ -235,8 +248,7 @@ def test_a_result_shows_as_a_table_and_its_map_fits_fiji():
     assert errors.collections[-1].get_clim()[1] < 100
     legend = {text.get_text().strip() for text in predicted.get_legend().texts}
     assert legend == {"Fiji", "Tonga", "Samoa"}
-    with pytest.warns(UserWarning, match="astride the 180th meridian"):
-        probe(vectors, FIJI, controls=0)
+    assert probe(vectors, FIJI, probe="ridge", controls=0)["value"][0] < 100
     assert not astride_180(towns()) and Frame.around(read_places("geonames-countries")) == Frame()
 
 

@@ -1,6 +1,8 @@
 import gzip
 import hashlib
 import json
+import os
+import pickle
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -15,7 +17,8 @@ from numpy.testing import assert_allclose
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.metrics.pairwise import cosine_similarity
 
-from placeprobe import ModelError, embed, read_places
+from placeprobe import ConfigError, ModelError, embed, read_places
+from placeprobe.cli import main
 
 VECTORS = np.random.default_rng(0).normal(size=(3, 4)).astype(np.float32)
 NAMES = ["Rome", "New York", "Guinea-Bissau"]
@@ -71,7 +74,7 @@ WRITERS = {
 def test_each_format(tmp_path, file):
     WRITERS[file](str(tmp_path / file))
     with pytest.warns(UserWarning, match="lacks 1 of 4 names"):
-        vectors = embed(tmp_path / file, [*NAMES, "New Rome"])
+        vectors = embed(tmp_path / file, [*NAMES, "New Rome"], trust_remote_code=file == "a.kv")
     assert_allclose(vectors[:3], VECTORS, rtol=1e-6)
     assert np.isnan(vectors[3]).all()
 
@@ -86,8 +89,27 @@ def test_lower_casing_is_an_option(tmp_path):
 def test_a_prefix_is_shown_and_can_be_given(tmp_path):
     keyed([f"ENTITY/{key}" for key in keyed().index_to_key]).save(str(tmp_path / "a.kv"))
     with pytest.warns(UserWarning, match="With `prefix: 'ENTITY/'` in"):
-        embed(tmp_path / "a.kv", NAMES)
-    assert np.array_equal(embed(tmp_path / "a.kv", NAMES, prefix="ENTITY/"), VECTORS)
+        embed(tmp_path / "a.kv", NAMES, trust_remote_code=True)
+    found = embed(tmp_path / "a.kv", NAMES, prefix="ENTITY/", trust_remote_code=True)
+    assert np.array_equal(found, VECTORS)
+
+
+class Payload:
+    def __reduce__(self):
+        return os.mkdir, ("opened",)
+
+
+@pytest.mark.parametrize(
+    ("name", "pack"), [("a.kv", bytes), ("a.txt", bytes), ("a.gz", gzip.compress)]
+)
+def test_a_pickle_is_not_opened_without_trust_whatever_it_is_called(here, name, pack):
+    (here / name).write_bytes(pack(pickle.dumps(Payload())))
+    entry = f"model_catalog={{{name}: {{optional: true}}}}"
+    with pytest.raises(ConfigError, match=r"a pickle.*`trust_remote_code: true`"):
+        embed(name, NAMES)
+    with pytest.raises(SystemExit):
+        main(["check", "--config", f"models=[{name}]", "datasets=[countries]", entry])
+    assert not (here / "opened").exists()
 
 
 def test_keys_in_another_encoding_are_named_as_the_cause(tmp_path):

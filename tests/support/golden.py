@@ -1,7 +1,8 @@
 """The golden project, and the numbers that pin each of its pieces.
 
 golden/version-1.tar.xz holds the project, and in results/ and expected/ what commit 8591569 made
-of it. Its places are from GeoNames (CC BY 4.0) and data/countries.csv.
+of it. version-2.tar.xz holds what commit bf4a049 made with released.yaml. The places are from
+GeoNames (CC BY 4.0) and data/countries.csv.
 
 `make lock` runs this file. It renews the lock, unless a pinned number or path has changed and no
 version was raised.
@@ -106,10 +107,13 @@ RUNS = [
 TOLERANCE = 2e-4
 
 
-def unpack(folder):
-    with tarfile.open(GOLDEN / "version-1.tar.xz") as archive:
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # from Python 3.11.4
-        archive.extractall(folder)
+def unpack(folder, version=1):
+    """The project, with the results of that format version."""
+    for number in range(1, version + 1):
+        shutil.rmtree(folder / "results", ignore_errors=True)
+        with tarfile.open(GOLDEN / f"version-{number}.tar.xz") as archive:
+            archive.extraction_filter = getattr(tarfile, "data_filter", None)  # from Python 3.11.4
+            archive.extractall(folder)
     towns = pd.read_csv(folder / "towns.csv", keep_default_na=False)
     towns.assign(is_test=towns.index % 4 == 0).to_csv(folder / "world.csv", index=False)
     return folder

@@ -1,5 +1,6 @@
 """Tiny models, real tokenizers, and the plain forward pass that vectors are checked against."""
 
+import json
 from functools import cache
 
 import numpy as np
@@ -41,6 +42,29 @@ def save_tiny(architecture, folder, seed=0):
             parameter.data += 0.2 * torch.randn_like(parameter)
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
+
+
+def with_lora(base, folder, loader=None, **options):
+    import peft
+    import torch
+    from transformers import AutoModelForCausalLM
+
+    torch.manual_seed(0)
+    options = {"target_modules": "all-linear", "r": 2, "init_lora_weights": False} | options
+    model = (loader or AutoModelForCausalLM).from_pretrained(base, dtype=torch.float32)
+    adapted = peft.get_peft_model(model, peft.LoraConfig(**options))
+    adapted.save_pretrained(folder)
+    return adapted
+
+
+def edit_json(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def rewrite_weights(path, change):
+    from safetensors.torch import load_file, save_file
+
+    save_file(change({k: v.clone() for k, v in load_file(path).items()}), path, {"format": "pt"})
 
 
 def _byte_tokenizer(wrapped):

@@ -4,22 +4,23 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import time
 import warnings
 from collections import Counter
-from contextlib import chdir, contextmanager, suppress
+from contextlib import chdir, suppress
 from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pandas as pd
-import psutil
 import yaml
 
 from placeprobe.cli.workflow import dry_run
 from placeprobe.workflow.job import make
 from support.data import save_vectors, towns
+from support.forked import Fork, forget_cached_files
 
 REPOSITORY = Path(__file__).parents[2]
 TABLES = "results/tables.md"
@@ -39,9 +40,6 @@ class Project:
         towns().to_csv(project / "towns.csv", index=False)
         save_vectors(project / "known.npz", towns())
         defaults = {"models": ["known.npz"], "datasets": ["towns.csv"], "tasks": ["gps"]}
-        defaults["atlas"] = {
-            "datasets": ["countries"]
-        }  # `prune` plans it, and its cities are slow.
         project.configure(**defaults | {"probes": ["lasso"], "controls": 2, "seeds": [0]} | config)
         return project
 
@@ -55,6 +53,11 @@ class Project:
         path = self / "config.yaml"
         config = yaml.safe_load(path.read_bytes()) if path.exists() else {}
         path.write_text(yaml.safe_dump(config | changes))
+
+    def write(self, name, text):
+        (self / name).parent.mkdir(parents=True, exist_ok=True)
+        (self / name).write_text(text, encoding="utf-8")
+        return self / name
 
     def with_own_code(self, folder):
         """Use a fresh copy of the repository, as after installing it again."""
@@ -97,14 +100,36 @@ class Project:
         assert (done.returncode == 0) == ok, done.stdout[-5000:]
         return done.stdout
 
-    def run(self, *arguments, ok=True, cores=2):
+    def launch(self, *arguments, ok=True, cores=2):
+        """Snakemake and each of its jobs in a process of its own, which takes seconds."""
         return self.call(self.command(f"-j{cores}", *(arguments or [TABLES])), ok)
 
+    def run(self, *arguments, ok=True):
+        """The same run, without starting a process for it or for its jobs."""
+        return self.call_module("snakemake", self._options(arguments), ok)
+
     def cli(self, *arguments, ok=True):
-        return self.call([sys.executable, "-m", "placeprobe", *arguments], ok)
+        return self.call_module("placeprobe", arguments, ok)
+
+    def call_module(self, module, arguments, ok=True):
+        status, output = self._fork(module, arguments).finish()
+        assert (status == 0) == ok, output[-5000:]
+        return output
+
+    def paused(self, pattern, *arguments):
+        """A run that stops after the first job that leaves such a file, until its `finish`."""
+        return self._fork("snakemake", self._options(arguments), pause_at=pattern)
+
+    def _options(self, arguments):
+        return self.command("-j1", "--scheduler=greedy", *(arguments or [TABLES]))[3:]
+
+    def _fork(self, module, arguments, pause_at=None):
+        source = None if self.repository == REPOSITORY else self.repository / "src"
+        return Fork(module, arguments, self.folder, source, pause_at)
 
     def ask(self, *targets, **overrides):
         """Snakemake's dry run, in this process."""
+        forget_cached_files()
         with chdir(self.folder):
             return dry_run(list(targets or [TABLES]), [], overrides)
 
@@ -141,24 +166,20 @@ class Project:
     def files(self, pattern):
         return sorted((self / "results").glob(pattern))
 
-    @contextmanager
-    def paused(self, pattern, *arguments):
-        """A run in the background, suspended as soon as a file matches. It ends with the block."""
+    def kill_at(self, pattern, *arguments):
+        """Launch a run, and kill it and its jobs as soon as a file matches."""
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         command, deadline = self.command("-j1", "--quiet=rules", *arguments), time.time() + 600
-        with psutil.Popen(command, cwd=self.folder, env=self.environment(), **options) as run:
+        where = {"cwd": self.folder, "env": self.environment(), "start_new_session": True}
+        with subprocess.Popen(command, **where, **options) as run:
             try:
                 while not any(self.folder.glob(pattern)):
                     assert run.poll() is None, run.stdout.read()[-3000:]
                     assert time.time() < deadline
                     time.sleep(0.005)
-                run.suspend()
-                yield run
             finally:
-                with suppress(psutil.NoSuchProcess):
-                    for process in [*run.children(recursive=True), run]:
-                        with suppress(psutil.NoSuchProcess):
-                            process.kill()
+                with suppress(ProcessLookupError):
+                    os.killpg(run.pid, signal.SIGKILL)
 
     def table(self, path="results/scores.csv"):
         return pd.read_csv(self / path)
@@ -170,12 +191,6 @@ class Project:
 
     def text(self, path=TABLES):
         return (self / path).read_text(encoding="utf-8")
-
-
-def resumed(run):
-    """What a paused run prints until it ends."""
-    run.resume()
-    return run.communicate()[0]
 
 
 def jobs_in(output):

@@ -114,6 +114,24 @@ def test_a_new_wording_or_strength_runs_alone(finished):
     assert pending(STEER, steer=stronger) == ["steer_model"]
 
 
+def test_none_can_be_listed_among_the_edits(finished, tmp_path):
+    project = finished.copy(tmp_path / "project")
+    assert project.paths(STEER, steer={"edits": ["none", "swap"]}) < project.paths(STEER)
+    project.run(STEER, "--config", "steer={edits: [none]}")
+    unedited = finished.table("results/steer/scores.csv").query("edit == 'none'")
+    assert project.table("results/steer/scores.csv").equals(unedited)
+
+
+def test_only_answers_that_begin_one_another_at_a_templates_end_are_asked_anew(finished):
+    def versions(template):
+        question = {"templates": [template]}
+        ask = {"questions": ["country"], "question_catalog": {"country": question}}
+        recipes = finished.ask(ASK, ask=ask).plan.recipes.values()
+        return {each.version for each in recipes if getattr(each, "template", "") == template}
+
+    assert versions("{name} is in {answer}") == {2} and versions("{name} is in {answer}.") == {1}
+
+
 @pytest.mark.parametrize(
     ("target", "changes", "message"),
     [

@@ -1,5 +1,6 @@
 """The benchmark through the workflow."""
 
+import shutil
 from contextlib import chdir
 from graphlib import TopologicalSorter
 
@@ -67,11 +68,33 @@ def test_the_suite_is_frozen(tmp_path):
 
 
 def test_a_result_waits_for_no_other_model(tmp_path):
-    alone = Project.create(tmp_path / "alone", bench=AGAIN)
-    among = Project.create(tmp_path / "among", bench=AGAIN | {"models": ["gpt2"]})
-    target = "results/bench/constant.bench"
-    assert sorted(among.pending(target)) == sorted(alone.pending(target))
-    assert not any("spelling" in piece for _, piece in alone.pending(target))
+    project = Project.create(tmp_path, bench={"models": ["gpt2", "bert"], "references": False})
+    pieces = {piece for _, piece in project.pending("results/bench/gpt2.bench")}
+    assert {piece.split("/")[0] for piece in pieces if "/" in piece} == {"gpt2"}
+    assert "ask_spelling" not in dict(project.pending("results/bench/constant.bench"))
+    assert "ask_spelling" in dict(project.pending("results/bench/spelling.bench"))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [["模型一.npz", "模型二.npz"], ["é.npz", "è.npz"], [f"{run}/{'x' * 70}.npz" for run in "ab"]],
+)
+def test_two_models_never_share_a_file_from_one_run_to_the_next(tmp_path, names):
+    project, files = Project.create(tmp_path), set()
+    for name in names:
+        (project / name).parent.mkdir(exist_ok=True)
+        shutil.copy(project / "known.npz", project / name)
+        jobs = project.ask(BENCH, bench={"models": [name]}).plan.workflow.dag.jobs
+        files |= {job.output[0] for job in jobs if job.rule.name == "bench_result"}
+    assert len(files) == 2
+
+
+def test_a_label_that_no_result_may_hold_is_refused_before_any_job(tmp_path, capsys):
+    catalog = {"known.npz": {"label": "\x1b[2J"}}
+    project = Project.create(tmp_path, bench={"models": ["known.npz"]}, model_catalog=catalog)
+    with pytest.raises(SystemExit):
+        project.ask(BENCH)
+    assert "cannot be written to a .bench file" in capsys.readouterr().err
 
 
 def test_a_new_model_runs_alone_and_its_file_can_be_sent(tmp_path):
@@ -97,3 +120,9 @@ def test_a_new_model_runs_alone_and_its_file_can_be_sent(tmp_path):
         grid.study([grid.run("known.npz", [], None)])
     other = Project.create(tmp_path / "theirs", bench={"models": [str(sent)]})
     assert {rule for rule, _ in other.pending(BENCH)} == {"places", "bench_report"}
+
+    first = sent.read_bytes()
+    save_vectors(project / "known.npz", places, noise=1)
+    output = project.run(str(sent.relative_to(project.folder)))
+    assert "holds another result. It is kept as results/bench/known-npz.kept-1.bench" in output
+    assert sent.with_suffix(".kept-1.bench").read_bytes() == first != sent.read_bytes()

@@ -2,10 +2,8 @@
 
 import os
 import pty
-import signal
 import subprocess
 import sys
-import time
 
 import pytest
 from hypothesis import given
@@ -23,7 +21,6 @@ class Failing(placeprobe.Probe):
     def predict(self, train, targets, test):
         raise RuntimeError("the [bold] probe gave up")
 """
-INTERRUPTED = FAILING.replace("raise", "open('began', 'w'), __import__('time').sleep(99),")
 
 
 @pytest.fixture
@@ -32,7 +29,8 @@ def project(tmp_path):
 
 
 def test_a_few_lines_and_then_the_findings(project):
-    shown = project.cli("run", "-j2")
+    project.run("results/scores.csv", "results/places/towns.parquet")
+    shown = project.call([sys.executable, "-m", "placeprobe", "run", "-j2"])
     assert len(shown.splitlines()) < 16 and "\x1b" not in shown and "jobid" not in shown
     assert " jobs done, about " in shown and shown.endswith("Open results/tables.md\n")
     assert f"Lasso probe scores {project.table()['value'][0]:,.0f} km" in " ".join(shown.split())
@@ -60,33 +58,14 @@ def test_a_terminal_gets_one_display_and_a_failure_its_cause(project):
     assert "Traceback" in project.text(log)
 
 
-def test_an_interruption_is_no_failure_and_a_notice_hides_no_error(project):
-    (project / "mine.py").write_text(INTERRUPTED)
-    project.configure(probes=["mine"], probe_catalog={"mine": {"kind": "mine:Failing"}})
-    project.prepare(leaving=["probe"])
-    command = [sys.executable, "-m", "placeprobe", "run", "-j1"]
-    where = {"cwd": project.folder, "env": project.environment(), "text": True}
-    with subprocess.Popen(
-        command,
-        **where,
-        stderr=subprocess.PIPE,
-        start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as run:
-        while not (project / "began").exists() and run.poll() is None:
-            time.sleep(0.1)
-        second = subprocess.run(command, **where, capture_output=True, check=False)
-        os.killpg(run.pid, signal.SIGINT)
-        assert run.stderr.read().endswith("Interrupted. Finished jobs are kept for the next run.\n")
-    assert run.returncode == 130 and second.returncode == 1
-    assert second.stderr.startswith("LockException") and "--unlock" in second.stderr
-
+def test_a_notice_hides_no_error(project):
+    project.prepare()
     project.files("pieces/places/*.parquet")[0].write_bytes(b"")
-    typo = subprocess.run([*command, "reprot.html"], **where, capture_output=True, check=False)
-    assert "No rule to produce reprot.html" in typo.stderr and len(typo.stderr.splitlines()) < 5
+    typo = project.cli("run", "reprot.html", ok=False)
+    assert "No rule to produce reprot.html" in typo and len(typo.splitlines()) < 5
 
 
-def test_the_configs_targets_and_the_pages_guests(project, capsys):
+def test_the_configs_targets_and_the_other_studies_on_the_page(project, capsys):
     towns().assign(name_en=towns()["name"]).to_csv(project / "towns.csv", index=False)
     project.configure(
         languages={"models": ["known.npz"], "datasets": ["towns.csv"], "codes": ["en"]},
@@ -120,3 +99,10 @@ def test_the_time_left_follows_the_pace_so_far(pace, waiting):
     now = standing([*done, *(Job("Fitting", 1000) for _ in range(waiting))], now=0)
     assert now.seconds_left == pytest.approx(1000 * pace * waiting, rel=0.01)
     assert (now.done, now.share) == (20, pytest.approx(20 / (20 + waiting), rel=0.01))
+
+
+def test_a_short_job_between_the_fits_does_not_change_the_stage():
+    fits = [Job("Fitting probes", 9, began=1, took=9), Job("Fitting probes", 9)]
+    writing = Job("Writing the results", 5, began=10)
+    assert standing([*fits, writing], now=11).stage == "Fitting probes"
+    assert standing([fits[0], writing], now=11).stage == "Writing the results"

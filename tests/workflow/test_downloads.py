@@ -1,71 +1,20 @@
-"""Models from a hub on loopback, whose downloads break and then mend."""
+"""Models from a hub on loopback, whose downloads break and whose models change."""
 
-import hashlib
-import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+import shutil
 
 import pytest
+import yaml
+from support.models import edit_json, save_tiny, with_lora
 from support.project import TABLES, Project, heavy, jobs_in
 
-COMMIT = "c" * 40
+from placeprobe import ModelError, embed
+
+EVERY_STEP = {"embed": 1, "average": 1, "probe": 1}
+SCORES = "results/scores.csv"
 
 
-class Hub(BaseHTTPRequestHandler):
-    def do_HEAD(self):
-        self.answer()
-
-    def do_GET(self):
-        body = self.answer()
-        cut = self.server.broken and self.path.endswith("safetensors")
-        self.wfile.write(body[: len(body) // 2] if cut else body)
-
-    def answer(self):
-        files, path = self.server.files, self.path.partition("?")[0]
-        if "/tree/" in path:
-            listed = [
-                {
-                    "type": "file",
-                    "path": name,
-                    "size": len(data),
-                    "oid": hashlib.sha1(data).hexdigest(),
-                }
-                for name, data in files.items()
-            ]
-            body = json.dumps(listed).encode()
-        elif path.startswith("/api/"):
-            siblings = [{"rfilename": name} for name in files]
-            body = json.dumps({"id": "me/tiny", "sha": COMMIT, "siblings": siblings}).encode()
-        else:
-            body = files[path.rpartition("/")[2]]
-        refused = self.server.broken and "Range" in self.headers
-        self.send_response(403 if refused else 200)
-        self.send_header("Content-Length", str(len(body)))
-        self.send_header("ETag", hashlib.sha1(body).hexdigest())
-        self.send_header("X-Repo-Commit", COMMIT)
-        self.end_headers()
-        return body
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def hub(tiny, tmp_path, monkeypatch):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.files = {path.name: path.read_bytes() for path in tiny("gpt2").iterdir()}
-        server.broken = True
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setenv("HF_HOME", str(tmp_path / "home"))
-        monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "cache"))
-        monkeypatch.setenv("HF_HUB_OFFLINE", "0")
-        yield server
-        server.shutdown()
-
-
-@pytest.mark.slow
 def test_a_broken_download(hub, tiny, tmp_path):
+    commit, hub.broken = hub.upload("me/tiny", tiny("gpt2")), True
     models = ["me/tiny", str(tiny("gpt2"))]
     project = Project.create(tmp_path / "project", models=models, contexts=["In {name}"])
     output = project.run(TABLES, "--keep-going", ok=False)
@@ -77,11 +26,56 @@ def test_a_broken_download(hub, tiny, tmp_path):
     assert "me/tiny is unavailable" in project.text()
 
     hub.broken = False
-    output = project.run(TABLES, "--forcerun", "try_fetch")
-    assert heavy(jobs_in(output)) == {"embed": 1, "average": 1, "probe": 1}
+    assert ("try_fetch", "tiny") in project.pending()
+    assert heavy(jobs_in(project.run())) == EVERY_STEP
     fetched, local = project.table().groupby("model")["value"].agg(list)
-    assert fetched == local and COMMIT in project.text() and "unavailable" not in project.text()
+    assert fetched == local and commit in project.text() and "unavailable" not in project.text()
+    assert not project.pending()
 
     (record,) = project.files("pieces/models/tiny.*.json")
     record.unlink()  # The hub may have a newer revision, so no old score may stand under it.
-    assert heavy(project.pending()) == {"embed": 1, "average": 1, "probe": 1}
+    assert heavy(project.pending()) == EVERY_STEP
+
+
+def test_a_branch_is_no_promise_of_the_same_files(hub, tiny, tmp_path):
+    hub.upload("me/tiny", tiny("gpt2"))
+    project = Project.create(tmp_path / "project", models=["me/tiny@main"], contexts=["In {name}"])
+    project.run()
+    project.files("pieces/models/tiny.*.json")[0].unlink()
+    assert heavy(project.pending()) == EVERY_STEP
+
+
+@pytest.mark.filterwarnings("ignore:fan_in_fan_out")
+def test_an_adapter_keeps_the_revision_of_its_base_on_the_hub(hub, tiny, tmp_path):
+    first = hub.upload("me/base", tiny("gpt2"))
+    project = Project.create(tmp_path / "project", models=["./adapter"], contexts=["In {name}"])
+    with_lora(tiny("gpt2"), project / "adapter")
+    edit_json(project / "adapter/adapter_config.json", base_model_name_or_path="me/base")
+    project.run(SCORES)
+    scores, pinned = project.text(SCORES), project.text("results/pinned.yaml")
+    assert yaml.safe_load(pinned)["model_catalog"]["./adapter"]["base_revision"] == first
+
+    save_tiny("gpt2", tmp_path / "newer", seed=1)
+    second = hub.upload("me/base", tmp_path / "newer")
+    project.run(SCORES, "--forcerun", "embed")
+    assert project.text(SCORES) == scores
+
+    co_author = project.copy(tmp_path / "co-author")
+    shutil.rmtree(co_author / "results")
+    (co_author / "config.yaml").write_text(pinned)
+    co_author.run(SCORES)
+    assert co_author.text(SCORES) == scores
+    (co_author / "config.yaml").write_text(pinned.replace(first, second))
+    co_author.run(SCORES)
+
+    project.files("pieces/models/adapter.*.json")[0].unlink()
+    assert heavy(jobs_in(project.run())) == EVERY_STEP
+    assert project.text(SCORES) == co_author.text(SCORES) != scores
+
+
+def test_a_model_that_the_hub_lacks_gets_a_short_cause_and_a_cure(hub):
+    with pytest.raises(
+        ModelError, match=r"'me/absent' is not a folder.* Check the name"
+    ) as refusal:
+        embed("me/absent", ["Rome"])
+    assert len(str(refusal.value)) < 200

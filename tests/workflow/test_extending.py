@@ -157,10 +157,9 @@ def test_a_task_that_fails_is_named_before_any_job(tmp_path):
 
 
 def snakemake(project, *arguments, ok=True):
-    return project.call([sys.executable, "-m", "snakemake", "-j2", *arguments], ok)
+    return project.call_module("snakemake", ["-j1", *arguments], ok)
 
 
-@pytest.mark.slow
 def test_a_module_uses_the_config_that_it_is_given(tmp_path):
     project = Project.create(tmp_path / "project")
     given = yaml.safe_load(project.text("config.yaml"))
@@ -199,7 +198,6 @@ def test_the_gpu_profile_wins_over_a_snakefiles_config(here, monkeypatch):
     assert load_config(overrides={"device": "cpu"}, given={"device": "auto"}).device == "cpu"
 
 
-@pytest.mark.slow
 def test_a_class_that_is_edited_while_it_runs_stores_nothing(tmp_path):
     project = Project.create(tmp_path, probes=["own"])
     project.configure(probe_catalog={"own": {"kind": "restless:Neighbours"}})

@@ -25,14 +25,15 @@ def expected(tmp_path_factory):
     return project.text(SCORES)
 
 
-@pytest.mark.slow
 def test_kill_9(tmp_path, expected):
     project = create(tmp_path)
+    project.prepare(SCORES, leaving=["embed"])
     # While a job runs, and just as one has written half of its files.
     for moment in ("results/logs/vectors/**/*.log", "results/pieces/probes/**/*.parquet"):
-        with project.paused(moment, SCORES):  # and then killed, with its jobs
-            assert not (project / SCORES).exists()
-        shutil.rmtree(project / ".snakemake") if "logs" in moment else project.run("--unlock")
+        project.kill_at(moment, SCORES)
+        assert not (project / SCORES).exists()
+        if "logs" in moment:
+            shutil.rmtree(project / ".snakemake")
     assert {rule for rule, _ in jobs_in(project.run(SCORES))}.isdisjoint({"embed", "average"})
     assert project.text(SCORES) == expected
 
@@ -65,7 +66,6 @@ def test_results_that_cannot_be_written_get_one_line(tmp_path, mount, line):
     assert "Traceback" not in output and not jobs_in(output)
 
 
-@pytest.mark.slow
 def test_a_full_disk(tmp_path, expected):
     project = create(tmp_path)
     (project / "results").mkdir()
@@ -90,5 +90,5 @@ def test_a_file_that_changes_during_a_run_is_not_used(tmp_path):
         f"include: {str(project.repository / 'Snakefile')!r}\n"
         "onstart:\n    shell('echo Atlantis,1,2,3,IT >> towns.csv')\n"
     )
-    output = project.call([*project.command("-j1", TABLES), "-s", str(spoil)], ok=False)
+    output = project.run(TABLES, "-s", spoil, ok=False)
     assert "towns.csv changed during the run" in output

@@ -31,11 +31,17 @@ def test_only_models_and_mlps_ask_for_a_gpu(project):
 
 
 @pytest.mark.parametrize(
-    "arguments", [["--default-resources", "device=cpu"], [*GPU, "--config", "device=cpu"]]
+    ("arguments", "jobs_on_gpu"),
+    [
+        (["--config", "device=cuda"], 2),
+        (["--config", "device=cuda", "--default-resources", "device=cpu"], 2),
+        (["--default-resources", "device=cuda"], 0),
+        ([*GPU, "--config", "device=cpu"], 0),
+    ],
 )
-def test_the_device_is_a_setting(project, arguments):
+def test_the_device_is_a_setting_and_no_resource(project, arguments, jobs_on_gpu):
     output = project.run(TABLES, "--dry-run", *arguments)
-    assert "gpu=0" in output and "gpu=1" not in output
+    assert (output.count("gpu=1"), output.count("gpu=0")) == (jobs_on_gpu, 2 - jobs_on_gpu)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
@@ -46,8 +52,8 @@ def test_it_never_falls_back_to_the_cpu(project):
 @needs_gpu
 def test_the_scores_are_the_cpus(project, tmp_path):
     on_cpu = project.copy(tmp_path / "cpu")
-    on_cpu.run(TABLES, "--config", "device=cpu")
-    project.run(TABLES, *GPU)
+    on_cpu.launch(TABLES, "--config", "device=cpu")
+    project.launch(TABLES, *GPU)
     assert_frame_equal(project.table(), on_cpu.table(), rtol=1e-3)
     assert project.text().count("; on cuda") == on_cpu.text().count("; on cpu") == 1
 
@@ -56,6 +62,6 @@ def test_the_scores_are_the_cpus(project, tmp_path):
 def test_fine_tuning(project, tiny):
     atlas = {"models": [str(tiny("bert")), str(tiny("gpt2"))], "datasets": ["countries"]}
     project.configure(atlas=atlas | {"checkpoints": [40], "sentences": 500, "learning_rate": 0.01})
-    project.run("results/atlas.md", *GPU, cores=8)
+    project.launch("results/atlas.md", *GPU, cores=8)
     runs = project.pieces("finetuned")
     assert len(runs) == 4 and all(run["loss"][-1] < run["loss"][0] for run in runs)

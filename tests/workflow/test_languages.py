@@ -3,6 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.sparse.csgraph import connected_components
 from scipy.stats import ortho_group
 from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import make_pipeline
@@ -15,6 +18,8 @@ from placeprobe.config import load_config
 from placeprobe.errors import TableError
 from placeprobe.places import gazetteer
 from placeprobe.places.sphere import distance_km, points_of
+from placeprobe.probing.probes.constant import TrainingMean
+from placeprobe.probing.probes.probe import Block
 from placeprobe.probing.probes.ridge import Ridge
 from placeprobe.probing.splits import Split
 from placeprobe.probing.tasks.gps_sphere import Sphere
@@ -22,6 +27,7 @@ from placeprobe.reporting.uncertainty import Bootstrap
 from placeprobe.studies.common.stages import Stages
 from placeprobe.studies.languages.names import names_of
 from placeprobe.studies.languages.results import at_home
+from placeprobe.studies.languages.steps.transfer import shared_names, transfer
 
 TARGET, CODES = "results/languages.md", ["en", "de", "ja", "it"]
 PLACES = towns(20).drop_duplicates("name", ignore_index=True)
@@ -99,6 +105,43 @@ def test_transfer_is_scikit_learns_ridge_on_centred_vectors(finished):
             distance_km(points[test], guesses / np.linalg.norm(guesses, axis=1)[:, None])
         )
     assert matrix(finished).loc["en", "it"] == pytest.approx(np.mean(errors), rel=1e-3)
+
+
+def test_places_that_share_a_name_in_any_language_are_never_parted_by_a_fold():
+    """Each German name is that of two neighbours, so a probe that had seen it would recall them."""
+    places = PLACES.sort_values(["country", "latitude"], ignore_index=True)
+    german = [f"Ort {row // 2}" for row in places.index]
+    seen = []
+
+    class Recording(TrainingMean):
+        def predict(self, train, targets, test):
+            seen.append(set(train[:, 0].round(2)) & set(test[:, 0].round(2)))
+            return super().predict(train, targets, test)
+
+    vectors = (places.index.to_numpy(float) // 2).reshape(1, -1, 1)
+    split, counted = Split.strict("random", places, 5), np.ones(len(places), bool)
+    transfer(vectors, [german], places, counted, split, Recording(), Block(0, [0]))
+    assert seen == [set()] * 5
+
+
+@given(st.lists(st.tuples(*[st.sampled_from(["", *"abcdef"])] * 3), min_size=1, max_size=12))
+def test_shared_names_are_the_connected_components(rows):
+    cells = np.array([[f"plain {plain}", *others] for plain, *others in rows], object)
+    found = shared_names(pd.Series(cells[:, 0]), list(cells[:, 1:].T)).to_numpy()
+    links = ((cells[:, None] == cells[None]) & (cells != "")).any(axis=2)
+    components = connected_components(links)[1]
+    assert ((found[:, None] == found) == (components[:, None] == components)).all()
+
+
+def test_a_shared_translation_refits_only_the_random_split(finished, tmp_path):
+    project = finished.copy(tmp_path / "project")
+    TABLE.assign(name_fr=TABLE["name"].replace({"Milan": "Rome"})).to_csv(project / "towns.csv")
+    for codes, expected in ((["en", "de"], set()), (["en", "fr"], {"random"})):
+        changes = {"languages": {"codes": codes}, "strict": {"splits": ["random", "country"]}}
+        recipes = project.ask(TARGET, **changes).plan.recipes.values()
+        assert {
+            r.split.name for r in recipes if getattr(r, "has_shared_translations", None)
+        } == expected
 
 
 def test_a_language_that_knows_only_its_home_leads_there(finished):

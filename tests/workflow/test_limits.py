@@ -1,15 +1,12 @@
 """What cannot work is stopped before the jobs, or costs only its own cells."""
 
 import sys
-from types import SimpleNamespace
 
 import pytest
-from snakemake.settings.types import MaxJobsPerTimespan, SchedulingSettings
 from support.data import save_vectors, towns
 from support.project import Project
 
 from placeprobe.cli.check import check
-from placeprobe.workflow.machine import lift_rate_limit
 
 
 @pytest.fixture
@@ -23,7 +20,6 @@ def refusal(project, capsys, *targets, **overrides):
     return capsys.readouterr().err
 
 
-@pytest.mark.slow
 def test_thin_coverage_costs_only_that_models_cells(project):
     save_vectors(project / "thin.npz", towns().head(1))
     project.configure(
@@ -72,10 +68,3 @@ def test_check_shows_what_each_field_was_read_from(project, monkeypatch):
     assert f"    name from the column 'City'; first row: {towns()['name'][0]}" in check(
         project.ask()
     )
-
-
-@pytest.mark.parametrize(("asked", "is_kept"), [("100/1s", False), ("5/1s", True)])
-def test_a_local_run_has_no_limit_on_its_rate_but_the_users(asked, is_kept):
-    settings = SchedulingSettings(max_jobs_per_timespan=MaxJobsPerTimespan.parse_choice(asked))
-    lift_rate_limit(SimpleNamespace(scheduling_settings=settings, local_exec=True))
-    assert bool(settings.max_jobs_per_timespan) == is_kept

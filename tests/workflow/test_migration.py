@@ -1,4 +1,4 @@
-"""A results folder that commit 8591569 made (support/golden.py) is carried over."""
+"""Folders that commits 8591569 and bf4a049 made (support/golden.py) are carried over."""
 
 import json
 import os
@@ -9,19 +9,22 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import yaml
 from support import golden
 from support.project import TABLES, Project, jobs_in
 
+from placeprobe.config import load_config
 from placeprobe.workflow.version1 import OldPieces
 
 PINNED = json.loads(golden.PINNED.read_bytes())["pieces"]
-CONTROLS = 3
 
 
 @pytest.fixture
 def project(tmp_path):
     project = Project(golden.unpack(tmp_path))
     project.configure(tasks=["gps", "population", "borders", "similarity"])  # its default
+    gpu = project.text("gpu.yaml")  # The changelog says to delete that key.
+    project.write("gpu.yaml", re.sub("probe_catalog.*permutations_per_gpu_job.*", "", gpu))
     return project
 
 
@@ -86,7 +89,7 @@ def test_a_migration_that_is_stopped_at_every_step_loses_nothing(project, monkey
     with chdir(project.folder):
         # Its `world` copies the towns' names, so the two would claim one old piece.
         own = (recipe for recipe in golden.recipes() if "/world/" not in recipe.path())
-        recipes, done = list(filter(OldPieces(CONTROLS).holds, own)), set()
+        recipes, done = list(filter(OldPieces().holds, own)), set()
 
         def stopping(change):
             def stopped(source, *target, **options):
@@ -103,7 +106,7 @@ def test_a_migration_that_is_stopped_at_every_step_loses_nothing(project, monkey
             for recipe in recipes:
                 while not recipe.is_whole():
                     with pytest.raises(KeyboardInterrupt):
-                        OldPieces(CONTROLS).carry_over([recipe])
+                        OldPieces().carry_over([recipe])
         assert len(done) > 2 * len(recipes)
         found = {golden.key(recipe): golden.numbers(recipe) for recipe in recipes}
     assert len(found) == 192 and found.items() <= PINNED.items()
@@ -137,3 +140,26 @@ def test_edited_code_takes_no_old_piece(project, tmp_path_factory):
     project.edit_code("probing/tasks/gps.py", "return distance_km(", "return 2 * distance_km(")
     rules = dict(jobs_in(project.run(TABLES, "--dry-run")))
     assert "probe" in rules and "embed" not in rules
+
+
+def test_a_folder_of_version_2_needs_no_job_but_its_tables_and_loses_no_edit(tmp_path):
+    project = Project(golden.unpack(tmp_path, version=2))
+    scores = project.text("results/scores.csv")
+    project.write("results/similarity.csv", "edited")
+    output = project.run(TABLES, "--configfile", "released.yaml")
+    assert not any(piece for _, piece in jobs_in(output))
+    assert project.text("results/scores.csv") == scores
+    # That release kept no checksum of its pinned config.
+    kept = [path.name for path in project.files("**/*.kept-*")]
+    assert kept == ["pinned.kept-1.yaml", "similarity.kept-1.csv"]
+    assert not pieces(project.run(TABLES, "--configfile", "results/pinned.kept-1.yaml"))
+    assert "deleted 0 files" in project.run("prune", "--configfile", "released.yaml")
+
+
+def test_a_pinned_config_with_a_key_of_an_earlier_release_opens(tmp_path):
+    project = Project(golden.unpack(tmp_path, version=2))
+    stored = yaml.safe_load(project.text("results/pinned.yaml"))
+    expected = load_config([project / "results/pinned.yaml"], local=False)
+    stored["probe_catalog"]["mlp"]["permutations_per_gpu_job"] = 3
+    assert load_config([project.write("a.yaml", yaml.safe_dump(stored))], local=False) == expected
+    assert load_config(given=stored, local=False) == expected

@@ -5,7 +5,6 @@ from support.project import Project, jobs_in
 STUDY = "results/nplm.md"
 
 
-@pytest.mark.slow
 def test_a_users_experiment_runs_alone_and_can_be_probed(tmp_path):
     project = Project.create(tmp_path, nplm={"only": ["tiny"]})
     project.run(STUDY)

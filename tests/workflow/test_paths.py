@@ -81,7 +81,6 @@ def test_other_layers_run_no_model_and_no_sweep(project):
         {"models": ["known.npz", "./model"]},
         {"layers": ["-1", -3, -2, -4], "probe_catalog": {"lasso": {"max_iter": "2000"}}},
         {"device": "cuda"},
-        {"device": "cuda", "probe_catalog": {"mlp": {"permutations_per_gpu_job": 1}}},
         {
             "models": ["mine", "other"],
             "model_catalog": {"mine": {"source": "model"}, "other": {"source": "known.npz"}},
@@ -90,7 +89,7 @@ def test_other_layers_run_no_model_and_no_sweep(project):
         {"datasets": ["mine"], "dataset_catalog": {"mine": {"source": "towns.csv"}}},
         {"probes": ["lasso", "net"], "probe_catalog": {"net": {"kind": "mlp"}}},
     ],
-    ids=["order", "spelling", "GPU", "GPU's blocks", "model's name", "dataset's name", "probe's"],
+    ids=["order", "spelling", "GPU", "model's name", "dataset's name", "probe's"],
 )
 def test_what_changes_no_number_changes_no_path(project, change):
     project.configure(controls=12)

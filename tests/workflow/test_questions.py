@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from contextlib import chdir
 
 import numpy as np
 import pandas as pd
@@ -134,6 +135,21 @@ def test_a_run_with_nothing_to_do_still_pins_its_own_config(finished, tmp_path):
     (project / "results/pinned.yaml").write_text("seeds: [5]")
     assert "Nothing to be done" in project.run(SUMMARY)
     assert project.text("results/pinned.yaml") == finished.text("results/pinned.yaml")
+
+
+@pytest.mark.parametrize("study", ["nplm", "atlas"])
+def test_a_pinned_training_text_may_not_differ(tmp_path, capsys, study):
+    nplm = {"only": ["mine"], "experiments": {"mine": {"corpus": "tour.txt"}}}
+    atlas = {"text": "tour.txt", "models": ["nplm"], "datasets": ["towns.csv"], "watch": []}
+    project, target = Project.create(tmp_path, nplm=nplm, atlas=atlas), f"results/{study}.md"
+    project.write("tour.txt", "From Rome we went to Milan.\n" * 9)
+    with chdir(tmp_path):
+        project.write("config.yaml", project.ask(target).plan.pins.text())
+    assert project.pending(target)
+    project.write("tour.txt", "From Milan we went to Rome.\n" * 9)
+    with pytest.raises(SystemExit):
+        project.ask(target)
+    assert "pinned: the text tour.txt differs" in capsys.readouterr().err
 
 
 def test_a_pinned_column_may_not_go_missing():

@@ -27,7 +27,7 @@ def large_model(project, billions, **shape):
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
-    monkeypatch.setattr("placeprobe.pieces.inputs.files_digest", lambda files: "unread")
+    monkeypatch.setattr("placeprobe.pieces.inputs.checksum", lambda file: "unread")
     return Project.create(tmp_path, models=["./large"], contexts=["He lives in {name}"])
 
 

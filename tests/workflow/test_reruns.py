@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from support.data import save_vectors, towns
-from support.project import TABLES, Project, heavy, jobs_in, resumed
+from support.project import TABLES, Project, heavy, jobs_in
 
 SCORES = "results/scores.csv"
 METRIC = ("probing/tasks/gps.py", "return distance_km(", "return 2 * distance_km(")
@@ -19,11 +19,6 @@ def finished(tmp_path_factory):
     save_vectors(project / "other.npz", towns(), seed=1)
     project.run()
     return project
-
-
-@pytest.fixture
-def project(finished, tmp_path):
-    return finished.copy(tmp_path / "project")
 
 
 def test_a_second_run_does_nothing(finished):
@@ -38,7 +33,6 @@ def test_age_counts_for_nothing(project):
     assert not project.pending()
 
 
-@pytest.mark.slow
 def test_a_new_name_and_undoing_it_only_rebuild_the_tables(project, finished):
     renamed = ["--config", "models=[mine]", "model_catalog={mine: {source: known.npz}}"]
     assert not heavy(jobs_in(project.run(SCORES, *renamed)))
@@ -48,18 +42,16 @@ def test_a_new_name_and_undoing_it_only_rebuild_the_tables(project, finished):
     assert project.text() == finished.text() and project.text(SCORES) == finished.text(SCORES)
 
 
-@pytest.mark.slow
 def test_a_dry_run_beside_a_run_of_another_config(project, finished):
     moment = "results/logs/vectors/other-npz/**/*.log"
-    with project.paused(moment, SCORES, "--config", "models=[other.npz]") as run:
-        project.run(TABLES, "--dry-run")
-        resumed(run)
+    run = project.paused(moment, SCORES, "--config", "models=[other.npz]")
+    project.run(TABLES, "--dry-run")
+    run.finish()
     assert set(project.table()["model"]) == {"other.npz"}
     project.run(SCORES)
     assert project.text(SCORES) == finished.text(SCORES)
 
 
-@pytest.mark.slow
 def test_a_copy_of_a_project_whose_config_has_changed(project, tmp_path):
     project.configure(controls=1)
     project.pending()
@@ -79,7 +71,6 @@ def test_a_public_file_that_was_edited_or_deleted(project, path):
     assert "tables" in dict(project.pending()) and not heavy(project.pending())
 
 
-@pytest.mark.slow
 def test_a_renamed_variable_reruns_no_piece_and_a_changed_metric_its_fits(
     project, finished, tmp_path
 ):
@@ -110,13 +101,12 @@ def test_a_renamed_variable_reruns_no_piece_and_a_changed_metric_its_fits(
     assert heavy(pending()) == {"probe": 1}
 
 
-@pytest.mark.slow
 def test_an_edit_during_a_run_leaves_no_wrong_score(project, finished, tmp_path):
     project.with_own_code(tmp_path / "checkout")
     shutil.rmtree(project / "results")
-    with project.paused("results/logs/places/*.log", SCORES) as run:
-        project.edit_code(*METRIC)
-        assert "probe failed: The code changed during the run" in resumed(run)
+    run = project.paused("results/logs/places/*.log", SCORES)
+    project.edit_code(*METRIC)
+    assert "probe failed: The code changed during the run" in run.finish()[1]
     project.edit_code(METRIC[0], METRIC[2], METRIC[1])
     project.run(SCORES)
     assert project.text(SCORES) == finished.text(SCORES)
@@ -144,12 +134,12 @@ def test_a_damaged_piece_is_named_and_remade_alone(project, finished, pattern, s
     assert f"{path.relative_to(project.folder)} is damaged" in output
     assert heavy(jobs_in(output)) == heavy([(rule, ""), ("probe", "seed 1")])
     assert path.read_bytes() == whole
+    assert path.with_suffix(f".kept-1{path.suffix}").read_bytes() == spoil(whole)
     scores = project.table()
     assert scores.query("seed == 0").equals(finished.table())
     assert scores.query("seed == 1")["value"].iloc[0] < 0.5 * scores["value"].iloc[-1]
 
 
-@pytest.mark.slow
 def test_two_damaged_pieces_on_one_chain_are_remade_in_one_run(project, finished):
     for path in [
         *project.files("pieces/vectors/**/*.npy"),
@@ -175,11 +165,10 @@ def test_a_piece_that_is_damaged_during_a_run_is_not_read(project):
         f"include: {str(project.repository / 'Snakefile')!r}\n"
         f"onstart:\n    shell('truncate -s 300 {path}')\n"
     )
-    command = project.command("-j1", SCORES, "--config", "seeds=[1]", "-s", "Snakefile")
-    assert f"probe failed: {path.relative_to(project.folder)} is" in project.call(command, ok=False)
+    output = project.run(SCORES, "--config", "seeds=[1]", "-s", "Snakefile", ok=False)
+    assert f"probe failed: {path.relative_to(project.folder)} is" in output
 
 
-@pytest.mark.slow
 def test_deleting_the_pieces_recomputes_them(project, finished):
     shutil.rmtree(project / "results/pieces/vectors")
     assert not project.pending()  # No table reads those.
@@ -207,8 +196,11 @@ def test_companions_of_an_earlier_config_go_and_other_studies_are_named(project)
     shutil.copy(project / "towns.csv", project / "others.csv")
     project.configure(tasks=["gps"], datasets=["others.csv"])
     output = project.run(SCORES)
+    assert "not among the targets: results/tables.md, results/similarity.csv" in output
+    assert "results/strict/scores.csv, results/strict/pred" in output
+    output = project.run()
     assert "not among the targets: results/strict/scores.csv, results/strict/pred" in output
-    public = [*project.files("*.*"), *project.files("places/*"), *project.files("figures")]
-    kept = ["pinned.yaml", "predictions.parquet", "scores.csv", "mine.parquet"]
-    assert [path.name for path in public] == kept
+    public = [*project.files("*.*"), *project.files("places/*"), *project.files("figures/[!.]*")]
+    kept = ["pinned.yaml", "predictions.parquet", "scores.csv", "tables.md"]
+    assert [path.name for path in public] == [*kept, "mine.parquet", "others.parquet"]
     assert (project / "results/strict/scores.csv").exists()

@@ -91,7 +91,7 @@ def test_a_label_stays_text(finished):
 
 def test_an_optional_model_is_unavailable_until_it_is_fetched(finished, tmp_path):
     assert "absent is unavailable: absent.bin: no such file" in finished.text()
-    assert "| unavailable |" in finished.text() and "--forcerun try_fetch" in finished.text()
+    assert "| unavailable |" in finished.text()
     assert set(finished.table()["model"]) == {"known.npz", "partial"}
     assert "Nothing to be done" in finished.run()
 
@@ -111,7 +111,6 @@ def test_common_places(finished, tmp_path):
     assert first == second and max(first) < 40
 
 
-@pytest.mark.slow
 def test_any_number_of_cores_gives_the_same_bytes(tmp_path):
     settings = {
         "datasets": ["countries"],
@@ -120,13 +119,13 @@ def test_any_number_of_cores_gives_the_same_bytes(tmp_path):
         "probe_catalog": {"mlp": {"max_epochs": 5}},
     }
     one, many = (Project.create(tmp_path / name, **settings) for name in ("one", "many"))
-    one.run(cores=1)
-    many.run(cores=8)
+    one.run("results/scores.csv")
+    many.prepare("results/scores.csv", leaving=["average"])
+    many.launch("results/scores.csv", cores=8)
     assert set(one.table()["probe"]) == {"lasso", "mlp"}
     assert one.text("results/scores.csv") == many.text("results/scores.csv")
 
 
-@pytest.mark.slow
 def test_shards_and_single_contexts(tmp_path, tiny):
     contexts = ["He lives in {name}", "{name} ist eine Stadt"]
     project = Project.create(

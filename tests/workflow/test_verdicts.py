@@ -69,7 +69,6 @@ def test_noise_that_covers_one_continent_is_not_told_from_the_constant(finished)
     assert f", n = {len(EUROPE)}</td>" in page and f', n = {len(EUROPE)}","value"' in page
 
 
-@pytest.mark.slow
 def test_baselines_alone_are_not_called_unmeasured(finished, tmp_path):
     project = finished.copy(tmp_path / "project")
     project.configure(models=["constant"])
@@ -94,7 +93,6 @@ def test_a_comparison_on_fewer_places_is_that_of_common_places(finished, tmp_pat
     assert project.table("results/strict/summary.csv")["n"].max() == len(EUROPE)
 
 
-@pytest.mark.slow
 def test_a_model_with_one_place_in_each_country_leaves_the_others_their_scores(tmp_path):
     models, strict = ["known.npz", "few.npz"], {"baselines": [], "splits": ["random"]}
     project = Project.create(tmp_path, models=models, tasks=["within_country"], strict=strict)

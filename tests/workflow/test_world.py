@@ -2,6 +2,7 @@
 
 import hashlib
 import threading
+import warnings
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -57,6 +58,16 @@ def test_a_table_is_fetched_once_and_only_with_its_checksum(served, tmp_path):
 def test_the_preset_names_the_published_file():
     entry = load_config([preset_file("world")], local=False).dataset("world")
     assert entry.sha256 == WORLD_SHA256 and entry.source.endswith("/world_place.csv")
+
+
+def test_only_the_published_table_gets_no_warning_of_its_countries(tmp_path, monkeypatch):
+    PLACES.replace({"country": {"IT": "Tuscany"}}).to_csv(path := tmp_path / "a.csv", index=False)
+    with pytest.warns(UserWarning, match="countries are not known"):
+        assert DatasetEntry(source=str(path)).read().account.warnings
+    published = hashlib.sha256(path.read_bytes()).hexdigest()
+    monkeypatch.setattr("placeprobe.places.download.WORLD_SHA256", published)
+    with warnings.catch_warnings(action="error"):
+        assert not DatasetEntry(source=str(path)).read().account.warnings
 
 
 def test_the_scores_are_scikit_learns(served, tmp_path, tiny):

@@ -29,7 +29,7 @@ ask = plan.study(
 rule ask_model:
     """Find a model's best answer for each of a shard of names, in one wording."""
     input:
-        model=plan.reads(lambda answers: answers.voice),
+        model=plan.reads(lambda answers: answers.language_model),
     output:
         multiext("results/pieces/answers/{model}/{dataset}/{template}.{digest}", ".json", ".sha256"),
     log:
@@ -42,7 +42,7 @@ rule ask_model:
         gpu=plan.gpu,
         nodes=1,
     params:
-        recipe=plan.parcel,
+        recipe=plan.recipe_for_job,
     script:
         MAKE
 
@@ -61,7 +61,7 @@ rule ask_spelling:
         mem_mb=plan.mem_mb,
         runtime=plan.runtime,
     params:
-        recipe=plan.parcel,
+        recipe=plan.recipe_for_job,
     script:
         MAKE
 
@@ -72,10 +72,12 @@ rule ask_report:
         **ask.inputs("results/ask.md", pieces=lambda study: study),
         optional=ask.tried(checkpoints.try_fetch),
     output:
-        report=report("results/ask.md", category="Asking"),
-        scores=report("results/ask/scores.csv", category="Asking"),
-        answers=report("results/ask/answers.csv", category="Asking"),
-        figures=report(directory("results/ask/figures"), patterns=["{name}.png"], category="Asking"),
+        report=report(update("results/ask.md"), category="Asking"),
+        scores=report(update("results/ask/scores.csv"), category="Asking"),
+        answers=report(update("results/ask/answers.csv"), category="Asking"),
+        figures=report(
+            update(directory("results/ask/figures")), patterns=["{name}.png"], category="Asking"
+        ),
     log:
         "results/logs/ask_report.log",
     localrule: True
@@ -84,6 +86,6 @@ rule ask_report:
     resources:
         mem_mb=ask.mem_mb,
     params:
-        ask=ask.parcel,
+        ask=ask.study_for_job,
     script:
         "../scripts/ask_report.py"

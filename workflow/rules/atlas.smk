@@ -57,7 +57,7 @@ rule atlas_corpus:
         mem_mb=plan.mem_mb,
         runtime=plan.runtime,
     params:
-        recipe=plan.parcel,
+        recipe=plan.recipe_for_job,
     script:
         MAKE
 
@@ -79,7 +79,7 @@ rule atlas_finetune:
         runtime=plan.runtime,
         gpu=plan.gpu,
     params:
-        recipe=plan.parcel,
+        recipe=plan.recipe_for_job,
     script:
         MAKE
 
@@ -101,7 +101,7 @@ rule atlas_toy:
         mem_mb=plan.mem_mb,
         runtime=plan.runtime,
     params:
-        recipe=plan.parcel,
+        recipe=plan.recipe_for_job,
     script:
         MAKE
 
@@ -130,7 +130,7 @@ rule atlas_groups:
         runtime=plan.runtime,
         gpu=plan.gpu,
     params:
-        recipe=plan.parcel,
+        recipe=plan.recipe_for_job,
     script:
         MAKE
 
@@ -154,7 +154,7 @@ rule atlas_drift:
         mem_mb=plan.mem_mb,
         runtime=plan.runtime,
     params:
-        recipe=plan.parcel,
+        recipe=plan.recipe_for_job,
     script:
         MAKE
 
@@ -167,11 +167,13 @@ rule atlas_report:
             pieces=lambda study: study,
         ),
     output:
-        report=report("results/atlas.md", category="The atlas study"),
-        scores=report("results/atlas/scores.csv", category="The atlas study"),
-        within=report("results/atlas/within_groups.csv", category="The atlas study"),
+        report=report(update("results/atlas.md"), category="The atlas study"),
+        scores=report(update("results/atlas/scores.csv"), category="The atlas study"),
+        within=report(update("results/atlas/within_groups.csv"), category="The atlas study"),
         figures=report(
-            directory("results/atlas/figures"), patterns=["{name}.png"], category="The atlas study"
+            update(directory("results/atlas/figures")),
+            patterns=["{name}.png"],
+            category="The atlas study",
         ),
     log:
         "results/logs/atlas_report.log",
@@ -181,6 +183,6 @@ rule atlas_report:
     resources:
         mem_mb=atlas.mem_mb,
     params:
-        atlas=atlas.parcel,
+        atlas=atlas.study_for_job,
     script:
         "../scripts/atlas_report.py"

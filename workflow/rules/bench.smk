@@ -31,7 +31,7 @@ rule count_parameters:
     resources:
         mem_mb=plan.mem_mb,
     params:
-        recipe=plan.parcel,
+        recipe=plan.recipe_for_job,
     script:
         MAKE
 
@@ -41,7 +41,7 @@ rule bench_result:
     input:
         bench.each("results/bench/{model}.bench", lambda study, model: study.behind(model)),
     output:
-        result="results/bench/{model}.bench",
+        result=update("results/bench/{model}.bench"),
     log:
         "results/logs/bench_result/{model}.log",
     localrule: True
@@ -50,7 +50,7 @@ rule bench_result:
     resources:
         mem_mb=1000,
     params:
-        bench=bench.parcel,
+        bench=bench.study_for_job,
     script:
         "../scripts/bench_result.py"
 
@@ -64,13 +64,15 @@ rule bench_report:
             companions=lambda study: study.files,
         ),
     output:
-        report=report("results/bench.md", category="The benchmark"),
-        scores=report("results/bench/scores.csv", category="The benchmark"),
-        differences=report("results/bench/differences.csv", category="The benchmark"),
+        report=report(update("results/bench.md"), category="The benchmark"),
+        scores=report(update("results/bench/scores.csv"), category="The benchmark"),
+        differences=report(update("results/bench/differences.csv"), category="The benchmark"),
         figures=report(
-            directory("results/bench/figures"), patterns=["{name}.png"], category="The benchmark"
+            update(directory("results/bench/figures")),
+            patterns=["{name}.png"],
+            category="The benchmark",
         ),
-        latex=directory("results/bench/latex"),
+        latex=update(directory("results/bench/latex")),
     log:
         "results/logs/bench_report.log",
     localrule: True
@@ -79,6 +81,6 @@ rule bench_report:
     resources:
         mem_mb=1000,
     params:
-        bench=bench.parcel,
+        bench=bench.study_for_job,
     script:
         "../scripts/bench_report.py"

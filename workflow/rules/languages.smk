@@ -42,7 +42,7 @@ rule transfer:
         mem_mb=plan.mem_mb,
         runtime=plan.runtime,
     params:
-        recipe=plan.parcel,
+        recipe=plan.recipe_for_job,
     script:
         MAKE
 
@@ -53,8 +53,8 @@ rule languages_report:
         **languages.inputs("results/languages.md", pieces=lambda study: study),
         optional=languages.tried(checkpoints.try_fetch),
     output:
-        report=report("results/languages.md", category="Languages"),
-        scores=report("results/languages/scores.csv", category="Languages"),
+        report=report(update("results/languages.md"), category="Languages"),
+        scores=report(update("results/languages/scores.csv"), category="Languages"),
     log:
         "results/logs/languages_report.log",
     localrule: True
@@ -63,6 +63,6 @@ rule languages_report:
     resources:
         mem_mb=languages.mem_mb,
     params:
-        languages=languages.parcel,
+        languages=languages.study_for_job,
     script:
         "../scripts/languages_report.py"

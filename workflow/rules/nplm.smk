@@ -24,7 +24,7 @@ rule nplm_train:
         mem_mb=plan.mem_mb,
         runtime=plan.runtime,
     params:
-        recipe=plan.parcel,
+        recipe=plan.recipe_for_job,
     script:
         MAKE
 
@@ -37,14 +37,14 @@ rule nplm_report:
             trainings=lambda study: study,
         ),
     output:
-        report=report("results/nplm.md", category="The toy language model"),
-        runs=report("results/nplm/runs.csv", category="The toy language model"),
+        report=report(update("results/nplm.md"), category="The toy language model"),
+        runs=report(update("results/nplm/runs.csv"), category="The toy language model"),
         figures=report(
-            directory("results/nplm/figures"),
+            update(directory("results/nplm/figures")),
             patterns=["{name}.png"],
             category="The toy language model",
         ),
-        vectors=directory("results/nplm/vectors"),
+        vectors=update(directory("results/nplm/vectors")),
     log:
         "results/logs/nplm_report.log",
     localrule: True
@@ -53,6 +53,6 @@ rule nplm_report:
     resources:
         mem_mb=2000,
     params:
-        nplm=nplm.parcel,
+        nplm=nplm.study_for_job,
     script:
         "../scripts/nplm_report.py"

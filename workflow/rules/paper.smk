@@ -33,8 +33,8 @@ rule scores:
         ),
         optional=paper.tried(checkpoints.try_fetch),
     output:
-        scores=report("results/scores.csv", category="The paper's protocol"),
-        predictions="results/predictions.parquet",
+        scores=report(update("results/scores.csv"), category="The paper's protocol"),
+        predictions=update("results/predictions.parquet"),
     log:
         "results/logs/scores.log",
     localrule: True
@@ -43,7 +43,7 @@ rule scores:
     resources:
         mem_mb=paper.mem_mb,
     params:
-        paper=paper.parcel,
+        paper=paper.study_for_job,
     script:
         "../scripts/scores.py"
 
@@ -57,7 +57,7 @@ rule similarity_table:
         ),
         optional=paper.tried(checkpoints.try_fetch),
     output:
-        table=report("results/similarity.csv", category="The paper's protocol"),
+        table=report(update("results/similarity.csv"), category="The paper's protocol"),
     log:
         "results/logs/similarity_table.log",
     localrule: True
@@ -66,7 +66,7 @@ rule similarity_table:
     resources:
         mem_mb=500,
     params:
-        paper=paper.parcel,
+        paper=paper.study_for_job,
     script:
         "../scripts/similarity_table.py"
 
@@ -79,7 +79,7 @@ rule publish_places:
             places=lambda study: study.comparison.datasets,
         ),
     output:
-        places="results/places/{dataset}.parquet",
+        places=update("results/places/{dataset}.parquet"),
     log:
         "results/logs/publish_places/{dataset}.log",
     localrule: True
@@ -88,7 +88,7 @@ rule publish_places:
     resources:
         mem_mb=500,
     params:
-        paper=paper.parcel,
+        paper=paper.study_for_job,
     script:
         "../scripts/publish_places.py"
 
@@ -103,9 +103,11 @@ rule tables:
         ),
         optional=paper.tried(checkpoints.try_fetch),
     output:
-        tables=report("results/tables.md", category="The paper's protocol"),
+        tables=report(update("results/tables.md"), category="The paper's protocol"),
         figures=report(
-            directory("results/figures"), patterns=["{name}.png"], category="The paper's protocol"
+            update(directory("results/figures")),
+            patterns=["{name}.png"],
+            category="The paper's protocol",
         ),
     log:
         "results/logs/tables.log",
@@ -115,6 +117,6 @@ rule tables:
     resources:
         mem_mb=paper.mem_mb,
     params:
-        paper=paper.parcel,
+        paper=paper.study_for_job,
     script:
         "../scripts/tables.py"

@@ -9,7 +9,7 @@ rule pin:
         **pinned.inputs("results/pinned.yaml", models=lambda study: study),
         optional=pinned.tried(checkpoints.try_fetch),
     output:
-        pinned="results/pinned.yaml",
+        pinned=update("results/pinned.yaml"),
     log:
         "results/logs/pin.log",
     localrule: True
@@ -18,6 +18,6 @@ rule pin:
     resources:
         mem_mb=500,
     params:
-        pinned=pinned.parcel,
+        pinned=pinned.study_for_job,
     script:
         "../scripts/pin.py"

@@ -10,6 +10,6 @@ rule places:
     resources:
         mem_mb=plan.mem_mb,
     params:
-        recipe=plan.parcel,
+        recipe=plan.recipe_for_job,
     script:
         MAKE

@@ -22,7 +22,7 @@ rule probe:
         runtime=plan.runtime,
         gpu=plan.gpu,
     params:
-        recipe=plan.parcel,
+        recipe=plan.recipe_for_job,
     script:
         MAKE
 
@@ -45,7 +45,7 @@ rule similarity:
         mem_mb=plan.mem_mb,
         runtime=plan.runtime,
     params:
-        recipe=plan.parcel,
+        recipe=plan.recipe_for_job,
     script:
         MAKE
 
@@ -68,6 +68,6 @@ rule geometry:
         mem_mb=plan.mem_mb,
         runtime=plan.runtime,
     params:
-        recipe=plan.parcel,
+        recipe=plan.recipe_for_job,
     script:
         MAKE

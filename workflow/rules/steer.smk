@@ -18,7 +18,7 @@ steer = plan.study(
 rule steer_states:
     """Store the names' mean states at each layer, to which the edits are fitted."""
     input:
-        model=plan.reads(lambda states: states.voice),
+        model=plan.reads(lambda states: states.language_model),
     output:
         multiext("results/pieces/states/{model}/{dataset}.{digest}", ".npy", ".json", ".sha256"),
     log:
@@ -31,7 +31,7 @@ rule steer_states:
         gpu=plan.gpu,
         nodes=1,
     params:
-        recipe=plan.parcel,
+        recipe=plan.recipe_for_job,
     script:
         MAKE
 
@@ -40,7 +40,7 @@ rule steer_model:
     """Edit the held-out names' states at one layer, and ask again."""
     input:
         states=plan.reads(lambda steering: steering.states),
-        model=plan.reads(lambda steering: steering.states.voice),
+        model=plan.reads(lambda steering: steering.states.language_model),
     output:
         multiext(
             "results/pieces/steered/{model}/{dataset}/{edit}-{layer}-x{strength}.{digest}",
@@ -57,7 +57,7 @@ rule steer_model:
         gpu=plan.gpu,
         nodes=1,
     params:
-        recipe=plan.parcel,
+        recipe=plan.recipe_for_job,
     script:
         MAKE
 
@@ -68,11 +68,13 @@ rule steer_report:
         **steer.inputs("results/steer.md", pieces=lambda study: study),
         optional=steer.tried(checkpoints.try_fetch),
     output:
-        report=report("results/steer.md", category="Steering"),
-        scores=report("results/steer/scores.csv", category="Steering"),
-        answers=report("results/steer/answers.csv", category="Steering"),
+        report=report(update("results/steer.md"), category="Steering"),
+        scores=report(update("results/steer/scores.csv"), category="Steering"),
+        answers=report(update("results/steer/answers.csv"), category="Steering"),
         figures=report(
-            directory("results/steer/figures"), patterns=["{name}.png"], category="Steering"
+            update(directory("results/steer/figures")),
+            patterns=["{name}.png"],
+            category="Steering",
         ),
     log:
         "results/logs/steer_report.log",
@@ -82,6 +84,6 @@ rule steer_report:
     resources:
         mem_mb=steer.mem_mb,
     params:
-        steer=steer.parcel,
+        steer=steer.study_for_job,
     script:
         "../scripts/steer_report.py"

@@ -70,7 +70,7 @@ rule rematch:
         runtime=plan.runtime,
         gpu=plan.gpu,
     params:
-        recipe=plan.parcel,
+        recipe=plan.recipe_for_job,
     script:
         MAKE
 
@@ -86,8 +86,8 @@ rule strict_scores:
         ),
         optional=strict.tried(checkpoints.try_fetch),
     output:
-        scores=report("results/strict/scores.csv", category="The strict protocol"),
-        predictions="results/strict/predictions.parquet",
+        scores=report(update("results/strict/scores.csv"), category="The strict protocol"),
+        predictions=update("results/strict/predictions.parquet"),
     log:
         "results/logs/strict_scores.log",
     localrule: True
@@ -96,7 +96,7 @@ rule strict_scores:
     resources:
         mem_mb=strict.mem_mb,
     params:
-        strict=strict.parcel,
+        strict=strict.study_for_job,
     script:
         "../scripts/strict_scores.py"
 
@@ -113,8 +113,8 @@ rule strict_summary:
         ),
         optional=strict.tried(checkpoints.try_fetch),
     output:
-        summary=report("results/strict/summary.csv", category="The strict protocol"),
-        differences=report("results/strict/differences.csv", category="The strict protocol"),
+        summary=report(update("results/strict/summary.csv"), category="The strict protocol"),
+        differences=report(update("results/strict/differences.csv"), category="The strict protocol"),
     log:
         "results/logs/strict_summary.log",
     localrule: True
@@ -123,7 +123,7 @@ rule strict_summary:
     resources:
         mem_mb=strict.mem_mb,
     params:
-        strict=strict.parcel,
+        strict=strict.study_for_job,
     script:
         "../scripts/strict_summary.py"
 
@@ -142,18 +142,18 @@ rule report:
             ],
         ),
         paper=plan.if_tables(paper.inputs("results/report.html", all=lambda study: study)["all"]),
-        guests=strict.guests("results/report.html"),
+        other_reports=strict.other_report_inputs("results/report.html"),
         optional=strict.tried(checkpoints.try_fetch),
     output:
-        report=report("results/report.html", category="The strict protocol"),
-        findings="results/strict/findings.md",
+        report=report(update("results/report.html"), category="The strict protocol"),
+        findings=update("results/strict/findings.md"),
         figures=report(
-            directory("results/strict/figures"),
+            update(directory("results/strict/figures")),
             patterns=["{name}.png"],
             category="The strict protocol",
         ),
         latex=report(
-            directory("results/strict/latex"),
+            update(directory("results/strict/latex")),
             patterns=["{name}.tex"],
             category="The strict protocol",
         ),
@@ -165,9 +165,9 @@ rule report:
     resources:
         mem_mb=strict.mem_mb,
     params:
-        strict=strict.parcel,
-        paper=plan.if_tables(paper.parcel),
-        guests=plan.guests,
-        outdated=plan.outdated_guests,
+        strict=strict.study_for_job,
+        paper=plan.if_tables(paper.study_for_job),
+        other_reports=plan.other_reports,
+        outdated=plan.outdated_reports,
     script:
         "../scripts/report.py"

@@ -10,7 +10,7 @@ checkpoint try_fetch:
     resources:
         mem_mb=plan.mem_mb,
     params:
-        recipe=plan.parcel,
+        recipe=plan.recipe_for_job,
     script:
         MAKE
 
@@ -27,7 +27,7 @@ rule fetch:
     resources:
         mem_mb=plan.mem_mb,
     params:
-        recipe=plan.parcel,
+        recipe=plan.recipe_for_job,
     script:
         MAKE
 
@@ -55,7 +55,7 @@ rule embed:
         gpu=plan.gpu,
         nodes=1,
     params:
-        recipe=plan.parcel,
+        recipe=plan.recipe_for_job,
     script:
         MAKE
 
@@ -81,6 +81,6 @@ rule average:
         mem_mb=plan.mem_mb,
         runtime=plan.runtime,
     params:
-        recipe=plan.parcel,
+        recipe=plan.recipe_for_job,
     script:
         MAKE

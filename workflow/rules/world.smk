@@ -16,10 +16,10 @@ rule world_report:
         **world.inputs("results/world.md", pieces=lambda study: study),
         optional=world.tried(checkpoints.try_fetch),
     output:
-        report=report("results/world.md", category="World"),
-        scores=report("results/world/scores.csv", category="World"),
+        report=report(update("results/world.md"), category="World"),
+        scores=report(update("results/world/scores.csv"), category="World"),
         figures=report(
-            directory("results/world/figures"), patterns=["{name}.png"], category="World"
+            update(directory("results/world/figures")), patterns=["{name}.png"], category="World"
         ),
     log:
         "results/logs/world_report.log",
@@ -29,6 +29,6 @@ rule world_report:
     resources:
         mem_mb=world.mem_mb,
     params:
-        world=world.parcel,
+        world=world.study_for_job,
     script:
         "../scripts/world_report.py"

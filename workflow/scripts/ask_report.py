@@ -4,8 +4,8 @@ from placeprobe.studies.ask.report import AskReport
 from placeprobe.studies.ask.results import answers_table, read_marks, scores_table
 from placeprobe.workflow.job import publishing
 
-with publishing(snakemake) as ask:
-    marks, output = read_marks(ask), snakemake.output
+with publishing(snakemake) as (ask, output):
+    marks = read_marks(ask)
     scores = scores_table(marks)
     write_csv(output.scores, scores)
     write_csv(output.answers, answers_table(ask, marks))

@@ -4,8 +4,8 @@ from placeprobe.studies.atlas.report import atlas_document
 from placeprobe.studies.atlas.results import AtlasResults
 from placeprobe.workflow.job import publishing
 
-with publishing(snakemake) as atlas:
+with publishing(snakemake) as (atlas, output):
     results = AtlasResults(atlas)
-    write_csv(snakemake.output.scores, results.scores(atlas.moments))
-    write_csv(snakemake.output.within, results.scores(atlas.within_groups))
-    write_markdown(snakemake.output.report, atlas_document(results, snakemake.output.figures))
+    write_csv(output.scores, results.scores(atlas.moments))
+    write_csv(output.within, results.scores(atlas.within_groups))
+    write_markdown(output.report, atlas_document(results, output.figures))

@@ -4,7 +4,7 @@ from placeprobe.studies.languages.report import languages_document
 from placeprobe.studies.languages.results import contests_of, scores_table
 from placeprobe.workflow.job import publishing
 
-with publishing(snakemake) as languages:
-    contests, output = contests_of(languages), snakemake.output
+with publishing(snakemake) as (languages, output):
+    contests = contests_of(languages)
     write_csv(output.scores, scores_table(contests))
     write_markdown(output.report, languages_document(languages, contests))

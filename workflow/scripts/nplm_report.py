@@ -6,8 +6,8 @@ from placeprobe.studies.nplm.report import nplm_document
 from placeprobe.studies.nplm.runs import export_vectors, read_runs
 from placeprobe.workflow.job import publishing
 
-with publishing(snakemake) as stacks:
+with publishing(snakemake) as (stacks, output):
     runs = read_runs(stacks)
-    export_vectors(runs, snakemake.output.vectors)
-    write_csv(snakemake.output.runs, pd.concat(run.finals() for run in runs))
-    write_markdown(snakemake.output.report, nplm_document(runs, snakemake.output.figures))
+    export_vectors(runs, output.vectors)
+    write_csv(output.runs, pd.concat(run.finals() for run in runs))
+    write_markdown(output.report, nplm_document(runs, output.figures))

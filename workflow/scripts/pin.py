@@ -1,4 +1,5 @@
 from placeprobe.workflow.job import job
+from placeprobe.workflow.public_files import publish_text
 
 with job(snakemake):
-    snakemake.params.pinned.pins.write()
+    publish_text(snakemake.output.pinned, snakemake.params.pinned.pins.text())

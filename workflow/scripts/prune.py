@@ -4,5 +4,5 @@ from placeprobe.text import size_text
 from placeprobe.workflow.job import job
 
 with job(snakemake):
-    unused = snakemake.params.pruning.unused()
+    unused = [path for files in snakemake.params.pruning.unused().values() for path in files]
     say(f"deleted {len(unused)} files, {size_text(delete(unused))}.")

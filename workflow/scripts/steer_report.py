@@ -4,8 +4,8 @@ from placeprobe.studies.steer.report import SteerReport
 from placeprobe.studies.steer.results import answers_table, scores_table
 from placeprobe.workflow.job import publishing
 
-with publishing(snakemake) as steer:
-    answers, output = answers_table(steer), snakemake.output
+with publishing(snakemake) as (steer, output):
+    answers = answers_table(steer)
     scores = scores_table(steer, answers)
     write_csv(output.scores, scores)
     write_csv(output.answers, answers)

@@ -3,6 +3,6 @@ from placeprobe.studies.common.scores import write_predictions
 from placeprobe.studies.strict.results import strict_scores
 from placeprobe.workflow.job import publishing
 
-with publishing(snakemake) as strict:
-    write_predictions(snakemake.output.predictions, strict.comparison)
-    write_csv(snakemake.output.scores, strict_scores(strict))
+with publishing(snakemake) as (strict, output):
+    write_predictions(output.predictions, strict.comparison)
+    write_csv(output.scores, strict_scores(strict))

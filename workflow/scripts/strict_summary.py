@@ -3,8 +3,8 @@ from placeprobe.studies.strict.results import StrictResults
 from placeprobe.studies.strict.summary import differences, summary
 from placeprobe.workflow.job import publishing
 
-with publishing(snakemake) as strict:
+with publishing(snakemake) as (strict, output):
     results = StrictResults(strict)
     contests = [results.contest(setting) for setting in results.settings]
-    write_csv(snakemake.output.summary, summary(contests))
-    write_csv(snakemake.output.differences, differences(contests))
+    write_csv(output.summary, summary(contests))
+    write_csv(output.differences, differences(contests))

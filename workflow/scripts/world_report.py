@@ -4,7 +4,7 @@ from placeprobe.studies.world.report import world_document
 from placeprobe.studies.world.results import WorldResults
 from placeprobe.workflow.job import publishing
 
-with publishing(snakemake) as world:
-    results, output = WorldResults(world), snakemake.output
+with publishing(snakemake) as (world, output):
+    results = WorldResults(world)
     write_csv(output.scores, results.scores)
     write_markdown(output.report, world_document(results, output.figures))

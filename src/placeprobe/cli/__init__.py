@@ -5,9 +5,12 @@ import json
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from placeprobe import __version__
 from placeprobe.errors import ConfigError, plain_messages
+
+MODEL_HELP = "A MODEL is a name in the config, a hub id, NAME@REVISION, a path or a .bench file."
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -36,18 +39,15 @@ def _parser() -> argparse.ArgumentParser:
     for command in (run, check, locate):
         command.add_argument("--preset", help="settings laid over config.yaml, such as quick")
     for command in (check, bench, locate):
-        command.add_argument("--configfile", nargs="+", default=[], metavar="FILE")
-        command.add_argument("--config", nargs="+", default=[], metavar="KEY=VALUE")
+        listed: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+        command.add_argument("--configfile", "--configfiles", metavar="FILE", **listed)
+        command.add_argument("--config", "-C", metavar="KEY=VALUE", **listed)
     run.usage = "placeprobe run [--preset PRESET] [--verbose] [snakemake arguments and targets]"
     bench.usage = "placeprobe bench [MODEL ...] [--verbose] [snakemake arguments]"
     bench.set_defaults(preset=None)
-    bench.add_argument(
-        "models", nargs="*", metavar="MODEL", help="a name, hub id, NAME@REVISION, path or result"
-    )
-    for short, flag in (("-j", "--jobs"), ("-c", "--cores")):  # Their numbers are no models.
-        bench.add_argument(short, flag, metavar="N", help="as for Snakemake")
     for command in (run, bench):
         command.epilog = "--verbose prints as Snakemake does, in place of one line of progress."
+    bench.description = f"{bench.description} {MODEL_HELP}"
     check.add_argument("targets", nargs="*", help="as for run")
     locate.add_argument("name", help="any name, such as Rome")
     locate.add_argument("--model", default="bert", help="as in `models` (default: bert)")
@@ -83,18 +83,18 @@ def _run(options: argparse.Namespace, others: list[str]) -> None:
 
 def _bench(options: argparse.Namespace, others: list[str]) -> None:
     """Rank models among the references that ship with placeprobe, in results/bench.md."""
-    from placeprobe.cli.workflow import config_layers, run_workflow
+    from placeprobe.cli.workflow import config_layers, run_workflow, split_positionals
     from placeprobe.config import load_config
 
     files, overrides = config_layers(options)
     with warnings.catch_warnings(action="ignore"):  # The run gives them.
         settings = load_config(files, overrides).bench
-    models = list(dict.fromkeys([*settings.models, *options.models]))
+    named, others = split_positionals(others)
+    models = list(dict.fromkeys([*settings.models, *named]))
     chosen = json.dumps(settings.model_dump() | {"models": models}, ensure_ascii=False)
     layers = ["--configfile", *options.configfile] if files else []
-    limits = [f"--{key}={n}" for key in ("jobs", "cores") if (n := getattr(options, key))]
     config = ["--config", *options.config, f"bench={chosen}"]
-    run_workflow(["results/bench.md", *limits, *others, *layers, *config])
+    run_workflow(["results/bench.md", *others, *layers, *config])
 
 
 def _check(options: argparse.Namespace, others: list[str]) -> None:

@@ -10,7 +10,7 @@ from placeprobe.cli.forecast import forecast
 from placeprobe.cli.workflow import DryRun
 from placeprobe.config.models import SOURCES
 from placeprobe.errors import ModelError, reason
-from placeprobe.models.fetch import Origin
+from placeprobe.models.fetch import Origin, why_not_on_hub
 from placeprobe.models.folders import (
     WEIGHTS,
     base_name,
@@ -27,6 +27,7 @@ from placeprobe.studies.atlas.steps.recipes import Finetuned
 from placeprobe.studies.steer.steps.recipes import States
 from placeprobe.text import size_text
 from placeprobe.vectors.source import Lookup
+from placeprobe.vectors.static import Static
 from placeprobe.vectors.transformer import Transformer
 
 #: In bytes, for the one gensim model that the catalogue has.
@@ -78,7 +79,7 @@ def _fetch(recipe: Recipe | None) -> Fetch | None:
         case Finetuned():
             return recipe.base
         case Answers() | States():
-            return recipe.voice.weights
+            return recipe.language_model.weights
         case Embedding():
             return _fetch(recipe.weights)
     return None
@@ -87,6 +88,8 @@ def _fetch(recipe: Recipe | None) -> Fetch | None:
 def _size(piece: Fetch) -> Size:
     origin = piece.origin
     source, reader = origin.source, SOURCES[origin.kind]()
+    if isinstance(reader, Static):
+        reader = Static(trust_remote_code=origin.trust_remote_code)
     if origin.local and not (Path(source).exists() and model_files(Path(source))):
         return Size(0, 0)  # Planning has refused any but an optional one.
     if not isinstance(reader, Lookup):
@@ -121,7 +124,7 @@ def _transformer_size(origin: Origin, piece: Fetch) -> Size:
                     return Size(None, None, "the hub gives no size")
         except (hub.errors.RepositoryNotFoundError, hub.errors.RevisionNotFoundError) as error:
             raise ModelError(
-                f"{source!r} is no folder here and no model on the hub: {reason(error)}"
+                f"{source!r} is not a folder here, and was not found. {why_not_on_hub(error)}"
             ) from None
         except Exception as error:  # No network, in one of the HTTP client's many words.
             return Size(None, None, reason(error)[:120])

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import sys
 import tempfile
 import threading
@@ -23,6 +24,10 @@ from placeprobe.workflow.plan import Plan
 OURS = "placeprobe: "
 #: The lines of Snakemake's that are shown where nothing else gives a failure's cause.
 TAIL = 15
+#: The exit statuses that a shell gives for those signals.
+INTERRUPTED, TERMINATED = 128 + signal.SIGINT, 128 + signal.SIGTERM
+#: How Snakemake tells of a job that this signal has ended.
+JOB_TERMINATED = re.compile(r"SIGTERM|exit status 143")
 #: How Snakemake opens the account of an error, as in "LockException:".
 IS_ERROR = re.compile(r"\w+(Error|Exception)\b")
 
@@ -45,7 +50,13 @@ def run_quietly(arguments: list[str]) -> int:
                     logger.addHandler(progress)
                 progress.watch(plan)
 
+            def stop_planning(*_: object) -> None:
+                """Once there are jobs, Snakemake's scheduler handles the signal itself."""
+                progress.was_stopped_early = True
+                raise SystemExit(TERMINATED)
+
             Plan.watchers.append(watch)
+            signal.signal(signal.SIGTERM, stop_planning)
             follower.start()
             try:
                 cli.main(arguments)
@@ -57,10 +68,11 @@ def run_quietly(arguments: list[str]) -> int:
                 follower.finish()
                 display.close()
 
-    if progress.is_interrupted:
+    if progress.is_terminated or progress.is_interrupted:
         Path(name).unlink()
-        print("Interrupted. Finished jobs are kept for the next run.", file=sys.stderr)
-        return 130
+        cause = "Stopped by SIGTERM" if progress.is_terminated else "Interrupted"
+        print(f"{cause}. Finished jobs are kept for the next run.", file=sys.stderr)
+        return TERMINATED if progress.is_terminated else INTERRUPTED
     if status and progress.targets is not None:
         _explain(progress, follower, name)
         return status
@@ -123,7 +135,9 @@ def _explain(progress: Progress, follower: _Follower, log: str) -> None:
         if path not in said:
             own = Path(path).read_text("utf-8", "replace") if Path(path).is_file() else ""
             cause = own.strip().rpartition("\n")[2]
-            if "Traceback" not in own:
+            if "Traceback" not in own and JOB_TERMINATED.search("".join(follower.others)):
+                cause = "it was sent SIGTERM."
+            elif "Traceback" not in own:
                 cause = "it ended with no message, as when it is killed or runs out of memory."
             lines.append(f"{OURS}{rule} failed: {cause}\n  Log: {path}")
     if not progress.failed:

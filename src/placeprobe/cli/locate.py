@@ -1,5 +1,7 @@
 """`placeprobe locate`: where a model puts one name, and what it says of it."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 
@@ -13,7 +15,7 @@ from placeprobe.places.sphere import distance_km, points_of, to_points
 from placeprobe.probing.probes.probe import Block, Fold
 from placeprobe.probing.tasks.gps_sphere import Sphere
 from placeprobe.studies.common.stages import Stages
-from placeprobe.text import tidy
+from placeprobe.text import bare, tidy
 from placeprobe.vectors.average import for_places
 
 
@@ -69,13 +71,18 @@ def locate(
 
 
 def _called(places: pd.DataFrame, name: str) -> np.ndarray:
-    return (places["name"].str.casefold() == name.casefold()).to_numpy()
+    """Whatever their case, accents and punctuation, so that Cordoba finds Córdoba."""
+    return (places["name"].map(bare) == bare(name)).to_numpy()
 
 
 def _truth(places: pd.DataFrame, name: str) -> pd.DataFrame:
-    """The places of this name in the dataset or else in the gazetteer, the largest first."""
-    for table in (places, gazetteer.countries(), gazetteer.cities(15_000)):
-        if len(found := table[_called(table, name)]):
+    """The places of this name in the dataset or else in the gazetteer, the largest first.
+
+    Accents are ignored only if no place is spelt as the name is: San José is not San Jose.
+    """
+    tables = (places, gazetteer.countries(), gazetteer.cities(15_000))
+    for spelling, table in product((str.casefold, bare), tables):
+        if len(found := table[table["name"].map(spelling) == spelling(name)]):
             break
     return found.sort_values("population", ascending=False) if "population" in found else found
 

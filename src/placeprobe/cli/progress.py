@@ -27,7 +27,9 @@ STAGES = {
     "geometry": "Measuring distances",
 }
 REPORTING = "Writing the results"
-#: In seconds: what such a job is taken to cost.
+#: Snakemake fits these short jobs in at any time, so they do not show how far a run has come.
+INCIDENTAL = {STAGES["places"], STAGES["similarity"], REPORTING}
+#: In seconds: what a job that writes results is taken to cost.
 REPORT = 5.0
 #: Until jobs of a stage have run for about so many seconds, its estimates are mostly trusted.
 TRUST = 30.0
@@ -61,8 +63,15 @@ class Progress(logging.Handler):
         self.targets: list[Path] | None = None  # None until a real run has its graph
         self.failed: list[tuple[str, str]] = []  # each one's rule and log
         self.is_interrupted = False
+        self.was_stopped_early = False  # by SIGTERM, before the first job
+        self.plan: Plan | None = None
+
+    @property
+    def is_terminated(self) -> bool:
+        return self.was_stopped_early or bool(self.plan and self.plan.is_terminated)
 
     def watch(self, plan: Plan) -> None:
+        self.plan = plan
         dag, jobs = plan.workflow.dag, {}
         for job in (job for job in dag.needrun_jobs() if not job.is_norun):
             stage, seconds = REPORTING if job.output else job.rule.name, REPORT
@@ -110,11 +119,21 @@ def standing(jobs: list[Job], now: float) -> Standing:
         spent += so_far
         left.append(max(whole - so_far, 0.2 * so_far))  # One that is overdue is not all but done.
     running = [job for job in jobs if job.is_running]
-    longest = max(running, key=lambda job: job.seconds, default=None)
     return Standing(
-        stage=longest.stage if longest else "",
+        stage=_stage(jobs) if running else "",
         done=len(jobs) - len(left),
         jobs=len(jobs),
         share=spent / (spent + sum(left)) if left else 1.0,
         seconds_left=max(sum(left) / max(len(running), 1), max(left, default=0)),
     )
+
+
+def _stage(jobs: list[Job]) -> str:
+    """That of the longest running job. While the main work is unfinished, it is a main stage."""
+    main = [job for job in jobs if job.stage not in INCIDENTAL]
+    if all(job.took is not None for job in main):
+        main = jobs
+    if running := [job for job in main if job.is_running]:
+        return max(running, key=lambda job: job.seconds).stage
+    begun = [job for job in main if job.began]
+    return max(begun, key=lambda job: job.began or 0).stage if begun else "Starting"

@@ -8,7 +8,6 @@ import sys
 import tempfile
 import warnings
 from dataclasses import dataclass
-from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
@@ -31,6 +30,7 @@ PIECE_KEYS |= {"names_per_job", "model_catalog", "dataset_catalog", "ask", "stee
 IS_LOUD = re.compile(
     r"--(verbose|dry-?run|quiet.*|debug|printshellcmds)|-[a-zA-Z]*[nqp][a-zA-Z]*\d*"
 )
+CONFIG_FILES, SETTINGS = re.compile("--configf[iles]*"), re.compile("--config|-C")
 SETS_CORES = re.compile(r"-[a-z]*[jc](\d+|all|unlimited)?|--(jobs|cores|(workflow-)?profile)(=.*)?")
 
 
@@ -56,22 +56,55 @@ def run_workflow(arguments: list[str], preset: str | None = None) -> NoReturn:
 
 def snakemake_command(arguments: list[str], preset: str | None = None) -> list[str]:
     """Use every core unless told otherwise, and lay the user's config files over the preset."""
-    arguments = [
-        part
-        for a in arguments
-        for part in (a.split("=", 1) if a.startswith("--configfile") else [a])
-    ]
-    flags = [i for i, argument in enumerate(arguments) if argument.startswith("--configfile")]
-    if flags:
-        for file in takewhile(lambda word: not word.startswith("-"), arguments[flags[-1] + 1 :]):
-            require_readable(Path(file))
+    end = arguments.index("--") if "--" in arguments else len(arguments)  # Targets follow that.
+    arguments, targets = arguments[:end], arguments[end:]
+    arguments = [re.sub(r"^-C(?=\w)", "--config=", argument) for argument in arguments]
+    arguments, files = _take_option(arguments, CONFIG_FILES)
+    arguments, settings = _take_option(arguments, SETTINGS)
+    for file in files:
+        require_readable(Path(file))
     if preset:
-        if flags:
-            arguments.insert(flags[-1] + 1, str(preset_file(preset)))
-        else:
-            arguments.insert(0, f"--configfile={preset_file(preset)}")
+        files.insert(0, str(preset_file(preset)))
+    if files:
+        arguments += ["--configfile", *files]
+    if settings:
+        arguments += ["--config", *settings]
     cores = [] if any(map(SETS_CORES.fullmatch, arguments)) else ["--cores=all"]
-    return [sys.executable, "-m", "snakemake", "-s", str(SNAKEFILE), *cores, *arguments]
+    return [sys.executable, "-m", "snakemake", "-s", str(SNAKEFILE), *cores, *arguments, *targets]
+
+
+def _take_option(arguments: list[str], names: re.Pattern[str]) -> tuple[list[str], list[str]]:
+    """The other arguments, and all the option's values. Snakemake would keep only its last use."""
+    others, values, is_inside = [], [], False
+    for argument in arguments:
+        name, has_value, value = argument.partition("=")
+        if names.fullmatch(name):
+            is_inside = not has_value
+            values += [value] if has_value else []
+        elif is_inside and not argument.startswith("-"):
+            values.append(argument)
+        else:
+            is_inside = False
+            others.append(argument)
+    return others, values
+
+
+def split_positionals(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """The words that belong to none of Snakemake's options, and the options with their values."""
+    from snakemake.cli import get_argument_parser
+
+    def refuse(message: str) -> NoReturn:
+        raise ConfigError(f"{message}. If that is a model, put the models before the options.")
+
+    parser = get_argument_parser()
+    parser.error = refuse  # Its own would print all of Snakemake's usage.
+    known, unknown = parser.parse_known_args(arguments)
+    words = [*known.targets, *(word for word in unknown if not word.startswith("-"))]
+    options = [argument for argument in arguments if argument != "--"]
+    for word in words:  # If it stands twice, the one after an option is that option's value.
+        positions = [i for i, each in enumerate(options) if each == word]
+        del options[min(positions, key=lambda i: i > 0 and options[i - 1].startswith("-"))]
+    return words, options
 
 
 def config_layers(options: argparse.Namespace) -> tuple[list[Path], dict[str, Any]]:
@@ -129,13 +162,14 @@ def made(config: "Config", piece: R, doing: str) -> R:
     """If it is missing, the workflow makes and keeps it."""
     from placeprobe.workflow.version1 import OldPieces
 
-    OldPieces(config.controls).carry_over([piece])
+    OldPieces().carry_over([piece])
     if not piece.is_whole():
         print(f"{doing}, once.", file=sys.stderr)
         with tempfile.NamedTemporaryFile("w", suffix=".json", encoding="utf-8") as file:
             file.write(config.model_dump_json(include=PIECE_KEYS))
             file.flush()
             target = [piece.path(), "--force", "--quiet=all", "--configfile", file.name]
+            target += ["--config", "trust=true"]  # This config has passed the check already.
             if subprocess.run(snakemake_command(target), stdout=sys.stderr, check=False).returncode:
                 raise ModelError(f"{config.models[0]} could not be run, for the reason above.")
     return piece

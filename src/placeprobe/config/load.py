@@ -12,7 +12,9 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
+from placeprobe.config.pins import upgraded
 from placeprobe.config.schema import Config
+from placeprobe.config.trust import is_trusting, require_no_code
 from placeprobe.errors import ConfigError
 from placeprobe.files import HOME, PathLike
 from placeprobe.text import decode
@@ -24,6 +26,7 @@ NOTHING_SET = (
     "sets nothing. With no other setting, that selects the default: the paper's whole experiment, "
     "of about six hours on one core. `--preset quick` takes minutes."
 )
+SNAKEFILES_CONFIG = "the Snakefile's config"
 MAX_BYTES = 1_000_000
 
 
@@ -44,30 +47,48 @@ def load_config(
     given: Mapping[str, Any] | None = None,
     shared: bool = False,
     arguments: Mapping[str, Any] | None = None,
+    is_given_received: bool = False,
 ) -> Config:
     """The bundled config.yaml, then the working directory's if `local`, `files`, what a Snakefile
     was `given`, the environment's device, `overrides`, and a library call's `arguments`.
 
-    A `shared` config holds the keys of other rules too.
+    A `shared` config holds the keys of other rules too. The `files` and any pinned config count
+    as received from someone else, and so does `given` if `is_given_received`. Those may run code
+    only if `overrides` has `trust`.
     """
     paths = [HOME / "config.yaml"]
     if local and (own := Path("config.yaml")).exists() and not own.samefile(paths[0]):
         paths.append(own)
+    named, overrides = list(map(Path, files)), dict(overrides or {})
+    is_trusted = is_trusting(overrides.pop("trust", False))
     merged: dict[str, Any] = {}
     origins: Origins = {}
-    for path in [*paths, *map(Path, files)]:
-        merged = _overlay(merged, _read(path, origins))
+    received = {}
+    for path in [*paths, *named]:
+        layer = upgraded(_read(path, origins))
+        merged = _overlay(merged, layer)
+        if path in named or "pinned" in layer:
+            received[str(path)] = layer
+    if given and (is_given_received or "pinned" in given):
+        received[SNAKEFILES_CONFIG] = dict(given)
     device = os.environ.get("PLACEPROBE_DEVICE")
     layers = {
-        "the Snakefile's config": given or {},
+        SNAKEFILES_CONFIG: upgraded(dict(given or {})),
         "PLACEPROBE_DEVICE": {"device": device} if device else {},
-        "--config": overrides or {},
+        "--config": overrides,
         "": arguments or {},
     }
-    for origin, layer in layers.items():
-        origins = {path: where for path, where in origins.items() if path[0] not in layer}
-        origins |= {(key,): origin for key in layer if origin}
-        merged = _overlay(merged, _with_nulls(layer))
+    for origin, settings in layers.items():
+        origins = {path: where for path, where in origins.items() if path[0] not in settings}
+        origins |= {(key,): origin for key in settings if origin}
+        merged = _overlay(merged, _with_nulls(settings))
+    if where := origins.get(("trust",)):
+        raise ConfigError(
+            f"{where}: `trust` is never read from a config. Remove it. To let a received config "
+            "run code, add `--config trust=true` to the command."
+        )
+    if not is_trusted:
+        require_no_code(merged, received)
     with explained(origins):
         return Config.model_validate(_own_keys(merged) if shared else merged)
 
@@ -82,8 +103,11 @@ def given_to(workflow: Any) -> Callable[[], Config]:
         # Snakemake's own reading of the files guesses types, and keeps no line numbers.
         if not config or config == command_line.overwrite_config:
             return load_config(command_line.configfiles, command_line.config, local, shared=shared)
-        device = {key: value for key, value in command_line.config.items() if key == "device"}
-        return load_config((), device, local, config, shared)
+        # Snakemake has merged the command line into the Snakefile's config, files and all.
+        typed = {k: value for k, value in command_line.config.items() if k in ("device", "trust")}
+        given = {key: value for key, value in config.items() if key not in typed}
+        has_files = bool(command_line.configfiles)
+        return load_config((), typed, local, given, shared, is_given_received=has_files)
 
     return load
 
@@ -122,8 +146,14 @@ def explained(origins: Origins | None = None) -> Iterator[None]:
 def require_readable(path: Path) -> None:
     """Before Snakemake reads a `--configfile`, with no limits and with less clear messages."""
     with warnings.catch_warnings(action="ignore"):
-        if not _read(path, {}):
-            raise ConfigError(f"{path} {NOTHING_SET} For the default, drop `--configfile`.")
+        settings = _read(path, {})
+    if not settings:
+        raise ConfigError(f"{path} {NOTHING_SET} For the default, drop `--configfile`.")
+    if "__use_yte__" in settings:
+        raise ConfigError(
+            f"{path} has `__use_yte__`, which would make Snakemake run the Python in it. "
+            "Remove that key, and write the values out."
+        )
     try:
         path.read_text(encoding="utf-8")
     except UnicodeDecodeError:
@@ -202,6 +232,8 @@ def _overlay(base: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
         if new.get("source") and new["source"] != old.get("source"):
             entry = merged["model_catalog"][name]
             entry["revision"] = new.get("revision")
+            if "base_revision" not in new:
+                entry.pop("base_revision", None)
             if old.get("label") and entry["label"] == old["label"]:
                 entry["label"] = f"{old['label']} ({Path(str(new['source'])).name})"
     return merged

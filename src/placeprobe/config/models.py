@@ -65,6 +65,7 @@ class ModelEntry(Section):
     kind: Annotated[str, one_of(SOURCES)] | None = None
     optional: bool = False
     revision: Text | None = None
+    base_revision: Text | None = None
     dtype: Dtype = "float32"
     products: Products | None = None
     store: Store = "float32"
@@ -90,6 +91,11 @@ def resolve_model(name: str, catalog: dict[str, ModelEntry], products: str = "fl
     if (baseline := entry.kind or source) in BASELINES:
         return Model(name, label, SOURCES[baseline]())
     path = Path(source).expanduser()
+    if path.suffix.lower() == ".gguf":
+        raise ConfigError(
+            f"models: {source} is a GGUF file, which placeprobe cannot read. Give the Hugging Face "
+            "id of the model that it was converted from, or a folder written by `save_pretrained`."
+        )
     is_file = path.is_file() or path.suffix.lower() in PRECOMPUTED_SUFFIXES + STATIC_SUFFIXES
     local = path.exists() or is_file or not HUB_ID.fullmatch(source)
     if source == "word2vec-ruscorpora-300" and not entry.kind:
@@ -128,6 +134,7 @@ def resolve_model(name: str, catalog: dict[str, ModelEntry], products: str = "fl
         revision=entry.revision,
         trust_remote_code=bool(entry.trust_remote_code),
         chat_template=entry.chat_template or None,
+        base_revision=entry.base_revision,
         declines_code=entry.trust_remote_code is False,
     )
     return Model(name, label, SOURCES[kind](**options), origin, entry.optional)

@@ -1,7 +1,9 @@
 """The key `pinned`: what a run stood on, and how another differs from it."""
 
 import warnings
+from copy import deepcopy
 from importlib.metadata import version
+from typing import Any
 
 from placeprobe import __version__
 from placeprobe.checksums import digest
@@ -18,6 +20,7 @@ class Pinned(Section):
     versions: dict[str, str] = {}
     tables: dict[str, dict[str, str]] = {}  # for each dataset, a checksum of each column
     models: dict[str, str] = {}  # a checksum of each local model's files
+    texts: dict[str, str] = {}  # a checksum of each text that a model is trained on
 
     def compare_versions(self, now: dict[str, str]) -> None:
         for name in dict.fromkeys([*self.versions, *now]) if self.versions else ():
@@ -50,6 +53,25 @@ class Pinned(Section):
                 f"pinned: the files of the model {name} differ. Get those that were pinned, or "
                 "delete its line under `pinned.models` to go on with these."
             )
+
+    def require_text(self, path: str, content: str) -> None:
+        if self.texts.get(path, content) != content:
+            raise ConfigError(
+                f"pinned: the text {path} differs. Get the one that was pinned, or delete its line "
+                "under `pinned.texts` to go on with this one."
+            )
+
+
+def upgraded(settings: dict[str, Any]) -> dict[str, Any]:
+    """A pinned config without the keys that only earlier releases had. They changed no score."""
+    catalog = settings.get("probe_catalog")
+    if "pinned" not in settings or not isinstance(catalog, dict):
+        return settings
+    catalog = deepcopy(catalog)
+    for entry in catalog.values():
+        if isinstance(entry, dict):
+            entry.pop("permutations_per_gpu_job", None)
+    return settings | {"probe_catalog": catalog}
 
 
 def _warn_of_unpinned(kind: str, name: str) -> None:

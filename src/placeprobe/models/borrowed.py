@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from placeprobe.errors import ModelError, Mute
+from placeprobe.errors import CannotPredictWords, ModelError
 from placeprobe.models.loading import Checkpoint, for_states, text_part
 from placeprobe.models.sizes import Precision
 
@@ -43,7 +43,7 @@ class Borrowed(Checkpoint):
         body = self.model if head else text_part(self.model.base_model)
         has_head = re.search("MaskedLM|CausalLM|LMHead", str(type(body).__mro__))
         if head and (self.config.is_encoder_decoder or not has_head):
-            raise Mute(
+            raise CannotPredictWords(
                 f"model: a {type(body).__name__} cannot be asked. "
                 "Give its name or path, so that it is loaded with its head if it has one."
             )

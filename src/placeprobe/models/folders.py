@@ -21,9 +21,36 @@ def model_files(path: Path) -> list[Path]:
         return [path, *sorted(path.parent.glob(f"{glob.escape(path.name)}.*.np[yz]"))]
     patterns, files = [*SMALL_FILES, *WEIGHTS, *ADAPTER_WEIGHTS, "*.py"], []
     for folder in filter(None, [base_name(path), path]):
-        found = {file for each in patterns for file in Path(folder).glob(each) if file.is_file()}
-        files += sorted(file for file in found if file.name != "trainer_state.json")
+        files += _files_matching(Path(folder), patterns)
     return files
+
+
+def shadowed_base_files(folder: Path, chat_template: bool) -> list[Path]:
+    """Files of an adapter's local base that are loaded, and that `model_files` may not tell apart
+    from the adapter's own files of the same name."""
+    base = base_name(folder) if folder.is_dir() else None
+    if not base:
+        return []
+    patterns = ["config.json", "*.index.json", *WEIGHTS, "*.py"]
+    if not has_tokenizer(folder):
+        patterns += [*SMALL_FILES, *([CHAT_TEMPLATE] if chat_template else [])]
+    return _files_matching(Path(base), patterns)
+
+
+def _files_matching(folder: Path, patterns: list[str]) -> list[Path]:
+    found = {file for each in patterns for file in folder.glob(each) if file.is_file()}
+    return sorted(file for file in found if file.name != "trainer_state.json")
+
+
+def has_tokenizer(folder: Path) -> bool:
+    """An adapter without one takes its base's."""
+    return any(folder.glob("tokenizer*"))
+
+
+def hub_base(folder: Path) -> str | None:
+    """The id of an adapter's base, if that is on the hub."""
+    name = base_name(folder)
+    return name if name and not Path(name).is_dir() and not is_lost(name) else None
 
 
 def weight_files(folder: Path) -> list[Path]:
@@ -33,12 +60,12 @@ def weight_files(folder: Path) -> list[Path]:
 def base_name(folder: Path) -> str | None:
     """The path or hub id of the model that an adapter changes, unless that lies beside it.
 
-    Weights beside it may have it merged in already, so they count only if no other base is there.
+    Weights beside it may have it merged in already, so they count only if it names no other base.
     """
     name = settings(folder, ADAPTER).get("base_model_name_or_path")
     if not name or Path(name).resolve() == folder.resolve():
         return None
-    return None if weight_files(folder) and is_lost(name) else str(name)
+    return str(name)
 
 
 def is_lost(name: str) -> bool:

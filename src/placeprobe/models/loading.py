@@ -18,9 +18,9 @@ from transformers import (
     AutoTokenizer,
 )
 
-from placeprobe.errors import ModelError, Mute, reason
+from placeprobe.errors import CannotPredictWords, ModelError, WeightsIgnored, reason
 from placeprobe.models.fetch import Origin, base_of
-from placeprobe.models.folders import ADAPTER
+from placeprobe.models.folders import ADAPTER, has_tokenizer
 from placeprobe.models.running import placed
 from placeprobe.models.sizes import Precision, Sizes
 
@@ -39,13 +39,22 @@ OTHER = "Give a masked or a causal model."
 class Checkpoint:
     """A folder that `save_pretrained` wrote. Its weights are read only when asked for."""
 
-    def __init__(self, path: str, trust_remote_code: bool = False) -> None:
+    def __init__(
+        self, path: str, trust_remote_code: bool = False, base_revision: str | None = None
+    ) -> None:
         self.path, self.trust = path, {"trust_remote_code": trust_remote_code}
-        origin = Origin("transformer", path, True, None, trust_remote_code, chat_template=True)
+        origin = Origin(
+            "transformer",
+            path,
+            local=True,
+            trust_remote_code=trust_remote_code,
+            chat_template=True,
+            base_revision=base_revision,
+        )
         self.base = Path(str(base_of(Path(path), origin)))
         with self._reading():
             self.config = AutoConfig.from_pretrained(self.base, **self.trust)
-            holder = path if any(Path(path).glob("tokenizer*")) else self.base
+            holder = path if has_tokenizer(Path(path)) else self.base
             self.tokenizer = AutoTokenizer.from_pretrained(holder, **self.trust)
         self._check_tokenizer()
 
@@ -98,7 +107,9 @@ class Checkpoint:
         loader = self._head_loader()
         model, missing = self._load(loader, dtype, **spread)
         if lacking := [key for key in missing if not UNUSED.search(key)]:
-            raise Mute(f"{self.name} has no trained head for words: it lacks {lacking[0]}. {OTHER}")
+            raise CannotPredictWords(
+                f"{self.name} has no trained head for words: it lacks {lacking[0]}. {OTHER}"
+            )
         return for_states(model).eval()
 
     @property
@@ -109,7 +120,7 @@ class Checkpoint:
 
     def _head_loader(self) -> Any:
         if self.config.is_encoder_decoder:
-            raise Mute(f"{self.name} is an encoder-decoder. {OTHER}")
+            raise CannotPredictWords(f"{self.name} is an encoder-decoder. {OTHER}")
         own = getattr(self.config, "auto_map", {}) if self.trust["trust_remote_code"] else {}
         if self.is_masked or "AutoModelForMaskedLM" in own:
             return AutoModelForMaskedLM
@@ -118,7 +129,7 @@ class Checkpoint:
             or "AutoModelForCausalLM" in own
         ):
             return AutoModelForCausalLM
-        raise Mute(f"{self.name} is of a kind that predicts no words. {OTHER}")
+        raise CannotPredictWords(f"{self.name} is of a kind that predicts no words. {OTHER}")
 
     def with_head(self) -> tuple[Any, list[str]]:
         """The masked or causal model in float32, and the weights of its head that are new."""
@@ -205,7 +216,7 @@ class Checkpoint:
         if dropped:
             faults.append(f"{len(dropped)} of its weights, such as {dropped[0]}")
         if faults:
-            raise ModelError(
+            raise WeightsIgnored(
                 f"{self.path} cannot be used whole: transformers would ignore "
                 f"{' and '.join(faults)}. Give a plain checkpoint, unquantised and with any "
                 "adapter merged or in files of its own, with the config.json that it was made with."

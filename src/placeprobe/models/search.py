@@ -10,11 +10,34 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from placeprobe.arrays import Floats
+
 
 @dataclass(frozen=True)
 class Statement:
     ids: tuple[int, ...]
     scored: Sequence[int]  # the positions whose tokens count, in the order in which they do
+    #: The tokens with which longer statements go on where this one ends. If there are any, its last
+    #: scored position lies past its end, and counts the chance that none of them comes next.
+    continuations: tuple[int, ...] = ()
+
+
+def with_endings(statements: list[Statement]) -> list[Statement]:
+    """For a causal model, which could otherwise never prefer Guinea-Bissau to a final Guinea."""
+    whole, longer = {each.ids for each in statements}, defaultdict(set)
+    lengths = set(map(len, whole))
+    for ids in whole:
+        for length in lengths:
+            if length < len(ids) and ids[:length] in whole:
+                longer[ids[:length]].add(ids[length])
+    return [
+        Statement(each.ids, [*each.scored, len(each.ids)], tuple(sorted(longer[each.ids])))
+        if each.ids in longer
+        else each
+        for each in statements
+    ]
 
 
 #: What a model reads, and the position whose prediction is wanted.
@@ -48,13 +71,10 @@ class Search:
             taken.append(heapq.heappop(self.waiting))
         return taken
 
-    def tokens(self, branch: Branch) -> list[int]:
-        """Those whose log-probabilities the branch waits for."""
+    def tell(self, branch: Branch, log_probabilities: Floats) -> None:
+        """Of each token of the vocabulary, in answer to the branch's query."""
         statements = (self.statements[member] for member in branch.members)
-        return [each.ids[each.scored[branch.done]] for each in statements]
-
-    def tell(self, branch: Branch, log_probabilities: Sequence[float]) -> None:
-        losses = (branch.loss - term for term in log_probabilities)
+        losses = (branch.loss - _term(each, branch.done, log_probabilities) for each in statements)
         self._advance(zip(branch.members, losses, strict=True), branch.done + 1)
 
     def _advance(self, losses: Iterable[tuple[int, float]], done: int) -> None:
@@ -67,3 +87,11 @@ class Search:
                 branches[loss, self.query(statement, done)].append(member)
         for (loss, query), members in branches.items():
             heapq.heappush(self.waiting, Branch(loss, members, done, query))
+
+
+def _term(statement: Statement, done: int, log_probabilities: Floats) -> float:
+    position = statement.scored[done]
+    if position < len(statement.ids):
+        return float(log_probabilities[statement.ids[position]])
+    others = np.delete(log_probabilities, statement.continuations)
+    return min(0.0, float(np.logaddexp.reduce(others, dtype=float)))

@@ -16,12 +16,12 @@ import torch
 from torch import Tensor
 
 from placeprobe.arrays import slices
-from placeprobe.errors import Caution, ModelError, Mute
+from placeprobe.errors import CannotPredictWords, Caution, ModelError
 from placeprobe.models import forward
 from placeprobe.models.loading import Checkpoint
 from placeprobe.models.prompts import Prompt, Reply
 from placeprobe.models.running import batch_tokens, device_of
-from placeprobe.models.search import Branch, Query, Search, Statement
+from placeprobe.models.search import Branch, Query, Search, Statement, with_endings
 from placeprobe.models.sizes import Precision
 from placeprobe.models.spans import as_chat, is_blank, spans_between, unknown_id
 from placeprobe.text import bare
@@ -132,8 +132,7 @@ class Speaker(ABC):
                         rows = [row_of[number] for number in owners]
                         found = self._predict([b for _, b in asked[part]], rows, prefixes)
                     for (number, branch), terms in zip(asked[part], found, strict=True):
-                        search = searches[number]
-                        search.tell(branch, terms[search.tokens(branch)].tolist())
+                        searches[number].tell(branch, terms.numpy())
 
     def _predict(self, branches: list[Branch], rows: list[int], prefixes: Prefixes) -> Tensor:
         """Log-probabilities [branches, vocabulary]. The head sees only the wanted positions."""
@@ -195,11 +194,15 @@ class Causal(Speaker):
         super().__init__(checkpoint, model)
         self.chat = as_chat(self.tokenizer, "{name}") if chat else None
         if (start := checkpoint.start_token) is None:
-            raise Mute(f"{self.name} has no start token. Give its tokenizer a `bos_token`.")
+            raise CannotPredictWords(
+                f"{self.name} has no start token. Give its tokenizer a `bos_token`."
+            )
         self.start = [] if chat else [start]
         sample = self.tokenizer("He lives in a city", add_special_tokens=False)["input_ids"]
         if not forward.is_causal(model, sample):
-            raise Mute(f"{self.name} reads ahead, and is no masked model. Give another.")
+            raise CannotPredictWords(
+                f"{self.name} reads ahead, and is no masked model. Give another."
+            )
         self.resumes = self._can_resume(tuple(sample))
 
     def statements(self, prompt: Prompt) -> list[Statement]:
@@ -209,7 +212,7 @@ class Causal(Speaker):
         rows = [(*self.start, *ids) for ids in encoded]
         alike = takewhile(lambda pair: pair[0] == pair[1], zip(min(rows), max(rows), strict=False))
         shared = max(1, min(len(list(alike)), min(map(len, rows)) - 1))
-        return [Statement(row, range(shared, len(row))) for row in rows]
+        return with_endings([Statement(row, range(shared, len(row))) for row in rows])
 
     def query(self, statement: Statement, done: int) -> Query:
         position = statement.scored[done]
@@ -266,6 +269,6 @@ def speaking(checkpoint: Checkpoint, how: Precision, chat: bool, device: str) ->
             yield Causal(checkpoint, model, chat)
         elif chat or checkpoint.tokenizer.mask_token_id is None:
             fault = "has `chat_template` set. Drop it" if chat else "has no mask token. Give it one"
-            raise Mute(f"{checkpoint.name} is a masked model, and {fault}.")
+            raise CannotPredictWords(f"{checkpoint.name} is a masked model, and {fault}.")
         else:
             yield Masked(checkpoint, model)

@@ -59,8 +59,11 @@ def as_probe(estimator: Any, tasks: dict[str, Task], strict: bool = False) -> Pr
 
 
 def clean_names(names: Iterable[str], key: str = "names") -> list[str]:
-    if isinstance(names, str | pd.DataFrame):
-        raise ConfigError(f'{key}: give a list of names, such as ["Rome"] or places["name"].')
+    if isinstance(names, str | pd.DataFrame) or not isinstance(names, Iterable):
+        raise ConfigError(
+            f"{key}: a list of texts was expected, and {type(names).__name__} was given. Give a "
+            'list such as ["Italy", "Japan"], or a column such as places["name"].'
+        )
     cleaned = []
     for position, name in enumerate(names):
         try:

@@ -1,6 +1,5 @@
 """`embed`, `ask`, and `probe` by the paper's protocol."""
 
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
@@ -12,7 +11,7 @@ from placeprobe.arrays import Floats
 from placeprobe.config.catalogs import PROBES
 from placeprobe.config.load import explained
 from placeprobe.config.schema import PAPER_CONTEXTS, PAPER_LAYERS
-from placeprobe.errors import ConfigError, Mute, TableError, suggest
+from placeprobe.errors import CannotPredictWords, ConfigError, TableError, suggest
 from placeprobe.files import PathLike
 from placeprobe.models.fetch import fetch
 from placeprobe.notebook.arguments import as_model, as_probe, check_vectors, clean_names
@@ -116,8 +115,8 @@ def ask(
         asked = _Asking(template=template, answers=dict(answers), device=device)  # type: ignore[arg-type]
     cleaned, chosen = clean_names(names), as_model(model, tokenizer, entry)
     prompts = prompts_for(template, distinct(cleaned), asked.answers, {})
-    if chosen.why_mute or not isinstance(chosen.source, Transformer):
-        raise Mute(f"{chosen.why_mute} Give a trained transformer.")
+    if chosen.why_predicts_no_words or not isinstance(chosen.source, Transformer):
+        raise CannotPredictWords(f"{chosen.why_predicts_no_words} Give a trained transformer.")
     with chosen.source.speaking(
         fetch(chosen.origin).path if chosen.origin else "", device
     ) as speaker:
@@ -180,8 +179,7 @@ def probe(
     dataset = Dataset.of(check_places(places).table(), borders)
     if why := problem.lacks(dataset):
         raise TableError(f"The {task} task cannot run on this table: {why}.")
-    if caveat := problem.caveat(dataset):
-        warnings.warn(f"{task} on this table: {caveat}.", stacklevel=2)
+    problem = problem.suited_to(dataset.places)
     block = Block(asked.seed, range(asked.controls + 1), problem.classifies)
     matrix, split = check_vectors(vectors, len(places)), Split(folds=asked.folds)
     return fit_block(matrix, dataset, problem, split, fitter.for_task(task), block).scores

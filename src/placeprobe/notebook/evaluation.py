@@ -74,27 +74,29 @@ def evaluate(
     own_probe = None if probe is None else as_probe(probe, config.strict_tasks, strict=True)
     baselines = [config.model(each) for each in config.strict.baselines]
 
-    def entrant(each: Model, title: str) -> _Entrant:
+    def compared(each: Model, title: str) -> _ComparedVectors:
         if not each.has_vectors:
-            return _Entrant(title, np.ones((len(dataset.places), 1)), True, Spelling())
+            return _ComparedVectors(title, np.ones((len(dataset.places), 1)), True, Spelling())
         vectors = each.embed(list(dataset.places["name"]), config.reading(), device)
         is_constant = isinstance(each.source, Constant)
-        return _Entrant(title, vectors, each.is_baseline, None if is_constant else own_probe)
+        return _ComparedVectors(
+            title, vectors, each.is_baseline, None if is_constant else own_probe
+        )
 
     if is_named(model) or is_in_memory(model):
         chosen = as_model(model, tokenizer, keys)
-        first = entrant(chosen, label or chosen.name)
+        first = compared(chosen, label or chosen.name)
     elif unused := [*keys, *([] if tokenizer is None else ["tokenizer"])]:
         raise ConfigError(f"{unused[0]}: it is unknown, or does not apply to vectors. Remove it.")
     else:
         vectors = check_vectors(model, len(dataset.places))
-        first = _Entrant(label or "vectors", vectors, False, own_probe)
+        first = _ComparedVectors(label or "vectors", vectors, False, own_probe)
     if first.name in config.strict.baselines and not first.is_baseline:
         raise ConfigError(f"label: a baseline is called {first.name!r}. Choose another.")
-    entrants = [first, *(entrant(b, b.name) for b in baselines if b.name != first.name)]
+    models = [first, *(compared(b, b.name) for b in baselines if b.name != first.name)]
 
     settings = [Setting(name, dataset, design, config.strict.bootstrap) for design in designs]
-    contests = [_contest(config, setting, entrants) for setting in settings]
+    contests = [_contest(config, setting, models) for setting in settings]
     regions = regions_of(dataset.places, filter(None, (d.split.held_out for d in designs)))
     predictions = [_predictions(c.setting, e, regions) for c in contests for e in c.entries]
     table = pd.concat(predictions, ignore_index=True)
@@ -102,7 +104,7 @@ def evaluate(
 
 
 @dataclass(frozen=True)
-class _Entrant:
+class _ComparedVectors:
     name: str
     vectors: Floats
     is_baseline: bool
@@ -136,18 +138,16 @@ def _designs(config: Config, name: str, dataset: Dataset) -> list[Design]:
             )
         if why:
             warnings.warn(f"{why.task} is left out, as {why.reason}.", stacklevel=3)
-        elif caveat := design.task.caveat(dataset):
-            warnings.warn(f"{design.name} on {name}: {caveat}.", stacklevel=3)
     return designs
 
 
-def _contest(config: Config, setting: Setting, entrants: list[_Entrant]) -> Contest:
-    """Only the first entrant can lack places, so the others meet it on its own."""
-    task, split, first = setting.task, setting.design.split, entrants[0]
+def _contest(config: Config, setting: Setting, models: list[_ComparedVectors]) -> Contest:
+    """Only the first compared can lack places, so the others meet it on its own."""
+    task, split, first = setting.task, setting.design.split, models[0]
     covered = np.all(np.isfinite(first.vectors), axis=1)
 
-    def examples(entrant: _Entrant, vectors: Floats, controls: int) -> pd.DataFrame:
-        probe, tables = entrant.probe or config.strict.probe(task), []
+    def examples(compared: _ComparedVectors, vectors: Floats, controls: int) -> pd.DataFrame:
+        probe, tables = compared.probe or config.strict.probe(task), []
         for seed in config.seeds:
             for permutations in blocks(controls, probe.permutations_per_job):
                 block = Block(seed, permutations, task.classifies)
@@ -156,7 +156,7 @@ def _contest(config: Config, setting: Setting, entrants: list[_Entrant]) -> Cont
         return as_examples(tables)
 
     entries = []
-    for each in entrants:
+    for each in models:
         rematches, own = {}, np.all(np.isfinite(each.vectors), axis=1)
         if (own & ~covered).any():
             fewer = np.where(covered[:, None], each.vectors, np.nan)

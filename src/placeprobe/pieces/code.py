@@ -4,7 +4,9 @@ import ast
 import json
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 from placeprobe.checksums import digest
@@ -17,6 +19,7 @@ LOCKED = (
     *(f"studies/{path.parent.name}/steps" for path in sorted(PACKAGE.glob("studies/*/steps"))),
 )
 ENTRY_POINTS = ("__init__.py", "__main__.py")
+LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 
 
 @cache
@@ -34,18 +37,63 @@ def package_digest(name: str) -> str:
 
 @cache
 def own_code(kind: type) -> list[str]:
-    """For a user's class and its bases: each one's name, and the digest of its file or package."""
+    """For a user's class and its bases: each one's name, and the digest of its file or package
+    together with the user's other modules that those import."""
     marks = []
     for base in kind.__mro__:
         module = sys.modules[base.__module__.partition(".")[0]]
         if module.__name__ not in ("placeprobe", "pydantic", *sys.stdlib_module_names):
-            files = [
-                file
-                for root in getattr(module, "__path__", [])
-                for file in Path(root).rglob("*.py")
-            ]
-            marks += [base.__qualname__, code_digest(files or [Path(str(module.__file__))])]
+            own = _files_of(getattr(module, "__path__", []), getattr(module, "__file__", None))
+            marks += [base.__qualname__, code_digest(own)]
+            if not _is_in_library(own[0]) and (helpers := _helpers(module.__name__, own)):
+                marks.append(digest(helpers))
     return marks
+
+
+def _helpers(name: str, files: list[Path]) -> dict[str, str]:
+    """The digest of each module that the files import, directly or not, libraries aside."""
+    seen, waiting, found = {name, "placeprobe", *sys.stdlib_module_names}, list(files), {}
+    while waiting:
+        for imported in _imported_names(waiting.pop()) - seen:
+            seen.add(imported)
+            if own := _own_module_files(imported):
+                found[imported] = code_digest(own)
+                waiting += own
+    return found
+
+
+def _imported_names(file: Path) -> set[str]:
+    """Of top-level modules, wherever in the file they are imported."""
+    names = []
+    with suppress(SyntaxError):  # Python reports it, if the file is ever imported.
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                names += [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                names.append(node.module)
+    return {name.partition(".")[0] for name in names}
+
+
+def _own_module_files(name: str) -> list[Path]:
+    """No files for a module that is absent, or that pip has installed as a library."""
+    spec = getattr(sys.modules[name], "__spec__", None) if name in sys.modules else find_spec(name)
+    if spec is None:
+        return []
+    folders = list(spec.submodule_search_locations or [])
+    if any(map(_is_in_library, folders or [str(spec.origin)])):
+        return []
+    return [file for file in _files_of(folders, spec.origin) if file.suffix == ".py"]
+
+
+def _is_in_library(path: str | Path) -> bool:
+    return not LIBRARY_FOLDERS.isdisjoint(Path(path).parts)
+
+
+def _files_of(folders: Iterable[str], file: str | None) -> list[Path]:
+    """Of a package, or else of a module."""
+    distinct = {Path(folder).resolve() for folder in folders}  # `sys.path` may repeat one.
+    found = [each for folder in sorted(distinct) for each in folder.rglob("*.py")]
+    return [each for each in found if each.stem.isidentifier()] or [Path(str(file))]
 
 
 def code_digest(files: Iterable[Path]) -> str:

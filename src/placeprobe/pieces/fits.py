@@ -143,6 +143,9 @@ class Fit(Analysis):
     def require_room(self) -> None:
         self.probe.require_room(self.places.count, NARROW, len(self.permutations))
 
+    def has_failed(self) -> bool:
+        return self.is_stored() and "memory" in self.record().get("why", "")
+
     def real_as(self, kind: type["Fit"], **changes: Any) -> "Fit":
         """This fit's real task with no controls, as another kind of fit."""
         settings = {each.name: getattr(self, each.name) for each in fields(self)}
@@ -161,7 +164,7 @@ class Fit(Analysis):
         except (TooFewPlaces, TooLarge) as error:
             outcomes, why = {"mean": Outcome.empty()}, str(error)
             if isinstance(error, TooLarge):
-                why += " On a larger machine, add `--forcerun probe`."
+                why += " The next run tries again."
             warnings.warn(f"{self.name} is not measured. {why}", Caution, stacklevel=1)
         save_fits(outcomes, self.device, why, self.path(), self.path(".parquet"))
 

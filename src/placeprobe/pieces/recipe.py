@@ -13,12 +13,14 @@ from pydantic_core import to_jsonable_python
 
 from placeprobe.checksums import changed, checksums, digest
 from placeprobe.cost import GPU_PROCESS, Cost
-from placeprobe.errors import PlaceprobeError
+from placeprobe.errors import InputChanged
 from placeprobe.files import read_json, write_text
 from placeprobe.pieces.code import edits, own_code
 from placeprobe.settings import Part
 
 PIECES = "results/pieces"
+#: In a field's metadata, its earlier name. Names are digested, and a rename must move no path.
+DIGESTED_AS = "digested_as"
 #: In bytes: Python with pandas and, on a cluster, the two Snakemakes that start it.
 JOB = 700e6
 #: How far a request exceeds what is expected.
@@ -110,16 +112,36 @@ class Recipe(ABC):
 
     def damaged(self, again: bool = False) -> list[str]:
         """The files of a finished piece that are not as its job wrote them."""
-        if not all(Path(file).exists() for file in self.files):
+        if not self.is_stored():
             return []
-        lines = Path(self.path(".sha256")).read_text("utf-8", "replace").splitlines()
-        known = {line[66:]: line[:64] for line in lines}
-        if self.path() not in known or not all(re.match(r"\w{64}  results/", s) for s in lines):
-            return [self.path(".sha256")]
-        return changed(known, again)
+        known = read_seal(Path(self.path(".sha256")))
+        return changed(known, again) if self.path() in known else [self.path(".sha256")]
+
+    def edited(self) -> list[str]:
+        """Those of its files that exist and differ from its checksums, even if others are gone."""
+        if self.is_stored():
+            differing = self.damaged()
+        else:
+            seal = Path(self.path(".sha256"))
+            differing = changed(read_seal(seal)) if seal.is_file() else []
+        return [file for file in differing if Path(file).exists()]
+
+    def has_failed(self) -> bool:
+        """Whether the piece, if undamaged, records a failure that another attempt may not meet."""
+        return False
+
+    def is_stored(self) -> bool:
+        return all(Path(file).exists() for file in self.files)
 
     def is_whole(self) -> bool:
-        return all(Path(file).exists() for file in self.files) and not self.damaged()
+        return self.is_stored() and not self.damaged()
+
+
+def read_seal(path: Path) -> dict[str, str]:
+    """The checksum of each file that a piece's .sha256 lists. A damaged one lists none."""
+    lines = path.read_text("utf-8", "replace").splitlines()
+    is_whole = all(re.match(r"\w{64}  results/", line) for line in lines)
+    return {line[66:]: line[:64] for line in lines} if is_whole else {}
 
 
 def plain(value: Any) -> Any:
@@ -171,8 +193,9 @@ def all_recipes(value: Any) -> dict[str, Recipe]:
 
 def require_unchanged(source: object, planned: object, found: object) -> None:
     if planned != found:
-        raise PlaceprobeError(f"{source} changed during the run. Run again to use it as it is now.")
+        raise InputChanged(f"{source} changed during the run. Run again to use it as it is now.")
 
 
 def _compared(value: Any) -> dict[str, Any]:
-    return {field.name: getattr(value, field.name) for field in fields(value) if field.compare}
+    compared = (each for each in fields(value) if each.compare)
+    return {f.metadata.get(DIGESTED_AS, f.name): getattr(value, f.name) for f in compared}

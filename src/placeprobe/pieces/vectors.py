@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -96,11 +96,13 @@ class Embedding(Recipe):
         return len(" ".join(self.names).encode())
 
     def make(self) -> None:
-        path = self.weights.location(self.step) if self.weights else ""
         dtype = self.source.store if isinstance(self.source, Transformer) else "float32"
-        for each in self.source.encode(path, self.names, [self.context], self.pooling, self.device):
-            each.batches = reduced(each.batches, self.kept, dtype)
-            store_encoding(each, len(self.names), self.subject, self.path(".npy"), self.path())
+        count, files = len(self.names), (self.path(".npy"), self.path())
+        reading = self.weights.reading(self.source, self.step) if self.weights else None
+        with reading or nullcontext((self.source, "")) as (source, path):
+            for each in source.encode(path, self.names, [self.context], self.pooling, self.device):
+                each.batches = reduced(each.batches, self.kept, dtype)
+                store_encoding(each, count, self.subject, *files)
 
 
 @dataclass(frozen=True)

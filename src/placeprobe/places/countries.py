@@ -55,6 +55,10 @@ def choose(
     return None
 
 
+class DoubtfulCountries(UserWarning):
+    """Some of a table's countries are unknown, or do not fit its places."""
+
+
 def check(places: pd.DataFrame, source: str) -> None:
     codes = places["country"]
     _refuse_swapped(places, source)
@@ -62,6 +66,7 @@ def check(places: pd.DataFrame, source: str) -> None:
         warnings.warn(
             f"{source}: {len(strangers)} countries are not known by code or name, such as "
             f"{strangers[:5]}. Each counts as a country of its own, with no continent or borders.",
+            DoubtfulCountries,
             stacklevel=2,
         )
     if len(far := places[_astray(places, codes)]):
@@ -70,6 +75,7 @@ def check(places: pd.DataFrame, source: str) -> None:
             f"{far['name'].iloc[0]} ({far.index.name} {far.index[0]}), which is not in "
             f"{gazetteer.country_names(far).iloc[0]}. Correct them or, if that column holds "
             "regions, set `columns: {country: null}`.",
+            DoubtfulCountries,
             stacklevel=2,
         )
 

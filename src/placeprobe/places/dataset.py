@@ -1,78 +1,30 @@
 """A dataset: places, and the borders between them where those are known."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_list_like
 from pydantic import PositiveFloat, StringConstraints, model_validator
 
 from placeprobe.arrays import Ints
-from placeprobe.errors import ConfigError, recorded_warnings, suggest
+from placeprobe.errors import recorded_warnings
 from placeprobe.files import PathLike, read_json, write_json, write_parquet
 from placeprobe.places import gazetteer
 from placeprobe.places.borders import built_in_borders, read_borders
 from placeprobe.places.cells import to_cell
 from placeprobe.places.columns import Column, Sheet, label
-from placeprobe.places.download import is_url, local_file
-from placeprobe.places.header import SPELLINGS, Columns
-from placeprobe.places.table import INCOMPLETE_ROWS, TableSettings, read_table
+from placeprobe.places.countries import DoubtfulCountries
+from placeprobe.places.download import is_url, is_world_table, local_file
+from placeprobe.places.table import TableSettings, read_table
 from placeprobe.settings import Context, Folds, KeyProblem, Some, Text
 
 
-def read_places(
-    source: PathLike,
-    *,
-    columns: Columns | None = None,
-    min_population: float | None = None,
-    encoding: str | None = None,
-    where: Mapping[str, Any] | None = None,
-    keep: Sequence[str] | bool = False,
-    incomplete_rows: str = "refuse",
-) -> pd.DataFrame:
-    """Read a table of places: `name, latitude, longitude`, and `population, country` if known.
-
-    Args:
-        source: a CSV, TSV, GeoJSON, Parquet or xlsx file or a MaxMind or GeoNames dump, compressed
-            or not, or the built-in "geonames-cities", "geonames-countries" or "provinces".
-        columns: the headers that cannot be guessed, as in `{"name": "Gemeinde"}`.
-        min_population: keep the places that are known to have at least this many people.
-        encoding: of a text file that is not UTF-8, UTF-16 or Windows-1252.
-        where: keep the rows that have one of these values, as in `{"country": ["DE", "AT"]}`.
-        keep: other columns to give too, as text, or True for all. The built-in cities have
-            `state` and `timezone`.
-        incomplete_rows: "skip" leaves out the rows that lack a name or a position, with a warning.
-    """
-    for key in columns or {}:
-        if key not in SPELLINGS:
-            raise ConfigError(f"columns: {key!r} is unknown. {suggest(key, SPELLINGS)}")
-    if incomplete_rows not in INCOMPLETE_ROWS:
-        advice = suggest(incomplete_rows, INCOMPLETE_ROWS)
-        raise ConfigError(f"incomplete_rows: {incomplete_rows!r} is unknown. {advice}")
-    conditions = {
-        name: [str(value) for value in (values if is_list_like(values) else [values])]
-        for name, values in (where or {}).items()
-    }
-    kept = [] if isinstance(keep, bool) else [keep] if isinstance(keep, str) else list(keep)
-    others = None if keep is True else [*kept, *conditions]
-    settings = TableSettings.model_construct(
-        min_population=min_population,
-        columns=columns or {},
-        encoding=encoding,
-        where=conditions,
-        incomplete_rows=incomplete_rows,
-    )
-    sheet = _sheet(str(source), settings, others).where(conditions)
-    for name in kept:
-        sheet.require(name, "keep")
-    return sheet.table(map(Column, sheet.headers if keep is True else kept))
-
-
-def _sheet(source: str, settings: TableSettings, others: list[str] | None) -> Sheet:
+def read_sheet(source: str, settings: TableSettings, others: list[str] | None) -> Sheet:
     if source in gazetteer.BUILT_IN:
         places = gazetteer.BUILT_IN[source](settings.min_population).rename_axis("row")
         return Sheet(source, places, list(places))
@@ -154,8 +106,11 @@ class DatasetEntry(TableSettings):
 
     def read(self, wanted: Sequence[Column] = ()) -> Dataset:
         """With those of the `wanted` columns that the table has."""
+        location = self.location()
         with recorded_warnings() as caught:
-            whole = _sheet(self.location(), self, [*(c.name for c in wanted), *self.where])
+            if is_world_table(location):  # Its countries, such as England, only group its places.
+                warnings.filterwarnings("ignore", category=DoubtfulCountries)
+            whole = read_sheet(location, self, [*(c.name for c in wanted), *self.where])
             sheet = whole.where(self.where)
             places = sheet.table(wanted)
             sheet.warn_of_slips(places)

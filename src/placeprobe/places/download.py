@@ -19,6 +19,12 @@ def is_url(source: str) -> bool:
     return source.lower().startswith(("http://", "https://"))
 
 
+def is_world_table(location: str) -> bool:
+    """Whether it is the published file, under any name."""
+    path = Path(location)
+    return path.is_file() and checksum(path) == WORLD_SHA256
+
+
 def local_file(source: str, sha256: str | None) -> Path:
     """The file itself, or the cache's copy of an address. A download must have the checksum."""
     if is_url(source):

@@ -13,11 +13,6 @@ class Heading:
 
 
 @dataclass(frozen=True)
-class Command:
-    text: str
-
-
-@dataclass(frozen=True)
 class Table:
     name: str  # of its LaTeX file
     caption: str
@@ -36,4 +31,4 @@ class Image:
 
 
 #: A string is a paragraph.
-Block = Heading | Command | Table | Image | str
+Block = Heading | Table | Image | str

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from placeprobe.errors import printable
 from placeprobe.files import PathLike, write_text
-from placeprobe.reporting.document import Block, Command, Heading, Image, Table
+from placeprobe.reporting.document import Block, Heading, Image, Table
 
 LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -36,8 +37,6 @@ def markdown(block: Block, folder: Path = Path()) -> str:
     match block:
         case Heading():
             return f"{'#' * block.level} {escape(block.text)}"
-        case Command():
-            return f"    {block.text}"
         case Image():
             link = Path(os.path.relpath(block.path, folder)).as_posix()
             return f"![{escape(block.caption.split('. ')[0])}]({link})\n\n{escape(block.caption)}"
@@ -51,7 +50,8 @@ def markdown(block: Block, folder: Path = Path()) -> str:
 
 
 def escape(text: str) -> str:
-    text = " ".join(text.split()).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    text = printable(" ".join(text.split()))
+    text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     return re.sub(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
 
 

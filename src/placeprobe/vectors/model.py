@@ -55,7 +55,7 @@ class Model:
         return not isinstance(self.source, Unvectored)
 
     @property
-    def why_mute(self) -> str | None:
+    def why_predicts_no_words(self) -> str | None:
         """Why it cannot be asked, as far as that shows without loading it."""
         if not self.source.contextual:
             return f"{self.name} has only a vector for each name, and predicts no words."

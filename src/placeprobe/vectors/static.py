@@ -3,16 +3,17 @@
 import re
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 from pydantic import Field
 
 from placeprobe.arrays import Floats
-from placeprobe.errors import Caution, ModelError, reason
+from placeprobe.errors import Caution, ConfigError, ModelError, reason
 from placeprobe.vectors.source import Lookup
-from placeprobe.vectors.word_files import OtherFormat, Words, read_words
+from placeprobe.vectors.word_files import OtherFormat, Words, is_pickle, read_words
 
 SEPARATORS = ("_", " ", "-")
 #: As in ENTITY/Rome, /c/en/rome and en:Rome.
@@ -23,18 +24,25 @@ class Static(Lookup):
     lowercase: bool = False
     separator: str | None = None  # between the words of a phrase; by default what finds the most
     prefix: str | None = Field(default=None, exclude_if=lambda prefix: prefix is None)
+    trust_remote_code: bool = Field(default=False, exclude=True)
+
+    def check(self, path: str) -> None:
+        if self.trust_remote_code or not Path(path).is_file():
+            return
+        with _reading(path):
+            is_pickled = is_pickle(Path(path))
+        if is_pickled:
+            raise ConfigError(  # A ModelError would let an optional model be skipped.
+                f"{path} is in gensim's own format, a pickle, and opening it can run any code. If "
+                "you trust where it came from, give it an entry in `model_catalog` with "
+                "`trust_remote_code: true`. Otherwise ask for the vectors in word2vec's format."
+            )
 
     def vectors(self, path: str, names: Sequence[str]) -> Floats:
+        self.check(path)
         spellings = self._spellings(names, self.lowercase, self.prefix or "")
-        try:
+        with _reading(path):
             words = read_words(Path(path), set().union(*spellings))
-        except OtherFormat as error:
-            raise ModelError(f"{path} cannot be read as word vectors: {error}.") from None
-        except Exception as error:  # gensim fails on a damaged file in many ways.
-            raise ModelError(
-                f"{path} cannot be read as word vectors: {reason(error)}. Give a whole word2vec, "
-                "GloVe, fastText or gensim file or, for a transformer, its folder."
-            ) from error
         keys = max(spellings, key=lambda keys: sum(key in words.vectors for key in keys))
         found = np.full((len(names), words.width), np.nan, np.float32)
         for row, key in enumerate(keys):
@@ -78,3 +86,16 @@ class Static(Lookup):
         if any(re.sub(r"[^\0-\x7f]", "\ufffd", key) in damaged for keys in lost for key in keys):
             return "Some of the others stand there in another encoding. Save the file as UTF-8."
         return None
+
+
+@contextmanager
+def _reading(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OtherFormat as error:
+        raise ModelError(f"{path} cannot be read as word vectors: {error}.") from None
+    except Exception as error:  # gensim fails on a damaged file in many ways.
+        raise ModelError(
+            f"{path} cannot be read as word vectors: {reason(error)}. Give a whole word2vec, "
+            "GloVe, fastText or gensim file or, for a transformer, its folder."
+        ) from error

@@ -37,6 +37,7 @@ class Transformer(Source):
     store: Store = Field(default="float32", exclude_if=lambda name: name == "float32")
     keep_layers: Kept = Field(default="all", exclude=True)  # An `Embedding` lists them.
     max_memory: int | None = Field(default=None, exclude=True)
+    base_revision: str | None = Field(default=None, exclude=True)  # A `Fetch` digests it.
 
     @property
     def is_untrained(self) -> bool:
@@ -45,7 +46,7 @@ class Transformer(Source):
     def open(self, path: str) -> "Checkpoint":
         from placeprobe.models.loading import Checkpoint
 
-        return Checkpoint(path, self.trust_remote_code)
+        return Checkpoint(path, self.trust_remote_code, self.base_revision)
 
     def speaking(self, path: str, device: str) -> AbstractContextManager["Speaker"]:
         from placeprobe.models.speakers import speaking

@@ -14,6 +14,7 @@ import numpy as np
 from placeprobe.arrays import Floats
 
 PICKLE, FASTTEXT = b"\x80", b"\xba\x16\x4f\x2f"
+BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 OTHER_FORMATS = {
     b"PK\x03\x04": "it is a zip archive. Unpack it, and give the file of vectors",
     b"\x93NUMPY": "it is an array with no names. Save an .npz with `names` and `vectors`",
@@ -33,10 +34,16 @@ class Words:
     width: int
 
 
+def is_pickle(path: Path) -> bool:
+    """gensim's own format is one, and opening a pickle can run any code."""
+    with _open(str(path.absolute())) as file:
+        return bool(file.read(4).removeprefix(BYTE_ORDER_MARK).startswith(PICKLE))
+
+
 def read_words(path: Path, wanted: Collection[str]) -> Words:
     """Of a key that stands twice the first counts, as in gensim."""
     with _open(str(path.absolute())) as file:
-        first = file.readline(1 << 20).removeprefix(b"\xef\xbb\xbf")
+        first = file.readline(1 << 20).removeprefix(BYTE_ORDER_MARK)
         second = file.readline(1 << 20)
         for magic, advice in OTHER_FORMATS.items():
             if first.startswith(magic):

@@ -2,28 +2,29 @@
 
 import os
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar
 
 from placeprobe.config.load import given_to
 from placeprobe.errors import ConfigError, PlaceprobeError, plain_messages, say, suggest
-from placeprobe.files import PACKAGE, require_writable
+from placeprobe.files import ENVIRONMENT, PACKAGE, PINNED, require_writable
+from placeprobe.memory import usable_memory
 from placeprobe.pieces.recipe import PIECES, Recipe, all_recipes, recipes_in
 from placeprobe.studies.common.grid import Grid
 from placeprobe.studies.common.pinning import Pins
 from placeprobe.studies.common.stages import Stages
-from placeprobe.workflow import runs
-from placeprobe.workflow.job import Parcel
-from placeprobe.workflow.machine import (
-    cap_memory,
-    lift_rate_limit,
-    require_plain_python,
-    spare_cpu_jobs,
-)
+from placeprobe.workflow import runs, snakemake_internals
+from placeprobe.workflow.job import WithImportPaths
+from placeprobe.workflow.machine import require_plain_python
+from placeprobe.workflow.public_files import CHANGED, is_job_log, publish_text, set_aside
 from placeprobe.workflow.stamps import existing
+from placeprobe.workflow.started import record_started
 from placeprobe.workflow.targets import Input, Targets
 from placeprobe.workflow.version1 import OldPieces
+
+#: The share of the machine's memory that the jobs of a local run may ask for together.
+MEMORY_SHARE = 0.75
 
 
 class Plan:
@@ -41,7 +42,10 @@ class Plan:
         self.recipes = {} if workflow.is_main_process else runs.of_submitter()
         self.damaged: set[str] = set()
         self.renewed: set[str] = set()  # Whatever stands on these pieces is made again too.
+        self.files_to_retry: set[str] = set()  # the files of the pieces that record a failure
+        self.public_targets: set[str] = set()  # one output of each job that writes public files
         self.reviewed = False
+        self.is_terminated = False
         # For jobs under `--sdm conda`: see envs/environment.post-deploy.sh.
         os.environ["PLACEPROBE_LIBRARY"] = str(PACKAGE.parent)
 
@@ -51,22 +55,47 @@ class Plan:
 
     @cached_property
     def stages(self) -> Stages:
-        self.workflow.dag.dag_processors.append(self)
+        snakemake_internals.after_planning(self.workflow, self._after_planning)
+        snakemake_internals.rerun_unfinished_jobs(self.workflow)
         for rule in self.workflow.rules:
             if "digest" in rule.wildcard_names and "gpu_model" in rule.resources:
-                spare_cpu_jobs(rule, self.gpu)
+                snakemake_internals.drop_gpu_model_of_cpu_jobs(rule, self.gpu)
         return Stages(self.load_config())
 
     @cached_property
-    def run(self) -> runs.Run | None:
+    def run(self) -> runs.LiveRun | None:
         """None for a dry run, a report or the like, none of which may write a result."""
         workflow = self.workflow
         is_real = workflow.is_main_process and workflow.executor_plugin and not workflow.dryrun
-        return runs.Run() if is_real else None
+        if not is_real:
+            return None
+        snakemake_internals.before_locking(workflow, self._claim_files)
+        snakemake_internals.skip_backups(workflow, self._is_public)
+        snakemake_internals.on_sigterm(self._notice_sigterm)
+        return runs.LiveRun()
+
+    @plain_messages()
+    def _claim_files(self) -> None:
+        """Refuse to work beside a live run, and remove the locks that a killed one has left."""
+        workflow = self.workflow
+        if self.run and workflow.execution_settings.lock:
+            reads = {str(file) for job in workflow.dag.jobs for file in job.input}
+            writes = {str(file) for job in workflow.dag.needrun_jobs() for file in job.output}
+            self.run.claim(reads, writes)
+            self.run.clear_killed_runs(partial(snakemake_internals.remove_locks, workflow))
+
+    def _is_public(self, path: str) -> bool:
+        jobs = (job for job in self.workflow.dag.jobs if path in job.output)
+        return any(not self.public_targets.isdisjoint(job.output) for job in jobs)
+
+    def _notice_sigterm(self) -> None:
+        if not self.is_terminated:
+            self.is_terminated = True
+            say("The run was sent SIGTERM. It lets the running jobs finish, and starts no more.")
 
     @cached_property
     def old(self) -> OldPieces:
-        return OldPieces(self.stages.config.controls)
+        return OldPieces()
 
     @plain_messages()
     def targets(self, wildcards: Any) -> list[str]:
@@ -78,15 +107,14 @@ class Plan:
                 raise ConfigError(f"targets: {target!r} is unknown. {suggest(target, known)}")
         return self.stages.config.targets
 
-    def guests(self, wildcards: Any) -> list[str]:
+    def other_reports(self, wildcards: Any) -> list[str]:
         """The reports that the page takes in."""
-        grids = (study.grid for study in self.studies.values())
-        return [f"results/{grid.name}.md" for grid in grids if grid.is_on_page]
+        return [study.main_report for study in self.studies.values() if study.grid.is_on_page]
 
-    def outdated_guests(self, wildcards: Any) -> list[str]:
-        """Those studies' files that were made for another config, and are not among the targets."""
+    def outdated_reports(self, wildcards: Any) -> list[str]:
+        """The other studies' reports that exist and are out of date."""
         studies = (study for study in self.studies.values() if study.grid.is_on_page)
-        return [path for study in studies for path in study.outdated() if not self.is_wanted(path)]
+        return [study.main_report for study in studies if study.has_outdated_report()]
 
     def if_tables(self, function: Callable[[Any], Any]) -> Callable[[Any], Any]:
         """An input or a parameter that the page has only with the paper's tables."""
@@ -108,7 +136,10 @@ class Plan:
         return Pins.of(self.stages)
 
     def add(self, study: Any) -> None:
-        """Make a study's recipes known to the rules. A damaged piece is named and forced."""
+        """Make a study's recipes known to the rules.
+
+        A damaged piece is named and made again. A piece that records a failure is tried again.
+        """
         new = {key: each for key, each in all_recipes(study).items() if key not in self.recipes}
         self.recipes |= new
         if not self.workflow.is_main_process:
@@ -116,12 +147,15 @@ class Plan:
         if self.run:
             self.run.announce(self.recipes)
             if self.old.carry_over(new.values()):
-                self.workflow.iocache.deactivate()  # It may have listed the folders already.
+                snakemake_internals.forget_listed_files(self.workflow)
         for recipe in new.values():
             if damaged := recipe.damaged():
                 say(f"{damaged[0]} is damaged. It is made again for any target that stands on it.")
                 self.damaged.add(recipe.digest)
-                self.workflow.dag.forcefiles.update(recipe.files)
+                snakemake_internals.force(self.workflow, recipe.files)
+            elif recipe.has_failed():
+                self.files_to_retry.update(recipe.files)
+                snakemake_internals.force(self.workflow, recipe.files)
             is_settled = recipe.is_repeatable or recipe.is_whole() or self.is_old(recipe)
             if self._user_forces(recipe) or not is_settled:
                 self.renewed.add(recipe.digest)
@@ -157,14 +191,15 @@ class Plan:
 
         def files(wildcards: Any) -> Any:
             recipe = self.recipe(wildcards)
-            if recipe.digest in self.damaged or self.renewed & all_recipes(part(recipe)).keys():
-                return self.standing_on(part(recipe))
+            is_forced = recipe.digest in self.damaged or recipe.path() in self.files_to_retry
+            if is_forced or self.renewed & all_recipes(part(recipe)).keys():
+                return self.files_with_ancestors(part(recipe))
             others = (other for other in recipes_in(part(recipe)) if not self.is_old(other))
             return self.ancient([path for other in others for path in other.files])
 
         return files
 
-    def standing_on(self, value: Any) -> list[str]:
+    def files_with_ancestors(self, value: Any) -> list[str]:
         """The files of the pieces in `value`, and of all beneath them that are there or needed.
 
         Snakemake passes over every job beyond one that must run, even a forced one, unless inputs
@@ -180,8 +215,8 @@ class Plan:
                 waiting += [(other, will_run) for other in recipe.reads]
         return list(dict.fromkeys(files))
 
-    def parcel(self, wildcards: Any) -> Parcel:
-        return Parcel(self.recipe(wildcards))
+    def recipe_for_job(self, wildcards: Any) -> WithImportPaths:
+        return WithImportPaths(self.recipe(wildcards))
 
     def mem_mb(self, wildcards: Any, attempt: int) -> int:
         return self.recipe(wildcards).needs.mem_mb * attempt
@@ -195,10 +230,11 @@ class Plan:
     def if_small(self, group: str) -> Callable[[Any], str | None]:
         return lambda wildcards: group if self.recipe(wildcards).needs.small else None
 
-    def process(self) -> None:
-        """Snakemake calls this when it has the graph: before any job, and after a checkpoint."""
+    def _after_planning(self) -> None:
         if self.workflow.is_main_process and not self.reviewed:
             self._review()
+        if self.run:
+            self._keep_edited_pieces()
         for watch in self.watchers if self.run else ():
             watch(self)
 
@@ -215,12 +251,35 @@ class Plan:
         if self.run and has_work:
             require_writable("results")
         if self.run:
-            cap_memory(workflow)
-            lift_rate_limit(workflow)
-        others = [study for study in self.studies.values() if not study.asked]
-        if len(others) == len(self.studies):  # The targets are pieces, or `prune`.
-            return
+            snakemake_internals.cap_memory(workflow, int(MEMORY_SHARE * usable_memory() / 1e6))
+            snakemake_internals.lift_rate_limit(workflow)
+            record_started(self.studies.values(), self.stages.config)
+            self._keep_foreign_logs()
+        if not any(study.asked for study in self.studies.values()):
+            return  # The targets are pieces, or `prune`.
         if self.run and not has_work:  # Otherwise each job that writes public files does it.
-            self.pins.write()
-        if outdated := [path for study in others for path in study.outdated()]:
+            publish_text(PINNED, self.pins.text())
+        written = {str(file) for job in jobs for file in job.output}
+        reporting = [study for study in self.studies.values() if study.grid.public]
+        # A study's main report takes the place of all that the study wrote before.
+        staying = [study for study in reporting if study.main_report not in written]
+        outdated = [path for study in staying for path in study.outdated() if path not in written]
+        if outdated:
             say(f"Out of date, and not among the targets: {', '.join(outdated)}.")
+
+    def _keep_edited_pieces(self) -> None:
+        """Rename the changed files of the pieces that will be made again, as they may be edits."""
+        for job in self.workflow.dag.needrun_jobs():
+            recipe = self.recipes.get(job.wildcards.get("digest"))
+            edited = [Path(file) for file in recipe.edited()] if recipe else []
+            for output in map(Path, job.output):  # One may be a folder of checkpoints.
+                if any(file.is_relative_to(output) for file in edited):
+                    set_aside(output, CHANGED)
+
+    def _keep_foreign_logs(self) -> None:
+        """Snakemake deletes whatever has the name of a job's log."""
+        for job in self.workflow.dag.needrun_jobs():
+            is_ours = job.rule.conda_env == ENVIRONMENT
+            for log in map(Path, job.log if is_ours else ()):
+                if log.is_file() and log.stat().st_size and not is_job_log(log):
+                    set_aside(log)

@@ -1,23 +1,22 @@
 """A public file's name says nothing of what made it, so a stamp does."""
 
-import shutil
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from filelock import FileLock
-
 from placeprobe.checksums import changed, checksum, checksums, digest
-from placeprobe.files import HOME, PACKAGE, STATE, read_json, write_json
+from placeprobe.files import HOME, PACKAGE, read_json, write_json
 
 if TYPE_CHECKING:
     from placeprobe.studies.common.pinning import Pins
 
+STAMPS = Path("results/stamps")
+
 
 @dataclass(frozen=True)
-class Edition:
+class PlannedStudy:
     """A study as it was planned."""
 
     name: str
@@ -29,15 +28,16 @@ class Edition:
 
 @dataclass(frozen=True)
 class Watched:
-    """Files that a job reads if they are there."""
+    """Other studies' reports, which a job reads if they are there."""
 
     present: dict[str, str] = field(default_factory=dict)  # with their checksums
     absent: list[str] = field(default_factory=list)
+    outdated: list[str] = field(default_factory=list)
 
     @classmethod
-    def now(cls, paths: list[str]) -> Self:
+    def now(cls, paths: list[str], outdated: list[str]) -> Self:
         present = checksums(path for path in paths if Path(path).is_file())
-        return cls(present, [path for path in paths if path not in present])
+        return cls(present, [path for path in paths if path not in present], outdated)
 
 
 @dataclass(frozen=True)
@@ -47,11 +47,12 @@ class Stamp:
     files: dict[str, str] = field(default_factory=dict)  # all that the job read and wrote
     companions: list[str] = field(default_factory=list)  # the public files among its inputs
     absent: list[str] = field(default_factory=list)  # those that it would have read
+    outdated: list[str] = field(default_factory=list)  # those that it marked as out of date
 
     @classmethod
     def of(cls, path: str) -> Self:
         try:
-            return cls(**read_json(_beside(path)))
+            return cls(**read_json(stamp_file(path)))
         except (OSError, ValueError, TypeError):
             return cls()
 
@@ -61,24 +62,18 @@ class Stamp:
 
     def put_on(self, paths: Iterable[str]) -> None:
         for path in paths:
-            write_json(_beside(path), asdict(self))
+            write_json(stamp_file(path), asdict(self))
+
+
+def main_report(public: list[str]) -> str:
+    """The path of the first of a study's public files."""
+    return f"results/{public[0]}"
 
 
 def existing(patterns: list[str]) -> list[str]:
-    """A file that only a wildcard matches may be the user's own, unless it has a stamp."""
+    """A file that only a wildcard matches is the user's own, unless it has a stamp."""
     found = ((str(path), pattern) for pattern in patterns for path in Path("results").glob(pattern))
-    return [path for path, pattern in found if "*" not in pattern or _beside(path).exists()]
-
-
-def claim(outputs: list[str], edition: Edition) -> None:
-    """Take the outputs for this edition, and remove the study's files of any other."""
-    with FileLock(STATE / "stamps.lock"):
-        Stamp({edition.name: edition.digest}).put_on(outputs)
-        for path in existing(edition.public):
-            if Stamp.of(path).plans.get(edition.name) != edition.digest:
-                remove = shutil.rmtree if Path(path).is_dir() else Path.unlink
-                remove(Path(path))
-                _beside(path).unlink(missing_ok=True)
+    return [path for path, pattern in found if "*" not in pattern or stamp_file(path).exists()]
 
 
 @cache
@@ -90,5 +85,5 @@ def all_code() -> str:
     return digest([checksum(path) for path in files if path.suffix in kinds and path.is_file()])
 
 
-def _beside(path: str) -> Path:
-    return Path("results/stamps", f"{Path(path).relative_to('results')}.json")
+def stamp_file(path: str) -> Path:
+    return STAMPS / f"{Path(path).relative_to('results')}.json"

@@ -12,8 +12,9 @@ from placeprobe.pieces.fits import Fit
 from placeprobe.pieces.inputs import Availability
 from placeprobe.pieces.recipe import Needs, all_recipes, plain
 from placeprobe.studies.common.grid import Grid
-from placeprobe.workflow.job import Parcel
-from placeprobe.workflow.stamps import Edition, Stamp, existing
+from placeprobe.workflow import snakemake_internals
+from placeprobe.workflow.job import WithImportPaths
+from placeprobe.workflow.stamps import PlannedStudy, Stamp, existing, main_report
 
 if TYPE_CHECKING:
     from placeprobe.workflow.plan import Plan
@@ -32,6 +33,7 @@ class Targets:
         self.plan, self.grid, self.fan_out = plan, grid, fan_out
         self.variants: dict[frozenset[str], Any] = {}
         self.asked = False
+        self.forced: set[str] = set()
 
     def planned(self, without: frozenset[str] = frozenset()) -> Any:
         """The study without those models."""
@@ -60,8 +62,15 @@ class Targets:
             return None
 
     def outdated(self) -> list[str]:
-        """The public files that were made for another plan."""
-        return [path for path in existing(self.grid.public) if not self._is_planned(Stamp.of(path))]
+        """The public files that were made for another plan, or from other files or code."""
+        return [path for path in existing(self.grid.public) if not self._is_current(path)]
+
+    @property
+    def main_report(self) -> str:
+        return main_report(self.grid.public)
+
+    def has_outdated_report(self) -> bool:
+        return Path(self.main_report).exists() and not self._is_current(self.main_report)
 
     def inputs(
         self, target: str, companions: Part | None = None, **parts: Part
@@ -72,11 +81,16 @@ class Targets:
         @plain_messages()
         def files(part: Part, wildcards: Any) -> Any:
             self.asked, study, workflow = True, self._certain(), self.plan.workflow
-            paths = part(study) if part is companions else self.plan.standing_on(part(study))
-            if self._is_fresh(path := target.format(**wildcards)):
+            paths = (
+                part(study) if part is companions else self.plan.files_with_ancestors(part(study))
+            )
+            path = target.format(**wildcards)
+            self.plan.public_targets.add(path)
+            if self._is_fresh(path):
                 return self.plan.ancient(paths)
-            if Path(path).exists() and path not in workflow.dag.forcefiles:
-                workflow.dag.forcefiles.add(path)
+            if Path(path).exists() and path not in self.forced:
+                self.forced.add(path)
+                snakemake_internals.force(workflow, [path])
                 if not workflow.executor_plugin:  # as for --report, which takes the file as it is
                     say(f"{path} is out of date. Run the workflow to rebuild it.")
             return paths
@@ -93,28 +107,37 @@ class Targets:
 
         return files
 
-    def guests(self, target: str) -> Input:
-        """Those of the reports that `target` takes in which this run is asked to build."""
+    def other_report_inputs(self, target: str) -> Input:
+        """Those of the reports that `target` takes in which this run is asked to build.
+
+        `target` is also built again when one of the others has become, or ceased to be, outdated.
+        """
 
         def files(wildcards: Any) -> Any:
-            paths = [path for path in self.plan.guests(wildcards) if self.plan.is_wanted(path)]
-            if all(map(self._is_fresh, paths)):
+            paths = [
+                path for path in self.plan.other_reports(wildcards) if self.plan.is_wanted(path)
+            ]
+            has_right_marks = Stamp.of(target).outdated == self.plan.outdated_reports(wildcards)
+            if has_right_marks and all(map(self._is_fresh, paths)):
                 return self.plan.ancient(paths)
-            self.plan.workflow.dag.forcefiles.add(target)
+            snakemake_internals.force(self.plan.workflow, [target])
             return paths
 
         return files
 
     def tried(self, checkpoint: Any) -> Input:
-        """It has the other inputs asked for again, once the optional models were tried."""
+        """An input that makes Snakemake plan again after the optional models were tried."""
 
         def files(wildcards: Any) -> Any:
             pieces = list(self.optional().values())
             if self.plan.run:
                 for piece in pieces:
                     checkpoint.get(model=piece.name, digest=piece.digest)
-            paths = self.plan.standing_on(pieces)
-            return paths if self.plan.workflow.dag_settings.forcerun else self.plan.ancient(paths)
+            paths = self.plan.files_with_ancestors(pieces)
+            is_retried = not self.plan.files_to_retry.isdisjoint(paths)
+            if is_retried or self.plan.workflow.dag_settings.forcerun:
+                return paths
+            return self.plan.ancient(paths)
 
         return files
 
@@ -127,16 +150,22 @@ class Targets:
         fits = (each for each in all_recipes(self.planned()).values() if isinstance(each, Fit))
         return sum(fit.extent[0] for fit in fits if fit.permutations[0] == 0)
 
-    def parcel(self, wildcards: Any) -> Parcel:
+    def study_for_job(self, wildcards: Any) -> WithImportPaths:
         grid, study = self.grid, self.current()
-        return Parcel(Edition(grid.name, grid.public, str(self.digest()), study, self.plan.pins))
+        return WithImportPaths(
+            PlannedStudy(grid.name, grid.public, str(self.digest()), study, self.plan.pins)
+        )
 
     def _is_fresh(self, path: str) -> bool:
+        """Whether it is up to date, and this run makes nothing again that it stands on."""
         if self.plan.damaged or self.plan.workflow.dag_settings.forcerun:
             return False
+        return self._is_current(path) and self.plan.files_to_retry.isdisjoint(Stamp.of(path).files)
+
+    def _is_current(self, path: str) -> bool:
         stamp = Stamp.of(path)
         holds = self._is_planned(stamp) and stamp.holds()
-        return holds and all(map(self._is_fresh, stamp.companions))
+        return holds and all(map(self._is_current, stamp.companions))
 
     def _certain(self) -> Any:
         """What a run needs whatever becomes of its optional models."""

@@ -8,7 +8,9 @@ version1.json holds what that release called its classes, and the digests of its
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -23,11 +25,12 @@ from placeprobe.files import read_json, write_json, write_parquet
 from placeprobe.pieces.code import edits, own_code
 from placeprobe.pieces.fits import Analysis, Fit, Geometry, Refit
 from placeprobe.pieces.inputs import Availability, Fetch, Places
+from placeprobe.pieces.misread import version1_mark, version1_settings, was_misread
 from placeprobe.pieces.recipe import PIECES, Recipe
 from placeprobe.pieces.vectors import Average, Embedding, Layers
-from placeprobe.probing.fit import blocks
 from placeprobe.probing.probes.lasso import OTHERS, Lasso
 from placeprobe.probing.probes.mlp import Mlp
+from placeprobe.probing.tasks.gps import InDegrees
 from placeprobe.probing.tasks.population import Population
 from placeprobe.settings import Part
 from placeprobe.studies.atlas.steps.recipes import Corpus, Drift, Finetuned, Toy
@@ -39,6 +42,22 @@ RELEASE = read_json(Path(__file__).with_suffix(".json"))
 LEDGER = Path(PIECES, "version-1.json")
 RECORD = re.compile(r"[\w/-]+\.[0-9a-f]{8}\.json")
 
+#: A key that each kind of record has. That of `places` is a list of borders, or null.
+RECORD_KEYS = {
+    "availability": "error",
+    "averages": "per_name",
+    "corpora": "mentioned",
+    "drift": "mentioned",
+    "finetuned": "loss",
+    "geometry": "curve",
+    "models": "arguments",
+    "nplm": "vocabulary",
+    "probes": "fits",
+    "similarity": "intra",
+    "toys": "loss",
+    "vectors": "per_name",
+}
+
 #: A piece's path without its suffix.
 Key = str
 #: A rule, its settings, its inputs, and the entry of RELEASE for its code.
@@ -46,8 +65,7 @@ Job = tuple[str, dict[str, Any], dict[str, Any] | None, str | None]
 
 
 class OldPieces:
-    def __init__(self, controls: int) -> None:
-        self.controls = controls
+    def __init__(self) -> None:
         records = (path.as_posix() for path in Path(PIECES).rglob("*.json"))
         present = {path.removesuffix(".json") for path in records if RECORD.fullmatch(path)}
         listed = read_json(LEDGER) if present and LEDGER.exists() else []
@@ -96,12 +114,25 @@ class OldPieces:
             return own
         if not (isinstance(recipe, Fit) and isinstance(recipe.probe, Mlp)):
             return []
-        sources = [
-            self._usable(replace(recipe, permutations=block))
-            for block in blocks(self.controls, recipe.probe.permutations_per_gpu_job or 10)
-            if set(block) & set(recipe.permutations)
-        ]
-        return [keys[0] for keys in sources] if all(sources) else []
+        sources, wanted = [], set(recipe.permutations)
+        for block in self._blocks:
+            if wanted.isdisjoint(block):
+                continue
+            if keys := self._usable(replace(recipe, permutations=block)):
+                sources += keys
+                wanted.difference_update(block)
+        return [] if wanted else sources
+
+    @cached_property
+    def _blocks(self) -> list[list[int]]:
+        """Every block of permutations that an old fit holds. A GPU's were of another size."""
+        found = set()
+        for key in self.all_keys:
+            if key.startswith(f"{PIECES}/{Fit.folder}/"):
+                with suppress(OSError, ValueError, KeyError, TypeError):  # It is moved or damaged.
+                    permutations = read_json(f"{key}.json")["scores"]["permutation"]
+                    found.add(tuple(sorted(set(permutations))))
+        return [list(block) for block in sorted(found)]
 
     def _usable(self, recipe: Recipe) -> list[Key]:
         return [key for key in self._keys(recipe) if _can_be_read(key, recipe)][:1]
@@ -129,10 +160,8 @@ class OldPieces:
                 yield "places", {"fingerprint": recipe.fingerprint}, None, None
             case Fetch():
                 rule = "try_fetch" if isinstance(recipe, Availability) else "fetch"
-                origin = asdict(recipe.origin)
-                del origin["declines_code"]
-                if not origin.pop("chat_template"):
-                    yield rule, {"arguments": origin, "content": recipe.content}, None, None
+                if self._old_vectors_are_right(recipe) and (arguments := version1_settings(recipe)):
+                    yield rule, arguments, None, None
             case Embedding():
                 yield from self._embeddings(recipe)
             case Average():
@@ -150,6 +179,14 @@ class OldPieces:
             case _:
                 for rule, settings, inputs in self._atlas_jobs(recipe):
                     yield rule, settings, inputs, rule
+
+    def _old_vectors_are_right(self, model: Fetch) -> bool:
+        """The model may have been fetched again since, while its old vectors still wait."""
+        if model.has_new_paths:
+            return False
+        is_fetched = not isinstance(model, Availability) and model.is_whole()
+        was_there = self.by_digest[version1_mark(model)]
+        return not (is_fetched and was_there and was_misread(model, model.record()))
 
     def _embeddings(self, recipe: Embedding) -> Iterator[Job]:
         if recipe.kept:
@@ -229,6 +266,31 @@ class OldPieces:
                     yield "atlas_drift", settings, {"vectors": vectors, **inputs}
 
 
+def is_piece(name: str) -> bool:
+    """Whether the files that start with KIND/NAME.DIGEST are a piece of that release."""
+    kind, path = name.partition("/")[0], Path(PIECES, f"{name}.json")
+    if not RECORD.fullmatch(path.as_posix()):
+        return False
+    if kind == "places":
+        return path.is_file() and path.with_suffix(".parquet").is_file()
+    return _has_key(path, RECORD_KEYS.get(kind))
+
+
+def manifests() -> list[Path]:
+    """That release's lists of each study's pieces, which nothing reads any more."""
+    paths = (
+        Path(f"results/manifests/{name}.json") for name in ("paper", "strict", "nplm", "atlas")
+    )
+    return [path for path in paths if _has_key(path, "code") and PIECES in path.read_text("utf-8")]
+
+
+def _has_key(path: Path, key: str | None) -> bool:
+    try:
+        return key in dict(read_json(path))
+    except (OSError, ValueError, TypeError):
+        return False
+
+
 def _title(embedding: Embedding) -> str:
     return slug(embedding.context.replace("{name}", "").strip().lower()[:40] or "name")
 
@@ -252,6 +314,8 @@ def _is_as_then(recipe: Recipe) -> bool:
     """Whether today's code gives the numbers that version 1 gave."""
     parts = [value for value in vars(recipe).values() if isinstance(value, Part)]
     if edits(recipe.packages) or any(own_code(type(part)) for part in parts):
+        return False
+    if any(isinstance(part, InDegrees) and part.jump is not None for part in parts):
         return False
     return recipe.version == 1 and all(part.version == 1 for part in parts)
 
@@ -292,8 +356,12 @@ def _take_rows(keys: list[Key], fit: Fit) -> None:
     """The old pieces stay, since they hold other blocks too."""
 
     def own(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
-        table = pd.concat(tables)
-        return table[table["permutation"].isin(fit.permutations)]
+        """Each permutation comes from the first block that has it."""
+        wanted, parts = set(fit.permutations), []
+        for table in tables:
+            parts.append(table[table["permutation"].isin(wanted)])
+            wanted -= set(table["permutation"])
+        return pd.concat(parts)
 
     records = [read_json(f"{key}.json") for key in keys]
     parts = {

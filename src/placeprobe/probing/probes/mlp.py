@@ -1,7 +1,7 @@
 """scikit-learn's MLP, with two back ends that draw the same initial weights."""
 
 from collections.abc import Iterable
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
@@ -29,8 +29,14 @@ class Mlp(Probe):
     patience: PositiveInt = 10  # It stops after more epochs than this with no gain in the loss.
     products: Products = Field(default="float32", exclude_if=lambda name: name == "float32")
     permutations_per_job: PositiveInt = Field(default=5, exclude=True)
-    #: Only says where format version 1 stored a GPU's fits.
-    permutations_per_gpu_job: PositiveInt | None = Field(default=None, exclude=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_no_removed_key(cls, values: Any) -> Any:
+        """The nearest key is `permutations_per_job`, but setting that would refit every MLP."""
+        if isinstance(values, dict) and "permutations_per_gpu_job" in values:
+            raise KeyProblem("this key is no longer used. Delete it.", "permutations_per_gpu_job")
+        return values
 
     @model_validator(mode="after")
     def _torch_narrows(self) -> Self:

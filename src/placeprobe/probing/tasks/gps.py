@@ -1,27 +1,48 @@
 """Where is it? Latitude and longitude as two plain numbers."""
 
+from typing import Self
+
 import numpy as np
 import pandas as pd
 
 from placeprobe.arrays import Floats
 from placeprobe.places.dataset import Dataset
-from placeprobe.places.sphere import astride_180, distance_km, to_points
+from placeprobe.places.sphere import astride_180, distance_km, longitude_span, to_points
 from placeprobe.probing.tasks.task import PlaceTask
 
 
 class InDegrees(PlaceTask):
     columns = ("latitude", "longitude")
 
-    def caveat(self, dataset: Dataset) -> str | None:
-        if not astride_180(dataset.places):
-            return None
-        return (
-            "its places lie astride the 180th meridian, where longitude jumps by 360. A probe of "
-            "plain degrees fails there however good the vectors are. Use the strict protocol's gps"
-        )
+    #: The longitude at which the target jumps by 360, where that is not the 180th meridian.
+    jump: float | None = None
+
+    def suited_to(self, places: pd.DataFrame) -> Self:
+        """No probe can follow a jump among the places, so it goes into the widest gap."""
+        if not astride_180(places):
+            return self
+        west, east = longitude_span(places["longitude"])
+        return self.model_copy(update={"jump": (west + east - 360) / 2})
 
     def targets(self, places: pd.DataFrame) -> Floats:
-        return places[["latitude", "longitude"]].to_numpy(float)
+        return self._continuous(places[["latitude", "longitude"]].to_numpy(float))
+
+    def readable(self, values: Floats) -> dict[str, Floats]:
+        latitude, longitude = values.T
+        if self.jump is not None:
+            longitude = np.where(longitude > 180, longitude - 360, longitude)
+        return {"latitude": latitude, "longitude": longitude}
+
+    def truth_and_guess(self, predictions: pd.DataFrame) -> tuple[Floats, Floats]:
+        truth, guess = super().truth_and_guess(predictions)
+        return self._continuous(truth), self._continuous(guess)
+
+    def _continuous(self, degrees: Floats) -> Floats:
+        """Longitudes west of the jump go on beyond 180, so that 175° W is 185."""
+        if self.jump is None:
+            return degrees
+        latitude, longitude = degrees.T
+        return np.stack([latitude, np.where(longitude < self.jump, longitude + 360, longitude)], 1)
 
 
 class Degrees(InDegrees):

@@ -85,9 +85,9 @@ class Task(Part):
         """Without the settings that only reports read, so that changing one refits nothing."""
         return self
 
-    def caveat(self, dataset: Dataset) -> str | None:
-        """Why its scores on this dataset would mislead, if they would."""
-        return None
+    def suited_to(self, places: pd.DataFrame) -> Self:
+        """With any settings that follow from these places."""
+        return self
 
     def lacks(self, dataset: Dataset) -> str | None:
         """Why the task cannot run on this dataset, if it cannot."""
@@ -103,6 +103,11 @@ class Task(Part):
     def readable(self, values: Floats) -> dict[str, Floats]:
         """Targets or predictions [n, k] as the task's `columns`."""
         return dict(zip(self.columns, values.T, strict=True))
+
+    def truth_and_guess(self, predictions: pd.DataFrame) -> tuple[Floats, Floats]:
+        """Two arrays [n, k] to compare, from a table of predictions in the task's `columns`."""
+        guessed = [f"predicted_{column}" for column in self.columns]
+        return predictions[list(self.columns)].to_numpy(), predictions[guessed].to_numpy()
 
     @abstractmethod
     def values(self, truth: Floats, predicted: Floats) -> Floats:

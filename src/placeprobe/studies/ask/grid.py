@@ -19,7 +19,7 @@ from placeprobe.studies.common.study import Cell, LeftOut, PlaceSet
 from placeprobe.vectors.average import distinct
 
 #: Asking about a name takes about as long as embedding so many.
-DEARER = 8
+EMBEDDINGS_PER_QUESTION = 8
 
 
 @dataclass(frozen=True)
@@ -89,8 +89,10 @@ class AskGrid(SpeakerGrid):
         found, stem = self.quiz(dataset, question), self.stages.plain(dataset).name
         names, barred = ["", *distinct(found.names(template))], found.barred(template)
         shards = [
-            Answers(self.voice(model), stem, template, names[part], found.forms, barred)
-            for part in slices(len(names), max(1, self.config.names_per_job // DEARER))
+            Answers(self.language_model(model), stem, template, names[part], found.forms, barred)
+            for part in slices(
+                len(names), max(1, self.config.names_per_job // EMBEDDINGS_PER_QUESTION)
+            )
         ]
         return Asking(model, dataset, question, template, shards)
 

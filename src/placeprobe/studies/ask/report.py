@@ -47,7 +47,7 @@ class AskReport:
             *study.speakers.left_out({each.model: each.shards[0] for each in study.askings}),
             *sections.as_read(study.datasets),
             Heading("What was run"),
-            sections.models_run(study.speakers.entrants),
+            sections.models_run(study.speakers.models),
             "The built-in places, capitals and borders are from GeoNames (CC BY 4.0).",
         ]
 

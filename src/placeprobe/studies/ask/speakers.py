@@ -5,30 +5,30 @@ from dataclasses import dataclass
 
 from placeprobe.pieces.recipe import Recipe
 from placeprobe.reporting.document import Block, Heading, Table
-from placeprobe.studies.ask.steps.recipes import Voice
+from placeprobe.studies.ask.steps.recipes import LanguageModel
 from placeprobe.studies.common.grid import ProtocolGrid, under_key
-from placeprobe.studies.common.study import Entrant
+from placeprobe.studies.common.study import ComparedModel
 from placeprobe.vectors.transformer import Transformer
 
 
 @dataclass(frozen=True)
 class Speakers:
-    entrants: list[Entrant]
-    mute: list[tuple[str, str]]  # the label of each that was refused at once, and why
+    models: list[ComparedModel]
+    refused: list[tuple[str, str]]  # the label of each that was refused at once, and why
 
     @property
     def labels(self) -> dict[str, str]:
-        return {each.model.name: each.model.label for each in self.entrants}
+        return {each.model.name: each.model.label for each in self.models}
 
     def left_out(self, pieces: dict[str, Recipe]) -> list[Block]:
-        """`pieces` has one of each model's, which says if it turned out to be mute."""
-        rows = [list(each) for each in self.mute]
-        for each in self.entrants:
+        """`pieces` has one of each model's, which says if it turned out to predict no words."""
+        rows = [list(each) for each in self.refused]
+        for each in self.models:
             piece = pieces.get(each.model.name)
             why = piece.record().get("why") if piece else each.tried and each.tried.error()
             if why:
                 rows.append([each.model.label, why])
-        table = Table("mute", "", ["Model", "Why"], rows, labels=2)
+        table = Table("left-out-models", "", ["Model", "Why"], rows, labels=2)
         return [Heading("Models left out"), table] if rows else []
 
 
@@ -39,17 +39,22 @@ class SpeakerGrid(ProtocolGrid):
         """The models that the config gives the study."""
 
     @property
-    def entrants(self) -> list[str]:
+    def model_names(self) -> list[str]:
         with under_key(f"{self.name}.models"):
-            return [name for name in self.named if not self.config.model(name).why_mute]
+            return [
+                name for name in self.named if not self.config.model(name).why_predicts_no_words
+            ]
 
     def speakers(self) -> Speakers:
         models = [self.config.model(name) for name in self.named]
-        return Speakers(self.entered(), [(m.label, m.why_mute) for m in models if m.why_mute])
+        return Speakers(
+            self.compared_models(),
+            [(m.label, m.why_predicts_no_words) for m in models if m.why_predicts_no_words],
+        )
 
-    def voice(self, name: str, **changes: bool) -> Voice:
+    def language_model(self, name: str, **changes: bool) -> LanguageModel:
         model = self.config.model(name)
         weights = self.stages.fetch(model)
         assert weights and isinstance(model.source, Transformer)
         source = model.source.model_copy(update={"store": "float32", **changes})
-        return Voice(weights, source, self.config.device, self.config.gpu_gb)
+        return LanguageModel(weights, source, self.config.device, self.config.gpu_gb)

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from placeprobe.places.regions import regions_of
 from placeprobe.reporting import maps
 from placeprobe.reporting.figures import COLOURS, panels, shared_legend
-from placeprobe.studies.atlas.grid import CORPORA, Move, Run
+from placeprobe.studies.atlas.grid import CORPORA, Move, TrainingRun
 from placeprobe.studies.atlas.results import Curve
 from placeprobe.studies.atlas.steps.recipes import GROUPS
 
@@ -38,7 +38,7 @@ def scores(curves: list[Curve]) -> Figure:
     return figure
 
 
-def losses(runs: list[Run], labels: dict[str, str]) -> Figure:
+def losses(runs: list[TrainingRun], labels: dict[str, str]) -> Figure:
     figure, grid = panels(len(labels), size=(4.6, 3))
     for axes, (model, label) in zip(grid, labels.items(), strict=True):
         for run in (run for run in runs if run.model.name == model):

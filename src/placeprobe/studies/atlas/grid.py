@@ -15,7 +15,7 @@ from placeprobe.studies.atlas.steps.recipes import (
     Trained,
     WithinGroups,
 )
-from placeprobe.studies.common.grid import Grid
+from placeprobe.studies.common.grid import Grid, under_key
 from placeprobe.studies.common.study import LeftOut, PlaceSet, Trial
 from placeprobe.studies.nplm.steps.corpus import read_text
 from placeprobe.vectors.model import Model
@@ -27,7 +27,7 @@ TOY = Model("nplm", "Toy model", Static(separator="_"))
 
 
 @dataclass(frozen=True)
-class Run:
+class TrainingRun:
     """One model, trained with one seed on one corpus."""
 
     model: Model
@@ -41,14 +41,14 @@ class Run:
 class Moment:
     """A trial at one step of a training."""
 
-    run: Run
+    run: TrainingRun
     step: int
     trial: Trial
 
 
 @dataclass(frozen=True)
 class Move:
-    run: Run
+    run: TrainingRun
     dataset: str
     before: Average
     after: Average
@@ -58,7 +58,7 @@ class Move:
 @dataclass(frozen=True)
 class Atlas:
     datasets: list[PlaceSet]
-    runs: list[Run]
+    runs: list[TrainingRun]
     moments: list[Moment]
     within_groups: list[Moment]
     moves: list[Move]
@@ -68,12 +68,12 @@ class Atlas:
 
 
 class AtlasGrid(Grid):
-    name = "atlas"
+    name, traces = "atlas", [Corpus.folder]
     public = ["atlas.md", "atlas/scores.csv", "atlas/within_groups.csv", "atlas/figures"]
 
     @property
     def datasets(self) -> list[str]:
-        return self.config.atlas.datasets
+        return self.known(self.config.atlas.datasets, "atlas.datasets")
 
     def candidates(self, dataset: str) -> list[Design]:
         tasks = {name: STRICT_TASKS[name] for name in self.config.atlas.tasks}
@@ -86,20 +86,29 @@ class AtlasGrid(Grid):
     @cache
     def corpus(self, seed: int) -> Corpus:
         atlas, places = self.config.atlas, [self.stages.plain(d) for d in self.datasets]
-        content = digest(read_text(atlas.text)) if atlas.text else None
+        content = None
+        if atlas.text:
+            text = read_text(atlas.text)
+            self.stages.pin_text(atlas.text, text)
+            content = digest(text)
         return Corpus(places, atlas.writing(seed), content, atlas.text)
 
     def seeds(self, model: str) -> list[int]:
         return self.config.atlas.toy.seeds if model == TOY.name else self.config.atlas.all_seeds
 
-    def runs(self, name: str, seed: int) -> list[Run]:
+    def runs(self, name: str, seed: int) -> list[TrainingRun]:
         config, seeds = self.config, self.config.atlas.all_seeds
         if name == TOY.name:
             corpus = self.corpus(seeds[0])
             toy = config.atlas.toy.model_copy(update={"seeds": [seed]})
-            return [Run(TOY, seed, Toy(corpus, c, toy), toy.checkpoints, [seed]) for c in CORPORA]
-        model, tuning = config.model(name), config.atlas.tuning(seed)
-        base, source = self.stages.fetch(model), model.source
+            return [
+                TrainingRun(TOY, seed, Toy(corpus, c, toy), toy.checkpoints, [seed])
+                for c in CORPORA
+            ]
+        with under_key("atlas.models"):
+            model = config.model(name)
+            base = self.stages.fetch(model)
+        source, tuning = model.source, config.atlas.tuning(seed)
         if not base or not isinstance(source, Transformer) or source.untrained:
             raise ConfigError(
                 f"atlas.models: {name!r} cannot be fine-tuned. Give a transformer, or nplm."
@@ -109,25 +118,31 @@ class AtlasGrid(Grid):
         trust, device = source.trust_remote_code, config.device
         pieces = (Finetuned(self.corpus(seed), c, base, tuning, trust, device) for c in CORPORA)
         probe_seeds = config.seeds if len(seeds) == 1 else [seed]
-        return [Run(model, seed, piece, tuning.checkpoints, probe_seeds) for piece in pieces]
+        return [
+            TrainingRun(model, seed, piece, tuning.checkpoints, probe_seeds) for piece in pieces
+        ]
 
-    def vectors(self, run: Run, step: int, dataset: str) -> Average:
+    def vectors(self, run: TrainingRun, step: int, dataset: str) -> Average:
         # Both corpora start from the same weights.
         trained = run.piece if step else replace(run.piece, variant="real")
         return self.stages.embedded(run.model.source, trained, step, dataset, "mean")
 
-    def moment(self, run: Run, step: int, dataset: str, design: Design, seed: int) -> Moment:
+    def moment(
+        self, run: TrainingRun, step: int, dataset: str, design: Design, seed: int
+    ) -> Moment:
         probe = self.config.strict.probe(design.task)
         fits = self.stages.fits(self.vectors(run, step, dataset), dataset, [], design, probe, seed)
         trial = Trial(run.model.name, dataset, "mean", design, probe.kind, seed, fits)
         return Moment(run, step, trial)
 
-    def within_groups(self, run: Run, step: int, dataset: str, design: Design, seed: int) -> Moment:
+    def within_groups(
+        self, run: TrainingRun, step: int, dataset: str, design: Design, seed: int
+    ) -> Moment:
         trial = self.moment(run, step, dataset, design, seed).trial
         refit = trial.fits[0].real_as(WithinGroups, corpus=run.piece.corpus)
         return Moment(run, step, replace(trial, fits=[refit]))
 
-    def move(self, run: Run, dataset: str) -> Move:
+    def move(self, run: TrainingRun, dataset: str) -> Move:
         before, after = self.vectors(run, 0, dataset), self.vectors(run, run.steps[-1], dataset)
         drift = Drift(before.states, after.states, self.stages.plain(dataset), run.piece.corpus)
         return Move(run, dataset, before, after, drift)

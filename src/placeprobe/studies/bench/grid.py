@@ -10,7 +10,7 @@ from placeprobe.pieces.fits import Fit
 from placeprobe.pieces.inputs import Fetch, Places
 from placeprobe.studies.ask.grid import AskGrid, Asking, Topic
 from placeprobe.studies.bench import suite
-from placeprobe.studies.bench.result import SUFFIX, Given, references
+from placeprobe.studies.bench.result import SUFFIX, Given, references, require_plain, result_stem
 from placeprobe.studies.bench.steps.recipes import Parameters
 from placeprobe.studies.common.grid import Grid, under_key
 from placeprobe.studies.common.stages import Stages
@@ -21,7 +21,7 @@ from placeprobe.vectors.transformer import Transformer
 
 
 @dataclass(frozen=True)
-class Run:
+class ModelPieces:
     """One model's pieces."""
 
     model: Model
@@ -35,11 +35,11 @@ class Run:
 class Bench:
     places: dict[str, Places]
     topic: Topic | None  # with the answers from spelling, if that is run
-    runs: dict[str, Run]  # by the stem of the file that each gives
+    runs: dict[str, ModelPieces]  # by the stem of the file that each gives
     named: dict[str, Given]  # by what the user called each
     others: list[Given]  # the rest of the references
 
-    def run(self, stem: str) -> Run:
+    def run(self, stem: str) -> ModelPieces:
         if stem not in self.runs:
             raise ConfigError(f"{stem} is no new model in `bench.models`. Add it there.")
         return self.runs[stem]
@@ -100,18 +100,24 @@ class BenchGrid(Grid):
         return trial.fits[0]
 
     def asking(self, model: str) -> Asking | None:
-        if self._model(model).why_mute:
+        if self._model(model).why_predicts_no_words:
             return None
         dataset = suite.ASKED.dataset
         return AskGrid(self.stages).asking(model, dataset, suite.QUESTION, suite.TEMPLATE)
 
-    def run(self, name: str, fits: list[Fit], asking: Asking | None) -> Run:
+    def run(self, name: str, fits: list[Fit], asking: Asking | None) -> ModelPieces:
         model = self._model(name)
+        for text in (model.name, model.label, model.identifier):
+            try:
+                require_plain(text)
+            except ValueError as error:
+                problem = f"{text[:40]!r} cannot be written to a .bench file, as {error}"
+                raise ConfigError(f"bench.models: {problem}. Rename the model.") from None
         files = self.stages.fetch(model)
         counted = Parameters(files) if files and isinstance(model.source, Transformer) else None
-        return Run(model, files, counted, fits, asking)
+        return ModelPieces(model, files, counted, fits, asking)
 
-    def study(self, runs: list[Run]) -> Bench:
+    def study(self, runs: list[ModelPieces]) -> Bench:
         places = {name: self.stages.plain(name) for name in self.datasets}
         if digest([piece.fingerprint for piece in places.values()]) != suite.PLACES:
             raise ConfigError(
@@ -120,7 +126,7 @@ class BenchGrid(Grid):
             )
         is_spelt = any(run.model.name == "spelling" for run in runs)
         topic = AskGrid(self.stages).topic(suite.ASKED.dataset, suite.QUESTION)
-        stems = file_stems({run.model.name: run.model.name for run in runs})
+        stems = file_stems({run.model.name: result_stem(run.model.name) for run in runs})
         by_stem = {stems[run.model.name]: run for run in runs}
         others = [each for each in self.references if each not in self.results.values()]
         bench = Bench(places, topic if is_spelt else None, by_stem, self.results, others)

@@ -7,33 +7,49 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import AfterValidator, Field, ValidationError, model_validator
 
-from placeprobe.checksums import checksum
-from placeprobe.errors import ConfigError, reason
+from placeprobe.checksums import checksum, digest
+from placeprobe.errors import CONTROL, ConfigError, printable, reason
 from placeprobe.files import HOME, PathLike, atomic
 from placeprobe.settings import Section, Text
 from placeprobe.studies.bench import suite
+from placeprobe.text import SLUG_LENGTH, slug
 
 SUFFIX = ".bench"
 REFERENCES = HOME / "data" / "bench"
 #: In bytes, once unpacked. A result has about 200,000.
 LARGEST = 5_000_000
+LONGEST_TEXT = 1000
+
+
+def require_plain(text: str) -> str:
+    """A result is shown on a terminal and in figures, and may come from anyone."""
+    if len(text) > LONGEST_TEXT:
+        raise ValueError(f"it has {len(text):,} characters, and the limit is {LONGEST_TEXT:,}")
+    if found := CONTROL.search(text):
+        raise ValueError(f"it holds the control character {found[0]!r}")
+    return text
+
+
+Plain = Annotated[str, AfterValidator(require_plain)]
+Name = Annotated[Text, AfterValidator(require_plain)]
 
 
 class Result(Section):
     suite: int
     places: str  # their checksum
-    name: Text
-    label: Text
-    source: Text
-    revision: str | None = None  # the hub's commit, or the checksum of a local model's files
-    tag: str | None = None  # the revision as it was asked for, such as step1000
+    name: Name
+    label: Name
+    source: Name
+    revision: Plain | None = None  # the hub's commit, or the checksum of a local model's files
+    tag: Plain | None = None  # the revision as it was asked for, such as step1000
     parameters: Annotated[int, Field(gt=0, lt=10**15)] | None = None
     is_baseline: bool = False
-    notes: list[str] = []  # what sets it apart from a plain run of that revision
-    why_not_asked: str | None = None
-    software: str
+    #: What sets it apart from a plain run of that revision.
+    notes: Annotated[list[Plain], Field(max_length=30)] = []
+    why_not_asked: Plain | None = None
+    software: Plain
     #: For each task, each example's score. One that is never tested has None.
     scores: dict[str, list[float | None]]
 
@@ -47,10 +63,18 @@ class Result(Section):
             scored = [value for value in values if value is not None]
             if (len(values), len(scored)) != (event.examples, event.scored):
                 raise ValueError(f"{event.name} does not have its {event.scored:,} scores")
-            is_too_high = event.task.higher_is_better and max(scored) > 1
-            if is_too_high or (min(scored) < 0 and not event.task.is_relative):
+            lowest, highest = event.possible_scores
+            if min(scored) < lowest or max(scored) > highest:
                 raise ValueError(f"{event.name} has a score that no model can get")
         return self
+
+    def differs_from(self, path: Path) -> bool:
+        """Whether a file is there that holds anything but this result."""
+        try:
+            other = Given.read(path).result
+        except ConfigError:
+            return path.exists()
+        return other.model_copy(update={"software": self.software}) != self
 
     def write(self, path: PathLike) -> None:
         with atomic(path) as file:
@@ -75,9 +99,8 @@ class Given:
             return cls(checksum(path), Result.model_validate(content))
         except ValidationError as invalid:
             error = invalid.errors()[0]
-            why = ": ".join(
-                [*map(str, error["loc"][:2]), error["msg"].removeprefix("Value error, ")]
-            )
+            parts = [*error["loc"][:2], error["msg"].removeprefix("Value error, ")]
+            why = ": ".join(str(part)[:300] for part in parts)
         except ConfigError:
             raise
         except (gzip.BadGzipFile, EOFError, zlib.error, ValueError, RecursionError) as error:
@@ -85,8 +108,8 @@ class Given:
         except (KeyError, TypeError):
             why = "it names no suite and places"
         raise ConfigError(
-            f"{path} is damaged, or is no result of the benchmark ({why}). Get the file again, "
-            "as `placeprobe bench` wrote it."
+            f"{path} is damaged, or is no result of the benchmark ({printable(why)}). Get the "
+            "file again, as `placeprobe bench` wrote it."
         )
 
 
@@ -98,8 +121,14 @@ def _require_this_suite(path: Path, version: object, places: object) -> None:
     cure = "so its scores cannot be compared. Run `placeprobe bench` on that model again"
     if version != suite.VERSION:
         raise ConfigError(
-            f"{path} is from version {version} of the suite and this is version {suite.VERSION}, "
-            f"{cure}, or use the release of placeprobe that wrote it."
+            f"{path} is from version {version!r:.20} of the suite and this is version "
+            f"{suite.VERSION}, {cure}, or use the release of placeprobe that wrote it."
         )
     if places != suite.PLACES:
         raise ConfigError(f"{path} was scored on other places than this suite's, {cure}.")
+
+
+def result_stem(name: str) -> str:
+    """What a model's file is called. A digest is added if `slug` would drop characters."""
+    is_whole = name.isascii() and len(name) <= SLUG_LENGTH
+    return slug(name) if is_whole else f"{slug(name)[-(SLUG_LENGTH - 9) :]}-{digest(name)[:8]}"

@@ -12,12 +12,12 @@ from placeprobe.studies.ask.quiz import quiz
 from placeprobe.studies.ask.results import read_answers
 from placeprobe.studies.ask.settings import Question
 from placeprobe.studies.bench import suite
-from placeprobe.studies.bench.grid import Bench, Run, notes_on
+from placeprobe.studies.bench.grid import Bench, ModelPieces, notes_on
 from placeprobe.studies.bench.result import Result
 from placeprobe.studies.common.scores import as_examples
 
 
-def result_of(study: Bench, run: Run) -> Result:
+def result_of(study: Bench, run: ModelPieces) -> Result:
     model, files, scores = run.model, run.files, {}
     for event, fit in zip(suite.PROBED, run.fits, strict=True):
         scores[event.name] = probed(event, fit, study.places[event.dataset].dataset())
@@ -58,7 +58,7 @@ def probed(event: suite.Event, fit: Fit, dataset: Dataset) -> list[float | None]
     return [None if np.isnan(value) else float(f"{value:.5g}") for value in values]
 
 
-def _said(study: Bench, run: Run) -> list[float | None] | str:
+def _said(study: Bench, run: ModelPieces) -> list[float | None] | str:
     """Whether it names each large city's country, or why it cannot be asked."""
     asked = quiz(suite.QUESTION, Question(), study.places[suite.ASKED.dataset].table())
     if run.model.name == "constant":
@@ -66,7 +66,7 @@ def _said(study: Bench, run: Run) -> list[float | None] | str:
     elif run.model.name == "spelling" and study.topic:
         answers = study.topic.spelt.record()["answer"]
     elif not run.asking:
-        return str(run.model.why_mute)
+        return str(run.model.why_predicts_no_words)
     elif why := run.asking.shards[0].record().get("why"):
         return str(why)
     else:

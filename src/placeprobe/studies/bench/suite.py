@@ -8,6 +8,7 @@ import pandas as pd
 from placeprobe.arrays import Ints
 from placeprobe.config import Config
 from placeprobe.places.dataset import Dataset, DatasetEntry
+from placeprobe.places.sphere import EARTH_RADIUS_KM
 from placeprobe.probing.protocols import STRICT_TASKS, Design
 from placeprobe.probing.splits import Split
 from placeprobe.probing.tasks.column import Class
@@ -20,6 +21,7 @@ PLACES = "737517a4cd42a59e0a1170000d611846b3e2f57960cbef66cdd5f890a3f0e6fd"
 SEED, FOLDS, DRAWS = 0, 5, 1000
 CONTEXT, LAYERS, POOLING = "He lives in {name}", [-4, -3, -2, -1], "mean"
 QUESTION, TEMPLATE = "country", "{name} is a city in {answer}."
+LARGEST_SQUARE = 1e6
 BASELINES = {"spelling": "Spelling alone", "constant": "A constant guess"}
 DATASETS = {
     "cities": DatasetEntry(source="geonames-cities", min_population=100_000),
@@ -39,6 +41,15 @@ class Event:
     split: str
     examples: int  # how many it has
     scored: int  # how many of them are tested
+
+    @property
+    def possible_scores(self) -> tuple[float, float]:
+        """The lowest and the highest for one example. A squared error has a generous limit."""
+        if self.task.locates:
+            return 0, np.ceil(np.pi * EARTH_RADIUS_KM)
+        if self.task.is_relative:
+            return -LARGEST_SQUARE, 1
+        return (0, 1) if self.task.higher_is_better else (0, LARGEST_SQUARE)
 
     def design(self, dataset: Dataset) -> Design:
         return Design(self.name, self.task, Split.strict(self.split, dataset.places, FOLDS))

@@ -1,27 +1,26 @@
 """The axes that a study fans out over. Its file in workflow/rules crosses them."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import ClassVar
 
 from placeprobe.config import Config
-from placeprobe.errors import ConfigError
+from placeprobe.errors import ConfigError, ModelError
 from placeprobe.pieces.inputs import Availability
 from placeprobe.pieces.vectors import Average
 from placeprobe.probing.probes.probe import Probe
 from placeprobe.probing.protocols import Design
 from placeprobe.studies.common.coverage import require_coverage
 from placeprobe.studies.common.stages import Stages, require_columns
-from placeprobe.studies.common.study import Cell, Comparison, Entrant, LeftOut, Trial
+from placeprobe.studies.common.study import Cell, ComparedModel, Comparison, LeftOut, Trial
 from placeprobe.vectors.model import told_apart
 
 
 class Grid:
     name: ClassVar[str]
-    #: The study's public files, as patterns under results/.
+    #: The study's public files, as patterns under results/. The first is its main report.
     public: ClassVar[list[str]]
     #: The folders of pieces that it alone makes, if every run of it makes some.
     traces: ClassVar[list[str]] = []
@@ -64,19 +63,19 @@ class Grid:
 
 class ProtocolGrid(Grid):
     @property
-    def entrants(self) -> list[str]:
+    def model_names(self) -> list[str]:
         return self.config.models
 
     @property
     def models(self) -> list[str]:
-        return [name for name in self.entrants if name not in self.without]
+        return [name for name in self.model_names if name not in self.without]
 
     @property
     def datasets(self) -> list[str]:
         return self.config.datasets
 
     def optional(self) -> dict[str, Availability]:
-        models = (self.config.model(name) for name in self.entrants)
+        models = (self.config.model(name) for name in self.model_names)
         fetches = {model.name: self.stages.fetch(model) for model in models if model.optional}
         return {name: piece.availability() for name, piece in fetches.items() if piece}
 
@@ -93,36 +92,30 @@ class ProtocolGrid(Grid):
     def common(self, dataset: str) -> list[Average]:
         return self.limiting(dataset) if self.config.common_places else []
 
-    def entered(self) -> list[Entrant]:
-        optional, entrants = self.optional(), []
-        for model in told_apart([self.config.model(name) for name in self.entrants]):
+    def compared_models(self) -> list[ComparedModel]:
+        optional, compared = self.optional(), []
+        for model in told_apart([self.config.model(name) for name in self.model_names]):
             files = None if model.name in self.without else self.stages.fetch(model)
-            entrants.append(Entrant(model, files, optional.get(model.name)))
-        return entrants
+            compared.append(ComparedModel(model, files, optional.get(model.name)))
+        return compared
 
     def comparison(
         self, trials: list[Trial], used: set[str], probes: dict[str, Probe]
     ) -> Comparison:
         """`used` names the datasets on which anything is measured."""
-        config, entrants = self.config, self.entered()
+        config, compared = self.config, self.compared_models()
         datasets = {name: self.stages.dataset(name) for name in self.datasets}
         require_columns(config, list(datasets.values()))
-        designs = [(name, design) for name in self.datasets for design in self.designs(name)]
-        reasons = ((name, d.name, d.task.caveat(datasets[name])) for name, d in designs)
-        caveats = list(dict.fromkeys(f"{t} on {name}: {why}." for name, t, why in reasons if why))
-        for caveat in caveats:
-            warnings.warn(caveat, stacklevel=2)
         measured = [dataset for dataset in self.datasets if dataset in used]
         for name in self.models:
             require_coverage(self.stages, config.model(name), measured)
         return Comparison(
-            models=entrants,
+            models=compared,
             datasets=[self.stages.places(name) for name in self.datasets],
             vectors=[Cell(m, d, self.stages.vectors(m, d)) for d in measured for m in self.models],
             tasks=[name for name in config.known_tasks if name in config.tasks],
             trials=trials,
             left_out=[entry for dataset in self.datasets for entry in self.left_out(dataset)],
-            caveats=caveats,
             reading=config.reading(),
             probes=list(probes.items()),
             controls=config.controls,
@@ -137,5 +130,5 @@ def under_key(key: str) -> Iterator[None]:
     """An unknown name is reported under a study's key, and not under the main one."""
     try:
         yield
-    except ConfigError as error:
-        raise ConfigError(re.sub(r"^(models|datasets):", f"{key}:", str(error))) from None
+    except (ConfigError, ModelError) as error:
+        raise type(error)(re.sub(r"^(models|datasets):", f"{key}:", str(error))) from None

@@ -1,19 +1,16 @@
 """results/pinned.yaml: the whole config, with every revision and checksum."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 import yaml
 
 from placeprobe.config.pins import Pinned, column_checksums
-from placeprobe.files import write_text
 from placeprobe.pieces.inputs import Fetch
 from placeprobe.settings import Part
 from placeprobe.studies.common.grid import ProtocolGrid
 from placeprobe.studies.common.stages import Stages
 
-PINNED = "results/pinned.yaml"
 HEADER = (
     "# This repeats the run that wrote it, or says what differs. It replaces any config.yaml:\n"
     "#   placeprobe run results/tables.md --configfile pinned.yaml\n"
@@ -26,7 +23,7 @@ class Pins:
 
     config: dict[str, Any]
     pinned: Pinned
-    hub_models: dict[str, Fetch]
+    fetches: dict[str, Fetch]
 
     @classmethod
     def of(cls, stages: Stages) -> Self:
@@ -41,19 +38,19 @@ class Pins:
             versions=stages.versions,
             tables={name: column_checksums(*read) for name, read in stages.tables.items()},
             models={name: piece.content for name, piece in fetches.items() if piece.content},
+            texts=stages.texts,
         )
-        return cls(written, pinned, {n: f for n, f in fetches.items() if not f.origin.local})
+        return cls(written, pinned, fetches)
 
-    def write(self) -> None:
+    def text(self) -> str:
         catalog = dict(self.config["model_catalog"])
-        for name, piece in self.hub_models.items():
-            if piece.is_whole() and (revision := piece.record()["revision"]):
-                found = {"source": piece.origin.source, "revision": revision}
-                catalog[name] = catalog.get(name, {}) | found
+        for name, piece in self.fetches.items():
+            if found := piece.found_revisions():
+                catalog[name] = catalog.get(name, {}) | {"source": piece.origin.source} | found
         whole = {"pinned": self.pinned.model_dump()} | self.config | {"model_catalog": catalog}
-        text = yaml.safe_dump(whole, sort_keys=False, allow_unicode=True, default_flow_style=None)
-        if not Path(PINNED).is_file() or Path(PINNED).read_bytes() != (HEADER + text).encode():
-            write_text(PINNED, HEADER + text)
+        return HEADER + yaml.safe_dump(
+            whole, sort_keys=False, allow_unicode=True, default_flow_style=None
+        )
 
 
 class PinnedGrid(ProtocolGrid):

@@ -4,26 +4,20 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 
 from placeprobe import __version__
-from placeprobe.reporting.document import Block, Command, Heading, Table
+from placeprobe.reporting.document import Block, Heading, Table
 from placeprobe.reporting.formats import NOTHING
 from placeprobe.settings import Part
 from placeprobe.studies.common.scores import gather, name_facts
-from placeprobe.studies.common.study import Comparison, Entrant, LeftOut, PlaceSet, Trial
+from placeprobe.studies.common.study import ComparedModel, Comparison, LeftOut, PlaceSet, Trial
 
 
-def unavailable(comparison: Comparison, target: str = "results/tables.md") -> list[Block]:
-    """Why each unavailable model is so, and how to try again."""
-    blocks: list[Block] = [
-        f"{entrant.model.label} is unavailable: {entrant.tried.error()}"
-        for entrant in comparison.models
-        if entrant.tried and entrant.unavailable
+def unavailable(models: list[ComparedModel]) -> list[Block]:
+    """Why each unavailable model is so."""
+    return [
+        f"{compared.model.label} is unavailable: {compared.tried.error()}"
+        for compared in models
+        if compared.tried and compared.unavailable
     ]
-    if blocks:
-        blocks += [
-            "To try again, add --forcerun try_fetch to the end of your command, as in:",
-            Command(f"placeprobe run {target} --forcerun try_fetch"),
-        ]
-    return blocks
 
 
 def coverage(comparison: Comparison) -> list[Block]:
@@ -146,20 +140,20 @@ def provenance(comparison: Comparison) -> list[Block]:
     ]
 
 
-def models_run(entrants: list[Entrant]) -> Table:
+def models_run(models: list[ComparedModel]) -> Table:
     rows = [
         [e.model.label, e.model.identifier, _revision(e), _listed(_options(e.model.source))]
-        for e in entrants
+        for e in models
     ]
     return Table("models", "", ["Model", "Source", "Revision", "Options"], rows, labels=4)
 
 
-def _revision(entrant: Entrant) -> str:
-    if not entrant.files:
-        return "unavailable" if entrant.unavailable else NOTHING
-    if content := entrant.files.content:
+def _revision(compared: ComparedModel) -> str:
+    if not compared.files:
+        return "unavailable" if compared.unavailable else NOTHING
+    if content := compared.files.content:
         return f"content {content[:12]}"
-    return entrant.files.record()["revision"] or NOTHING
+    return compared.files.record()["revision"] or NOTHING
 
 
 def _options(part: Part) -> dict[str, object]:

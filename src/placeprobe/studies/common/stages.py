@@ -14,6 +14,7 @@ from placeprobe.errors import ConfigError, ModelError, explain, suggest
 from placeprobe.pieces.code import own_code
 from placeprobe.pieces.fits import Fit
 from placeprobe.pieces.inputs import Fetch, Places, Weights
+from placeprobe.pieces.misread import replace_if_misread
 from placeprobe.pieces.vectors import Average, Embedding, Layers
 from placeprobe.places.columns import Column
 from placeprobe.places.dataset import Dataset
@@ -38,6 +39,7 @@ class Stages:
         self.fetches: dict[str, Fetch] = {}
         self.datasets: dict[str, Dataset] = {}
         self.tables: dict[str, list[Dataset]] = {}  # each reading of a dataset, for the pins
+        self.texts: dict[str, str] = {}  # the checksum of each training text, for the pins
         self.extents: dict[tuple[object, ...], Any] = {}
         own = {**config.probe_catalog, **config.task_catalog}
         marks = {name: own_code(type(part)) for name, part in own.items()}
@@ -70,6 +72,11 @@ class Stages:
         self.tables.setdefault(name, []).append(dataset)
         return dataset
 
+    def pin_text(self, path: str, text: str) -> None:
+        """A training study's text must be the pinned one, if one was pinned."""
+        self.texts[path] = digest(text)[:16]
+        self.config.pinned.require_text(path, self.texts[path])
+
     @cache
     def places(self, name: str, others: frozenset[str] | None = None) -> PlaceSet:
         """With just these of its other columns, or with all that anything uses."""
@@ -89,6 +96,7 @@ class Stages:
         """Refuse what can be refused without the network. The fetch job checks the rest."""
         if model.origin and model.name not in self.fetches:
             piece = replace(Fetch.of(model.origin, self.config.layers), fixed_by=self.fixed_by)
+            piece = replace_if_misread(piece)
             self.config.pinned.require_model(model.name, piece.content)
             try:
                 piece.check_offline()

@@ -62,7 +62,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Entrant:
+class ComparedModel:
     model: Model
     files: Fetch | None
     tried: Availability | None
@@ -76,13 +76,12 @@ class Entrant:
 class Comparison:
     """What both protocols report: models, on datasets."""
 
-    models: list[Entrant]
+    models: list[ComparedModel]
     datasets: list[PlaceSet]
     vectors: list[Cell[Average]]
     tasks: list[str]  # in the order of the tables
     trials: list[Trial]
     left_out: list[LeftOut]
-    caveats: list[str]
     reading: Reading
     probes: list[tuple[str, Probe]]
     controls: int
@@ -92,7 +91,7 @@ class Comparison:
 
     @property
     def labels(self) -> dict[str, str]:
-        return {entrant.model.name: entrant.model.label for entrant in self.models}
+        return {compared.model.name: compared.model.label for compared in self.models}
 
     @property
     def probe_titles(self) -> dict[str, str]:

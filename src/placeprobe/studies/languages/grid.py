@@ -2,7 +2,8 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
+from typing import Literal
 
 import numpy as np
 
@@ -14,10 +15,11 @@ from placeprobe.probing.protocols import STRICT_TASKS, Design
 from placeprobe.probing.splits import FEWEST
 from placeprobe.studies.common.coverage import is_small_file, shortfall
 from placeprobe.studies.common.grid import ProtocolGrid, under_key
-from placeprobe.studies.common.study import Entrant, LeftOut, PlaceSet
+from placeprobe.studies.common.study import ComparedModel, LeftOut, PlaceSet
 from placeprobe.studies.languages.names import Names, names_of
 from placeprobe.studies.languages.settings import normal
 from placeprobe.studies.languages.steps.recipes import Spoken, Transfer
+from placeprobe.studies.languages.steps.transfer import shared_names
 
 #: The baselines, by the probe that is all there is to each.
 BASELINES: dict[str, Probe] = {"spelling": Spelling(), "constant": TrainingMean()}
@@ -35,7 +37,7 @@ class Crossing:
 
 @dataclass(frozen=True)
 class Languages:
-    models: list[Entrant]
+    models: list[ComparedModel]
     datasets: list[PlaceSet]
     codes: list[str]  # as the config lists them. A piece has them sorted.
     contexts: dict[str, list[str]]
@@ -54,7 +56,7 @@ class LanguageGrid(ProtocolGrid):
         return sorted(self.config.languages.codes)
 
     @property
-    def entrants(self) -> list[str]:
+    def model_names(self) -> list[str]:
         with under_key("languages.models"):
             named = [name for name in self.config.languages.models if self.config.model(name)]
         return list(dict.fromkeys([*named, *BASELINES]))
@@ -98,11 +100,16 @@ class LanguageGrid(ProtocolGrid):
             m.name for m in map(config.model, self.models) if m.origin and not m.source.contextual
         )
         common = [self.spoken(name, dataset, code) for name in sorted(files) for code in self.codes]
-        pieces = [
-            Transfer(places, names, spoken, common, design.split, probe, seed, config.controls)
-            for seed in config.seeds
-        ]
+        joins = None if design.split.column else self._has_shared_translations(dataset)
+        transfer = partial(Transfer, places, names, spoken, common, design.split, probe)
+        pieces = [transfer(seed, config.controls, joins) for seed in config.seeds]
         return Crossing(model, dataset, design, pieces)
+
+    @cache
+    def _has_shared_translations(self, dataset: str) -> Literal[True] | None:
+        plain = self.stages.dataset(dataset).places["name"]
+        shared = shared_names(plain, list(self.names(dataset).values()))
+        return True if (shared != plain).any() else None
 
     def languages_of(self, model: str) -> list[str]:
         """Those in which it must embed the names."""
@@ -126,5 +133,5 @@ class LanguageGrid(ProtocolGrid):
         contexts = {code: settings.contexts_in(code) for code in settings.codes}
         draws = self.config.strict.bootstrap
         return Languages(
-            self.entered(), datasets, settings.codes, contexts, crossings, left_out, draws
+            self.compared_models(), datasets, settings.codes, contexts, crossings, left_out, draws
         )

@@ -36,11 +36,7 @@ def languages_document(study: Languages, contests: list[Contest]) -> list[Block]
         Table("errors", caption, ["Places", "Predictor", *study.codes], errors, labels=2),
         *(block for part in measured for block in part.in_full()),
         *_names(study, contests, labels),
-        *(
-            f"{each.model.label} is unavailable: {each.tried.error()}"
-            for each in study.models
-            if each.tried and each.unavailable
-        ),
+        *sections.unavailable(study.models),
         *sections.left_out(study.left_out),
         *sections.as_read(study.datasets),
         Heading("What was run"),

@@ -4,10 +4,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from placeprobe.reporting.figures import COLOURS, log_x, panels, shared_legend
-from placeprobe.studies.nplm.runs import Run, unit
+from placeprobe.studies.nplm.runs import TrainedExperiment, unit
 
 
-def losses(runs: list[Run]) -> Figure:
+def losses(runs: list[TrainedExperiment]) -> Figure:
     figure, grid = panels(len(runs), size=(3.4, 2.3))
     for axes, run in zip(grid, runs, strict=True):
         lines = axes.plot(
@@ -21,7 +21,7 @@ def losses(runs: list[Run]) -> Figure:
     return figure
 
 
-def similarities(runs: list[Run]) -> Figure:
+def similarities(runs: list[TrainedExperiment]) -> Figure:
     figure, grid = panels(len(runs), size=(3.4, 2.3))
     pairs = list(dict.fromkeys(tuple(pair) for run in runs for pair in run.facts["pairs"]))
     for axes, run in zip(grid, runs, strict=True):
@@ -35,7 +35,7 @@ def similarities(runs: list[Run]) -> Figure:
     return figure
 
 
-def heat_maps(runs: list[Run]) -> Figure:
+def heat_maps(runs: list[TrainedExperiment]) -> Figure:
     figure, grid = panels(len(runs), size=(3.4, 3.2))
     for axes, run in zip(grid, runs, strict=True):
         words, vectors = run.facts["followed"], unit(run.by_seed["vectors"][:, -1])
@@ -48,7 +48,7 @@ def heat_maps(runs: list[Run]) -> Figure:
     return figure
 
 
-def paths(runs: list[Run]) -> Figure:
+def paths(runs: list[TrainedExperiment]) -> Figure:
     """For embeddings of two dimensions, which can be drawn as they are."""
     figure, grid = panels(len(runs), columns=2, size=(6, 5))
     for axes, run in zip(grid, runs, strict=True):

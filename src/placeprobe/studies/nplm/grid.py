@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from placeprobe.errors import ConfigError, PlaceprobeError
 from placeprobe.studies.common.grid import Grid
 from placeprobe.studies.nplm.settings import Experiment
-from placeprobe.studies.nplm.steps.corpus import load_corpus, texts_digest
+from placeprobe.studies.nplm.steps.corpus import load_corpus, own_texts, read_text, texts_digest
 from placeprobe.studies.nplm.steps.recipes import Training
 from placeprobe.text import file_stems
 
@@ -21,7 +21,7 @@ class Stack:
 
 
 class NplmGrid(Grid):
-    name = "nplm"
+    name, traces = "nplm", [Training.folder]
     public = ["nplm.md", "nplm/runs.csv", "nplm/figures", "nplm/vectors"]
 
     @property
@@ -39,5 +39,7 @@ class NplmGrid(Grid):
             words = len(load_corpus(block).vocabulary)
         except PlaceprobeError as error:
             raise ConfigError(f"nplm.experiments.{name}: {error}") from None
+        for path in own_texts(block):
+            self.stages.pin_text(path, read_text(path))
         stem = file_stems({each: each for each in experiments})[name]
         return Stack(name, stem, experiments[name], Training(block, texts_digest(block), words))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from placeprobe.studies.nplm.runs import Run
+from placeprobe.studies.nplm.runs import TrainedExperiment
 from placeprobe.studies.nplm.settings import Experiment
 
 SMALL, LARGE = {"corpus": "cat-and-dog"}, {"corpus": "animals", "steps": 3000}
@@ -35,7 +35,7 @@ CLOSE_UP: dict[tuple[str, object], float] = {
 }
 
 
-def published(run: Run) -> dict[Any, float | None]:
+def published(run: TrainedExperiment) -> dict[Any, float | None]:
     """The text's figures for a run that has exactly its settings. The name does not count."""
     for position, (settings, figures) in enumerate(FINAL):
         if Experiment(**settings) == run.settings:

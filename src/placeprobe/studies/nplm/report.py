@@ -12,12 +12,16 @@ from placeprobe.reporting.figures import save
 from placeprobe.reporting.formats import NOTHING, beside, number, spread
 from placeprobe.studies.nplm import figures
 from placeprobe.studies.nplm.published import published
-from placeprobe.studies.nplm.runs import Run, unit
+from placeprobe.studies.nplm.runs import TrainedExperiment, unit
 from placeprobe.studies.nplm.steps.corpus import BUILT_IN
 
 
-def nplm_document(runs: list[Run], folder: PathLike) -> list[Block]:
-    def figure(draw: Callable[[list[Run]], Figure], chosen: list[Run], caption: str) -> list[Block]:
+def nplm_document(runs: list[TrainedExperiment], folder: PathLike) -> list[Block]:
+    def figure(
+        draw: Callable[[list[TrainedExperiment]], Figure],
+        chosen: list[TrainedExperiment],
+        caption: str,
+    ) -> list[Block]:
         return [Image(save(draw(chosen), folder, draw.__name__), caption)] if chosen else []
 
     followed = [run for run in runs if run.facts["followed"]]
@@ -61,7 +65,7 @@ def nplm_document(runs: list[Run], folder: PathLike) -> list[Block]:
     ]
 
 
-def _settings(runs: list[Run]) -> Table:
+def _settings(runs: list[TrainedExperiment]) -> Table:
     rows = []
     for run in runs:
         s, facts, text = run.settings, run.facts, published(run)
@@ -84,7 +88,7 @@ def _settings(runs: list[Run]) -> Table:
     )
 
 
-def _results(runs: list[Run]) -> Table:
+def _results(runs: list[TrainedExperiment]) -> Table:
     pairs = list(dict.fromkeys(tuple(pair) for run in runs for pair in run.facts["pairs"]))
     rows = []
     for run in runs:
@@ -105,7 +109,7 @@ def _results(runs: list[Run]) -> Table:
     return Table("results", caption, header, rows)
 
 
-def _close_up(run: Run) -> list[Block]:
+def _close_up(run: TrainedExperiment) -> list[Block]:
     """The first seed, step by step and word by word."""
     steps, text = run.facts["steps"], published(run)
     shown = sorted({int(np.searchsorted(steps, steps[-1] * share)) for share in (0, 0.01, 0.1, 1)})

@@ -17,7 +17,7 @@ from placeprobe.studies.nplm.steps.export import write_word2vec
 
 
 @dataclass(frozen=True)
-class Run:
+class TrainedExperiment:
     """An experiment with all its seeds."""
 
     name: str
@@ -54,7 +54,7 @@ def unit(vectors: Floats) -> Floats:
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
 
-def read_runs(stacks: list[Stack]) -> list[Run]:
+def read_runs(stacks: list[Stack]) -> list[TrainedExperiment]:
     runs = []
     for name, group in groupby(stacks, key=lambda stack: stack.name):
         own = list(group)
@@ -64,11 +64,13 @@ def read_runs(stacks: list[Stack]) -> list[Run]:
             for key in records[0]["by_seed"]
         }
         embeddings = np.concatenate([np.load(stack.piece.path(".npy")) for stack in own])
-        runs.append(Run(name, own[0].stem, own[0].experiment, records[0], by_seed, embeddings))
+        runs.append(
+            TrainedExperiment(name, own[0].stem, own[0].experiment, records[0], by_seed, embeddings)
+        )
     return runs
 
 
-def export_vectors(runs: list[Run], folder: PathLike) -> None:
+def export_vectors(runs: list[TrainedExperiment], folder: PathLike) -> None:
     for run in runs:
         for seed, embeddings in zip(run.by_seed["seed"], run.embeddings, strict=True):
             path = Path(folder, f"{run.stem}-seed{seed:.0f}.txt")

@@ -39,8 +39,9 @@ class PaperGrid(ProtocolGrid):
     def candidates(self, dataset: str) -> list[Design]:
         entry = self.config.dataset(dataset)
         tasks = paper_tasks(entry.population_unit) | self.own_tasks
+        places, split = self.stages.dataset(dataset).places, Split(folds=entry.folds)
         chosen = (name for name in self.config.tasks if name in tasks)
-        return [Design(name, tasks[name], Split(folds=entry.folds)) for name in chosen]
+        return [Design(name, tasks[name].suited_to(places), split) for name in chosen]
 
     def left_out(self, dataset: str) -> list[LeftOut]:
         if "similarity" in self.config.tasks and not self.compares(dataset):

@@ -1,5 +1,7 @@
 """Beside each regression's PER: what a constant guess gets, and R²."""
 
+from functools import cache, partial
+
 import numpy as np
 import pandas as pd
 
@@ -11,25 +13,41 @@ from placeprobe.studies.common.setting import Setting
 from placeprobe.studies.common.study import Comparison, Trial
 
 
-def luck(comparison: Comparison) -> list[Block]:
+class ConstantGuess:
+    """Always answering the training mean, on a trial's own places, split and permutations."""
+
+    def __init__(self, comparison: Comparison) -> None:
+        self.comparison = comparison
+        self.scored_on = cache(partial(scored_on, comparison))  # It reads a model's vectors.
+        datasets = {each.name: each.piece.dataset() for each in comparison.datasets}
+        self.settings = {
+            (t.dataset, t.design.name): Setting(t.dataset, datasets[t.dataset], t.design)
+            for t in comparison.trials
+        }
+
+    def scores(self, trial: Trial) -> dict[str, float]:
+        """Its `real` score, and its `gain` over its controls, which is NaN if there are none."""
+        comparison, setting = self.comparison, self.settings[trial.dataset, trial.design.name]
+        covered = self.scored_on(trial.model, trial.dataset)
+        scores = setting.constant(covered, trial.seed, range(comparison.controls + 1)).scores
+        real, *controls = scores.loc[scores["metric"] == setting.task.metric, "value"]
+        gain = setting.task.gain(real, np.mean(controls)) if controls else np.nan
+        return {"real": float(real), "gain": float(gain)}
+
+
+def luck(comparison: Comparison, constant: ConstantGuess) -> list[Block]:
     regressions = [t for t in comparison.trials if not t.design.task.classifies]
     regressions = [trial for trial in regressions if not trial.why_unmeasured()]
     regressions.sort(key=lambda trial: comparison.tasks.index(trial.design.name))
-    datasets = {each.name: each.piece.dataset() for each in comparison.datasets}
-    settings = {
-        (t.dataset, t.design.name): Setting(t.dataset, datasets[t.dataset], t.design)
-        for t in regressions
-    }
     found = []
     for trial in regressions:
         task = trial.design.task
         row = (trial.design.name, task.title, trial.where)
         if comparison.controls and trial.context == "mean":
-            gain = _constant_gain(comparison, settings[trial.dataset, trial.design.name], trial)
             measure = f"{task.gain_heading} of a constant guess"
-            found.append(((*row, measure), trial.model, trial.seed, gain))
+            found.append(((*row, measure), trial.model, trial.seed, constant.scores(trial)["gain"]))
         measure = f"R², {comparison.probe_titles[trial.probe]}"
-        found.append(((*row, measure), trial.model, trial.seed, _r2(trial)))
+        found.append(((*row, measure), trial.model, trial.seed, mean_r2(trial)))
     table = pd.DataFrame(found, columns=["row", "model", "seed", "value"]).drop_duplicates()
     rows = [
         [*row[1:], *(spread([*own["value"][own["model"] == m]], 3) for m in comparison.labels)]
@@ -47,14 +65,8 @@ def luck(comparison: Comparison) -> list[Block]:
     return [Heading("Luck or knowledge?"), shown] if rows else []
 
 
-def _r2(trial: Trial) -> float:
+def mean_r2(trial: Trial) -> float:
+    """R², as the mean over the task's targets."""
     real = pd.read_parquet(trial.fits[0].path(".parquet"), filters=[("permutation", "==", 0)])
-    pairs = ((real[[c]], real[[f"predicted_{c}"]]) for c in trial.design.task.columns)
-    return float(np.mean([r2(truth.to_numpy(), guess.to_numpy()) for truth, guess in pairs]))
-
-
-def _constant_gain(comparison: Comparison, setting: Setting, trial: Trial) -> float:
-    covered = scored_on(comparison, trial.model, trial.dataset)
-    scores = setting.constant(covered, trial.seed, range(comparison.controls + 1)).scores
-    real, *controls = scores.loc[scores["metric"] == setting.task.metric, "value"]
-    return float(setting.task.gain(real, np.mean(controls)))
+    truth, guess = trial.design.task.truth_and_guess(real)
+    return float(np.mean([r2(truth[:, [i]], guess[:, [i]]) for i in range(truth.shape[1])]))

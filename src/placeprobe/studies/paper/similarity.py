@@ -9,7 +9,7 @@ from placeprobe.probing.similarity import BIN_EDGES, SAMPLED_PAIRS, SMALL_COUNTR
 from placeprobe.reporting import figures
 from placeprobe.reporting.document import Block, Heading, Image, Table
 from placeprobe.reporting.formats import NOTHING, TOO_FEW, beside, number
-from placeprobe.studies.common.study import Comparison, Entrant
+from placeprobe.studies.common.study import ComparedModel, Comparison
 from placeprobe.studies.paper.grid import Paper
 from placeprobe.studies.paper.published import published
 
@@ -34,7 +34,7 @@ def similarity(paper: Paper, folder: PathLike) -> list[Block]:
     for position, (dataset, found) in enumerate(groups, 1):
         found = found.set_index("model")
         rows = [
-            _row(paper.comparison, entrant, dataset, found) for entrant in paper.comparison.models
+            _row(paper.comparison, compared, dataset, found) for compared in paper.comparison.models
         ]
         caption = (
             f"{dataset}: the mean cosine between places of one country (intra) and of "
@@ -53,10 +53,12 @@ def similarity(paper: Paper, folder: PathLike) -> list[Block]:
     return [Heading("Table 3: similarity"), *blocks] if blocks else []
 
 
-def _row(comparison: Comparison, entrant: Entrant, dataset: str, found: pd.DataFrame) -> list[str]:
-    model, cells = entrant.model, []
+def _row(
+    comparison: Comparison, compared: ComparedModel, dataset: str, found: pd.DataFrame
+) -> list[str]:
+    model, cells = compared.model, []
     for key in MEANS:
-        ours = "unavailable" if entrant.unavailable else number(found[key][model.name])
+        ours = "unavailable" if compared.unavailable else number(found[key][model.name])
         ours = TOO_FEW if ours == NOTHING else ours
         cells.append(beside(ours, published(comparison, model, dataset, key)))
     return [model.label, *cells]

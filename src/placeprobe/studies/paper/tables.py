@@ -9,10 +9,10 @@ from placeprobe.reporting.document import Block, Heading, Table
 from placeprobe.reporting.formats import NOTHING, TOO_FEW, beside, spread
 from placeprobe.studies.common import sections
 from placeprobe.studies.common.scores import against_controls
-from placeprobe.studies.common.study import Comparison, Entrant, Trial
+from placeprobe.studies.common.study import ComparedModel, Comparison, Trial
 from placeprobe.studies.paper.found import found
 from placeprobe.studies.paper.grid import Paper
-from placeprobe.studies.paper.luck import luck
+from placeprobe.studies.paper.luck import ConstantGuess, luck
 from placeprobe.studies.paper.published import CORRECTIONS, HEADINGS, published
 from placeprobe.studies.paper.similarity import similarity, without_similarity
 
@@ -33,15 +33,15 @@ def paper_document(paper: Paper, folder: PathLike) -> list[Block]:
 
 def paper_results(paper: Paper, folder: PathLike) -> list[Block]:
     comparison, tables = paper.comparison, _Tables(paper.comparison)
+    constant = ConstantGuess(comparison)
     return [
         Heading("What was found"),
-        *found(paper),
+        *found(paper, constant),
         *([comparison.note] if comparison.note else []),
-        *(f"Warning: {caveat}" for caveat in comparison.caveats),
-        *sections.unavailable(comparison),
+        *sections.unavailable(comparison.models),
         *_introduction(comparison),
         *tables.error_reduction(),
-        *luck(comparison),
+        *luck(comparison, constant),
         *tables.of_tasks(classify=True),
         *similarity(paper, folder),
         *tables.of_tasks(classify=False),
@@ -84,7 +84,7 @@ def _introduction(comparison: Comparison) -> list[Block]:
 
 def _compared(comparison: Comparison) -> set[str]:
     """The sources of the datasets beside which the paper's figures stand."""
-    models = [entrant.model for entrant in comparison.models]
+    models = [compared.model for compared in comparison.models]
     return {
         str(dataset.entry.source)
         for dataset, model in product(comparison.datasets, models)
@@ -120,7 +120,7 @@ class _Tables:
     def error_reduction(self) -> list[Block]:
         rows = [
             [trial.design.task.title, self.titles[probe], title]
-            + [self._cell(entrant, trial, probe, "gain") for entrant in self.models]
+            + [self._cell(compared, trial, probe, "gain") for compared in self.models]
             for name, settings in self.settings.items()
             for probe, (title, trial) in product(self.probes[name], settings.items())
             if not trial.design.task.higher_is_better
@@ -129,7 +129,7 @@ class _Tables:
             "PER = 1 − the probe's error / its control's error. 1 is perfect, and 0 is no better "
             "than the control. GPS is a place's latitude and longitude."
         )
-        header = ["Task", "Probe", "Dataset", *(entrant.model.label for entrant in self.models)]
+        header = ["Task", "Probe", "Dataset", *(compared.model.label for compared in self.models)]
         table = Table("table-1", caption, header, rows, labels=3)
         return [Heading("Table 1: probe error reduction (PER)"), table] if rows else []
 
@@ -157,22 +157,22 @@ class _Tables:
         if task.classifies and task.higher_is_better:
             caption += f" Selectivity is {task.unit} minus the control's {task.unit}."
         rows = [
-            [entrant.model.label, *(self._cell(entrant, trial, p, q) for _, p, q in columns)]
-            for entrant in self.models
+            [compared.model.label, *(self._cell(compared, trial, p, q) for _, p, q in columns)]
+            for compared in self.models
         ]
         header = ["Model", *(heading for heading, _, _ in columns)]
         return Table(f"paper-{name}-{position}", caption, header, rows)
 
-    def _cell(self, entrant: Entrant, trial: Trial, probe: str, quantity: str) -> str:
+    def _cell(self, compared: ComparedModel, trial: Trial, probe: str, quantity: str) -> str:
         """`trial` stands for its dataset, task and context."""
-        model, dataset, design = entrant.model, trial.dataset, trial.design
+        model, dataset, design = compared.model, trial.dataset, trial.design
         key = (dataset, design.name, probe, trial.context)
         scores = self.scores.get((model.name, *key))
         ours = NOTHING if scores is None else spread(scores[quantity].tolist())
         if scores is not None and scores.empty:
-            why = self.trials[model.name, *key][0].why_unmeasured() or ""
-            ours = "out of memory" if "memory" in why else TOO_FEW
+            has_failed = self.trials[model.name, *key][0].fits[0].has_failed()
+            ours = "out of memory" if has_failed else TOO_FEW
         elif scores is not None and (tested := scores["n"].min()) < FEWEST:
             ours += f", n = {tested}"
         theirs = published(self.comparison, model, dataset, quantity, self.examples[key])
-        return beside("unavailable" if entrant.unavailable else ours, theirs)
+        return beside("unavailable" if compared.unavailable else ours, theirs)

@@ -18,7 +18,7 @@ from placeprobe.studies.steer.steps.recipes import States, Steering, resolve_lay
 
 
 @dataclass(frozen=True)
-class Journeys:
+class PlacesAndGoals:
     places: list[int]  # rows of the table: those that are tested, then the training places
     goals: list[int]  # for each tested place, the position of its goal among those
 
@@ -35,7 +35,7 @@ class Steer:
     dataset: PlaceSet
     settings: SteerSettings
     question: Question
-    journeys: Journeys
+    places_and_goals: PlacesAndGoals
     plain: list[Steered]
     edited: list[Steered]
     bootstrap: int
@@ -60,13 +60,13 @@ class SteerGrid(SpeakerGrid):
 
     @property
     def edits(self) -> list[str]:
-        """The map comes with its control."""
-        edits = self.config.steer.edits
+        """`map` adds its control. `none` is always shown, so it is listed only when alone."""
+        edits = [edit for edit in self.config.steer.edits if edit != "none"] or ["none"]
         return [*edits, "permuted"] if "map" in edits else edits
 
     def strengths(self, edit: str) -> list[float]:
         """Erasing more than once would put the position back, mirrored."""
-        most = 1 if edit == "erase" else np.inf
+        most = {"none": 0, "erase": 1}.get(edit, np.inf)
         return sorted({float(min(each, most)) for each in self.config.steer.strengths})
 
     @cached_property
@@ -104,7 +104,7 @@ class SteerGrid(SpeakerGrid):
         return template
 
     @cached_property
-    def journeys(self) -> Journeys:
+    def places_and_goals(self) -> PlacesAndGoals:
         """A fifth of the names is held out. Of each side, the largest places are taken."""
         steer, places = self.config.steer, self.quiz.places.loc[self.quiz.truths.index]
         if "population" in places:
@@ -128,12 +128,12 @@ class SteerGrid(SpeakerGrid):
                 )
             chosen = stream("goal", steer.seed, row).choice(np.flatnonzero(km >= steer.far_km))
             goals.append(len(tested) + int(chosen))
-        return Journeys([*tested.tolist(), *training.tolist()], goals)
+        return PlacesAndGoals([*tested.tolist(), *training.tolist()], goals)
 
     @cached_property
     def forms(self) -> dict[str, list[str]]:
         """Of the candidates: the answers that are right for some tested place or goal."""
-        rows, goals = self.journeys.places, self.journeys.goals
+        rows, goals = self.places_and_goals.places, self.places_and_goals.goals
         ends = [*rows[: len(goals)], *(rows[goal] for goal in goals)]
         right = set(self.quiz.truths[ends].explode())
         if len(right) < 2:
@@ -145,8 +145,9 @@ class SteerGrid(SpeakerGrid):
 
     @cache
     def states(self, model: str) -> States:
-        voice, rows = self.voice(model, chat_template=False), self.journeys.places
-        if count := voice.weights.known_layers():
+        language_model = self.language_model(model, chat_template=False)
+        rows = self.places_and_goals.places
+        if count := language_model.weights.known_layers():
             for layer in self.layers:
                 resolve_layer(layer, count - 1, model)
         places, stem = self.quiz.places.loc[rows], self.stages.plain(self.config.steer.dataset).name
@@ -154,7 +155,14 @@ class SteerGrid(SpeakerGrid):
         barred = self.quiz.barred(self.template)
         positions = (places["latitude"].tolist(), places["longitude"].tolist())
         return States(
-            voice, stem, self.template, self.forms, barred, names, *positions, self.journeys.goals
+            language_model,
+            stem,
+            self.template,
+            self.forms,
+            barred,
+            names,
+            *positions,
+            self.places_and_goals.goals,
         )
 
     def steered(
@@ -170,5 +178,5 @@ class SteerGrid(SpeakerGrid):
             self.stages.places(config.steer.dataset),
             config.ask.question(config.steer.question),
         )
-        settings = (dataset, config.steer, question, self.journeys)
+        settings = (dataset, config.steer, question, self.places_and_goals)
         return Steer(self.speakers(), *settings, plain, edited, config.strict.bootstrap)

@@ -55,7 +55,7 @@ class SteerReport:
             *study.speakers.left_out({each.model: each.piece for each in study.plain}),
             *sections.as_read([study.dataset]),
             Heading("What was run"),
-            sections.models_run(study.speakers.entrants),
+            sections.models_run(study.speakers.models),
             "The built-in places are from GeoNames (CC BY 4.0).",
         ]
 
@@ -67,13 +67,14 @@ class SteerReport:
         return scores
 
     def _introduction(self) -> list[Block]:
-        settings, journeys = self.study.settings, self.study.journeys
-        tested, used = len(journeys.goals), set(self._by_edit["edit"])
+        settings, places_and_goals = self.study.settings, self.study.places_and_goals
+        tested, used = len(places_and_goals.goals), set(self._by_edit["edit"])
+        training = len(places_and_goals.places) - tested
         states = self.study.plain[0].piece.states
         rows = [[edit, meaning] for edit, meaning in MEANINGS.items() if edit in used]
         return [
             f"Each of {tested:,} held-out places of {settings.dataset} is sent to one of "
-            f"{len(journeys.places) - tested:,} training places, {settings.far_km:,g} km or more "
+            f"{training:,} training places, {settings.far_km:,g} km or more "
             "away, by adding to its name's tokens at one layer. The model then completes "
             f"“{states.template}” It chooses among the {len(states.forms):,} answers that are "
             "right for one of these places or goals. The unrelated prediction is "

@@ -28,10 +28,10 @@ PERMUTED = "moved_by_permuted_map"
 
 def answers_table(study: Steer) -> pd.DataFrame:
     """A row for each edit and tested place. The position is that of the answer."""
-    places, journeys = study.dataset.piece.table(), study.journeys
+    places, places_and_goals = study.dataset.piece.table(), study.places_and_goals
     asked = quiz(study.settings.question, study.question, places)
-    rows = np.array(journeys.places)
-    tested, goals = rows[: len(journeys.goals)], rows[journeys.goals]
+    rows = np.array(places_and_goals.places)
+    tested, goals = rows[: len(places_and_goals.goals)], rows[places_and_goals.goals]
 
     def marked(piece: Steering, plain: Steering) -> pd.DataFrame:
         record = piece.record()

@@ -36,7 +36,7 @@ class SteerSettings(Section):
     question: Text = "country"
     template: Forward | None = None
     layers: Some[int] | None = None
-    edits: Some[Annotated[str, one_of(EDITS)]] = EDITS
+    edits: Some[Annotated[str, one_of(["none", *EDITS])]] = EDITS
     strengths: Some[NonNegativeFloat] = [1, 2]
     tested: Annotated[int, Field(ge=5)] = 120
     training: Annotated[int, Field(ge=10)] = 1500

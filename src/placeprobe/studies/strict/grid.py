@@ -32,7 +32,7 @@ class StrictGrid(ProtocolGrid):
     public += ["strict/findings.md"]
 
     @property
-    def entrants(self) -> list[str]:
+    def model_names(self) -> list[str]:
         return list(dict.fromkeys([*self.config.models, *self.config.strict.baselines]))
 
     def candidates(self, dataset: str) -> list[Design]:

@@ -26,11 +26,11 @@ def findings_document(findings: Findings) -> list[Block]:
 def report_page(
     findings: Findings,
     paper: Paper | None,
-    guests: list[Section],
+    other_reports: list[Section],
     figure_folder: PathLike,
     latex_folder: PathLike,
 ) -> str:
-    """`guests` are other studies' reports. It saves the figures and LaTeX too."""
+    """The page's HTML. Its figures and LaTeX tables are saved in the two folders."""
     for folder in (figure_folder, latex_folder):
         Path(folder).mkdir(parents=True, exist_ok=True)
     results, mapped = findings.results, explorer(findings.results)
@@ -55,7 +55,7 @@ def report_page(
         Section("errors", "Where are the errors?", [*errors, *bias.breakdowns(results)]),
         Section("layers", "Which layer knows most?", [*curves.layers(findings, figure_folder)]),
         Section("anchors", "Do they know the way?", [*curves.anchors(results, figure_folder)]),
-        *guests,
+        *other_reports,
         Section("paper", "The paper's protocol", _paper(paper, figure_folder)),
         Section("method", "What was run", _method(results.comparison, paper)),
     ]
@@ -84,8 +84,7 @@ def _method(comparison: Comparison, paper: Paper | None) -> list[Block | Fold]:
         *sections.provenance(replace(comparison, probes=probes)),
     ]
     return [
-        *sections.unavailable(comparison, "results/report.html"),
-        *(f"Warning: {caveat}" for caveat in comparison.caveats),
+        *sections.unavailable(comparison.models),
         *sections.unmeasured(comparison.labels, trials, others),
         *sections.left_out(comparison.left_out),
         Fold("Coverage, models, places and settings", details),

@@ -40,5 +40,7 @@ class StrictSettings(Section):
             if task.only_split:
                 splits = [task.only_split]
             for split in dict.fromkeys(splits):
-                designs.append(Design(name, task, Split.strict(split, places, self.folds)))
+                designs.append(
+                    Design(name, task.suited_to(places), Split.strict(split, places, self.folds))
+                )
         return designs

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-from placeprobe.checksums import checksum
 from placeprobe.config import Config
 from placeprobe.errors import ConfigError
 from placeprobe.pieces.fits import Fit, Validation
 from placeprobe.places.dataset import DatasetEntry
-from placeprobe.places.download import WORLD_SHA256
+from placeprobe.places.download import is_world_table
 from placeprobe.probing.protocols import Design
 from placeprobe.probing.splits import Split
 from placeprobe.studies.common.stages import Stages
@@ -88,6 +87,6 @@ class WorldGrid(StrictGrid):
     def world(self, trials: list[Trial], sweeps: list[Sweep]) -> World:
         entry, probes = self.config.dataset(DATASET), {t.probe: t.fits[0].probe for t in trials}
         is_whole = not (entry.where or entry.min_population)
-        is_published = is_whole and checksum(entry.location()) == WORLD_SHA256
+        is_published = is_whole and is_world_table(entry.location())
         comparison = self.comparison(trials, {DATASET}, probes)
         return World(comparison, sweeps, is_published, self.config.strict.bootstrap)

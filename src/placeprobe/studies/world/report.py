@@ -47,7 +47,7 @@ def world_document(results: WorldResults, folder: PathLike) -> list[Block]:
         Heading("The World benchmark", 1),
         *(_verdict(_label(results, r), found[r.model, r.layer, "all", "lead"]) for r in models),
         Table("world", caption, ["Predictor", "Published", *NAMES.values()], scores),
-        *sections.unavailable(comparison, "results/world.md"),
+        *sections.unavailable(comparison.models),
         Heading("Against spelling"),
         Table("leads", paired, ["Predictor", *NAMES.values()], leads),
         *_layers(results, found["spelling", "", "all", "r2"].value, folder),

@@ -69,9 +69,8 @@ class WorldResults:
         own = examples[self.subsets[names][examples.index.get_level_values("place")].to_numpy()]
         if len(own) < FEWEST:
             return own.iloc[:0]
-        truth = own[["latitude", "longitude"]].to_numpy()
-        guess = own[["predicted_latitude", "predicted_longitude"]].to_numpy()
-        return own.assign(real=self.setting.task.values(truth, guess))
+        task = self.setting.task
+        return own.assign(real=task.values(*task.truth_and_guess(own)))
 
 
 def curve(sweep: Fit) -> pd.Series:

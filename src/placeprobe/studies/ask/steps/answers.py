@@ -1,6 +1,7 @@
 """Each name's best answer, among answers that have several forms."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -26,6 +27,13 @@ def answers_by_form(forms: Forms, key: str = "answers") -> dict[str, str]:
                     f"{key}: {form!r} stands for both {found[form]!r} and {answer!r}. Keep one."
                 )
     return found
+
+
+def scoring_version(template: str, forms: Iterable[str]) -> int:
+    """Version 1 could not prefer a statement to a shorter one that it begins with."""
+    after = template.partition("{answer}")[2]
+    endings = sorted(form + after for form in forms)
+    return 2 if any(b.startswith(a) for a, b in pairwise(endings)) else 1
 
 
 def prompts_for(

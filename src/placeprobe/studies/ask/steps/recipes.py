@@ -1,6 +1,7 @@
 """The recipes of asking."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -8,15 +9,20 @@ import numpy as np
 import pandas as pd
 
 from placeprobe.cost import RATE, SCIKIT_LEARN, Cost
-from placeprobe.errors import Mute
+from placeprobe.errors import CannotPredictWords
 from placeprobe.files import write_json
 from placeprobe.pieces.inputs import Fetch
-from placeprobe.pieces.recipe import Needs, Recipe
+from placeprobe.pieces.recipe import DIGESTED_AS, Needs, Recipe
 from placeprobe.pieces.vectors import VECTOR_CODE
 from placeprobe.probing.probes.sparse_ridge import SparseRidge
 from placeprobe.probing.probes.spelling import Spelling
 from placeprobe.probing.splits import draw_folds
-from placeprobe.studies.ask.steps.answers import best_answers, prompts_for
+from placeprobe.studies.ask.steps.answers import (
+    answers_by_form,
+    best_answers,
+    prompts_for,
+    scoring_version,
+)
 from placeprobe.text import slug
 from placeprobe.vectors.transformer import Transformer
 
@@ -27,7 +33,7 @@ CODE = (*VECTOR_CODE, "probing", "studies/ask/steps")
 
 
 @dataclass(frozen=True)
-class Voice:
+class LanguageModel:
     """A model that is run with its head."""
 
     weights: Fetch
@@ -35,8 +41,13 @@ class Voice:
     device: str = field(compare=False)
     gpu_gb: float = field(compare=False)
 
-    def speaking(self) -> AbstractContextManager["Speaker"]:
-        return self.source.speaking(self.weights.location(None), self.device)
+    @contextmanager
+    def speaking(self) -> Iterator["Speaker"]:
+        with (
+            self.weights.reading(self.source) as (source, path),
+            source.speaking(path, self.device) as speaker,
+        ):
+            yield speaker
 
     def needs(self, statements: float, besides: Cost) -> Needs:
         """To read so many whole statements. A batch's logits are held twice."""
@@ -56,7 +67,7 @@ class Answers(Recipe):
 
     folder, packages = "answers", CODE
 
-    voice: Voice
+    language_model: LanguageModel = field(metadata={DIGESTED_AS: "voice"})
     dataset: str  # for the path
     template: str
     names: list[str]
@@ -65,24 +76,28 @@ class Answers(Recipe):
 
     @property
     def name(self) -> str:
-        return f"{self.voice.weights.name}/{self.dataset}/{wording_name(self.template)}"
+        return f"{self.language_model.weights.name}/{self.dataset}/{wording_name(self.template)}"
+
+    @property
+    def version(self) -> int:  # type: ignore[override]
+        return scoring_version(self.template, answers_by_form(self.forms))
 
     @property
     def needs(self) -> Needs:
         """A masked model reads a statement once for each length of answer, and a few times more."""
         count, answers = len(self.names), len(self.forms)
-        passes = 3 if self.voice.weights.sizes().is_causal else min(9, 2 + answers / 5)
+        passes = 3 if self.language_model.weights.sizes().is_causal else min(9, 2 + answers / 5)
         texts = Cost(400 * min(count, 1024) * answers, count * answers / 10_000)
-        return self.voice.needs(count * passes, texts)
+        return self.language_model.needs(count * passes, texts)
 
     def make(self) -> None:
         prompts = prompts_for(self.template, self.names, self.forms, self.barred)
         record: dict[str, Any]
         try:
-            with self.voice.speaking() as speaker:
+            with self.language_model.speaking() as speaker:
                 table = best_answers(speaker, prompts, self.forms)
             record = table.to_dict("list")
-        except Mute as error:
+        except CannotPredictWords as error:
             record = {"why": str(error)}
         write_json(self.path(), record)
 

@@ -1,11 +1,13 @@
 """The recipes of the atlas study. Its checkpoints go through the ordinary stages."""
 
+import shutil
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from placeprobe.arrays import Mask
 from placeprobe.checksums import digest
 from placeprobe.cost import TORCH, TRANSFORMERS, Cost
+from placeprobe.errors import InputChanged
 from placeprobe.files import write_json
 from placeprobe.models.sizes import Sizes
 from placeprobe.pieces.fits import Refit
@@ -16,6 +18,7 @@ from placeprobe.studies.atlas.settings import AtlasToy, Tuning, Writing
 from placeprobe.studies.atlas.steps.corpus import make_corpora
 from placeprobe.studies.atlas.steps.drift import drift
 from placeprobe.studies.nplm.steps.corpus import read_text
+from placeprobe.vectors.transformer import Transformer
 
 GROUPS = ("mentioned", "unmentioned")
 CODE = (*VECTOR_CODE, "places", "probing", "studies/nplm/steps", "studies/atlas/steps")
@@ -79,13 +82,18 @@ class Finetuned(Trained):
         return f"{self.path('')}/checkpoint-{step}"
 
     def make(self) -> None:
-        from placeprobe.models.loading import Checkpoint
         from placeprobe.studies.atlas.steps.finetune import finetune
 
-        start = Checkpoint(self.base.location(None), self.trust_remote_code)
+        reader = Transformer(trust_remote_code=self.trust_remote_code)
         lines = self.corpus.read(self.variant).splitlines()
         unfinished = Path(self.path(".partial"))  # No output, so that it outlives a crash.
-        write_json(self.path(), finetune(start, lines, unfinished, self.tuning, self.device))
+        try:
+            with self.base.reading(reader) as (source, path):
+                record = finetune(source.open(path), lines, unfinished, self.tuning, self.device)
+        except InputChanged:  # Its checkpoints may come from other weights than the planned ones.
+            shutil.rmtree(unfinished, ignore_errors=True)
+            raise
+        write_json(self.path(), record)
         unfinished.rename(self.path(""))
 
 

@@ -7,6 +7,7 @@ from placeprobe.files import write_json
 from placeprobe.pieces.inputs import Fetch
 from placeprobe.pieces.recipe import Needs, Recipe
 from placeprobe.pieces.vectors import VECTOR_CODE
+from placeprobe.vectors.transformer import Transformer
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Parameters(Recipe):
         return Needs(TRANSFORMERS)
 
     def make(self) -> None:
-        from placeprobe.models.loading import Checkpoint
-
-        checkpoint = Checkpoint(self.weights.location(None), self.weights.origin.trust_remote_code)
-        write_json(self.path(), {"parameters": checkpoint.count_parameters()})
+        reader = Transformer(trust_remote_code=self.weights.origin.trust_remote_code)
+        with self.weights.reading(reader) as (source, path):
+            count = source.open(path).count_parameters()
+        write_json(self.path(), {"parameters": count})

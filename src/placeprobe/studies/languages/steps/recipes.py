@@ -1,6 +1,7 @@
 """The recipe of a transfer between languages."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -58,6 +59,8 @@ class Transfer(Recipe):
     probe: Probe
     seed: int
     controls: int
+    #: Whether two places share a name only in translation, which changes the folds.
+    has_shared_translations: Literal[True] | None = None
 
     @property
     def name(self) -> str:

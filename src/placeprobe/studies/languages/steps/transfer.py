@@ -14,6 +14,22 @@ from placeprobe.probing.splits import FEWEST, Split
 from placeprobe.probing.tasks.gps_sphere import Sphere
 
 
+def shared_names(plain: pd.Series, names: Sequence[Sequence[str]]) -> pd.Series:
+    """One name for all the places that a shared name in any language links, even through others.
+
+    A name that stood on both sides of a fold would let the probe recall what it should infer.
+    """
+    groups, found = pd.factorize(plain, sort=True)
+    languages = [np.array(each, object) for each in [list(plain), *names]]
+    while True:
+        before = groups.copy()
+        for own in languages:
+            lowest = pd.Series(groups).groupby(own).transform("min").to_numpy()
+            groups = np.where(own != "", lowest, groups)
+        if (groups == before).all():
+            return pd.Series(found[groups], plain.index)
+
+
 def transfer(
     vectors: Floats,
     names: Sequence[Sequence[str]],
@@ -33,7 +49,8 @@ def transfer(
     points, all_names = points_of(places), pd.Series(np.concatenate(names))
     rows = np.arange(languages * count).reshape(languages, count)
     km = np.full((2, languages, languages, count), np.nan)
-    for number, (train, test) in enumerate(split.sides(places, block.seed)):
+    sides = split.sides(places.assign(name=shared_names(places["name"], names)), block.seed)
+    for number, (train, test) in enumerate(sides):
         train, test = train & counted, test & counted
         if not test.any():
             continue

@@ -70,9 +70,13 @@ def read_text(source: str) -> str:
     return decode(path.read_bytes(), source)
 
 
+def own_texts(experiment: Experiment) -> list[str]:
+    """The paths of those of its texts that are not built in."""
+    return [s for s in (experiment.corpus, experiment.heldout) if s and s not in BUILT_IN]
+
+
 def texts_digest(experiment: Experiment) -> list[str]:
-    sources = (s for s in (experiment.corpus, experiment.heldout) if s and s not in BUILT_IN)
-    return [files_digest([Path(source).expanduser()]) for source in sources]
+    return [files_digest([Path(source).expanduser()]) for source in own_texts(experiment)]
 
 
 def watched_pairs(experiment: Experiment) -> list[tuple[str, str]]:

@@ -14,7 +14,7 @@ Edit = Callable[[int, Floats], Floats]
 
 
 @dataclass(frozen=True)
-class Ground:
+class LayerStates:
     """The first places are tested, one for each goal. The others are the training places."""
 
     states: Floats  # [places, width]
@@ -27,15 +27,15 @@ class Ground:
         return self.states[len(self.goals) :].astype(float), self.points[len(self.goals) :]
 
     @property
-    def journeys(self) -> Floats:
+    def displacements(self) -> Floats:
         """[tested, 3]"""
         return self.points[self.goals] - self.points[: len(self.goals)]
 
 
-def edit_of(kind: str, ground: Ground) -> Edit:
+def edit_of(kind: str, layer: LayerStates) -> Edit:
     if kind == "erase":
-        return _erasing(*ground.training)
-    shifts = SHIFTS[kind](ground)
+        return _erasing(*layer.training)
+    shifts = SHIFTS[kind](layer)
     return lambda place, state: shifts[place]
 
 
@@ -44,38 +44,38 @@ def position_map(states: Floats, points: Floats) -> Floats:
     return np.linalg.lstsq(points - points.mean(axis=0), states - states.mean(axis=0))[0]
 
 
-def _along_map(ground: Ground) -> Floats:
-    return ground.journeys @ position_map(*ground.training)
+def _along_map(layer: LayerStates) -> Floats:
+    return layer.displacements @ position_map(*layer.training)
 
 
-def _along_permuted_map(ground: Ground) -> Floats:
-    states, points = ground.training
-    return ground.journeys @ position_map(
-        states, stream("permuted", ground.seed).permutation(points)
+def _along_permuted_map(layer: LayerStates) -> Floats:
+    states, points = layer.training
+    return layer.displacements @ position_map(
+        states, stream("permuted", layer.seed).permutation(points)
     )
 
 
-def _turned_at_random(ground: Ground) -> Floats:
+def _turned_at_random(layer: LayerStates) -> Floats:
     """The map's shifts, with their lengths and angles, in three random directions."""
-    left, sizes, right = np.linalg.svd(position_map(*ground.training), full_matrices=False)
-    axes = np.linalg.qr(stream("rotation", ground.seed).normal(size=right.T.shape))[0]
-    return ground.journeys @ (left * sizes) @ axes.T
+    left, sizes, right = np.linalg.svd(position_map(*layer.training), full_matrices=False)
+    axes = np.linalg.qr(stream("rotation", layer.seed).normal(size=right.T.shape))[0]
+    return layer.displacements @ (left * sizes) @ axes.T
 
 
-def _for_the_probe(ground: Ground) -> Floats:
+def _for_the_probe(layer: LayerStates) -> Floats:
     """The least change that makes the strict ridge read the goal."""
-    states, points = ground.training
+    states, points = layer.training
     mean, spread = states.mean(axis=0), states.std(axis=0)
     steps = np.where(spread > 0, spread, 1)
     asked = np.vstack([mean, mean + np.diag(steps)])  # The probe is linear, so these give it.
     read = ridge(states, points[None], asked, Ridge().alphas)[0]
     weights = (read[1:] - read[0]) / steps[:, None]
-    now = read[0] + (ground.states[: len(ground.goals)] - mean) @ weights
-    return (ground.points[ground.goals] - now) @ np.linalg.pinv(weights)
+    now = read[0] + (layer.states[: len(layer.goals)] - mean) @ weights
+    return (layer.points[layer.goals] - now) @ np.linalg.pinv(weights)
 
 
-def _swapped(ground: Ground) -> Floats:
-    return ground.states[ground.goals] - ground.states[: len(ground.goals)]
+def _swapped(layer: LayerStates) -> Floats:
+    return layer.states[layer.goals] - layer.states[: len(layer.goals)]
 
 
 def _erasing(states: Floats, points: Floats) -> Edit:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from placeprobe.arrays import Floats
-from placeprobe.errors import Mute
+from placeprobe.errors import CannotPredictWords
 from placeprobe.models.forward import hidden_states
 from placeprobe.models.prompts import Prompt, Reply
 from placeprobe.models.speakers import Around, Speaker
@@ -23,7 +23,9 @@ def blocks_of(speaker: Speaker) -> torch.nn.ModuleList:
     count = getattr(speaker.model.config.get_text_config(), "num_hidden_layers", None)
     lists = (each for each in speaker.model.modules() if isinstance(each, torch.nn.ModuleList))
     if not (found := [each for each in lists if len(each) == count]):
-        raise Mute(f"{speaker.name} has no block of its own for each layer. Steer another model.")
+        raise CannotPredictWords(
+            f"{speaker.name} has no block of its own for each layer. Steer another model."
+        )
     return max(found, key=lambda blocks: sum(weights.numel() for weights in blocks.parameters()))
 
 
@@ -41,7 +43,9 @@ def _require_layers_enter_blocks(speaker: Speaker, prompt: Prompt) -> None:
     # Recurrent models leave the embeddings out of their states.
     last = [layer.cpu() for layer in states[-3:-1]]
     if len(entering) != len(blocks) or not any(entering[-1].cpu().equal(each) for each in last):
-        raise Mute(f"{speaker.name} has no blocks that take its layers whole. Steer another model.")
+        raise CannotPredictWords(
+            f"{speaker.name} has no blocks that take its layers whole. Steer another model."
+        )
 
 
 def mean_states(speaker: Speaker, prompts: Sequence[Prompt]) -> Floats:

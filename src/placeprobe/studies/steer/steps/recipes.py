@@ -1,21 +1,21 @@
 """The recipes of steering."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from placeprobe.cost import RATE, Cost
-from placeprobe.errors import ConfigError, Mute
+from placeprobe.errors import CannotPredictWords, ConfigError
 from placeprobe.files import write_array, write_json
 from placeprobe.models.prompts import Prompt
-from placeprobe.pieces.recipe import Needs, Recipe
+from placeprobe.pieces.recipe import DIGESTED_AS, Needs, Recipe
 from placeprobe.places.sphere import to_points
 from placeprobe.studies.ask.steps import recipes as asking
-from placeprobe.studies.ask.steps.answers import answers_by_form, prompts_for
-from placeprobe.studies.ask.steps.recipes import Voice
+from placeprobe.studies.ask.steps.answers import answers_by_form, prompts_for, scoring_version
+from placeprobe.studies.ask.steps.recipes import LanguageModel
 from placeprobe.studies.steer.settings import Unrelated
-from placeprobe.studies.steer.steps.edits import Ground, edit_of
+from placeprobe.studies.steer.steps.edits import LayerStates, edit_of
 from placeprobe.text import slug
 
 CODE = (*asking.CODE, "places", "studies/steer/steps")
@@ -27,7 +27,7 @@ class States(Recipe):
 
     folder, suffixes, packages = "states", (".npy", ".json"), CODE
 
-    voice: Voice
+    language_model: LanguageModel = field(metadata={DIGESTED_AS: "voice"})
     dataset: str  # for the path
     template: str
     forms: dict[str, list[str]]
@@ -39,13 +39,13 @@ class States(Recipe):
 
     @property
     def name(self) -> str:
-        return f"{self.voice.weights.name}/{self.dataset}"
+        return f"{self.language_model.weights.name}/{self.dataset}"
 
     @property
     def needs(self) -> Needs:
-        sizes = self.voice.weights.sizes()
+        sizes = self.language_model.weights.sizes()
         size = 4 * sizes.states * len(self.names) * sizes.width
-        return replace(self.voice.needs(len(self.names), Cost(2 * size)), disk=size)
+        return replace(self.language_model.needs(len(self.names), Cost(2 * size)), disk=size)
 
     def make(self) -> None:
         from placeprobe.studies.steer.steps.hooks import mean_states
@@ -53,18 +53,18 @@ class States(Recipe):
         first = next(iter(self.forms.values()))[:1]  # A masked model needs some answer to mask.
         record: dict[str, Any]
         try:
-            with self.voice.speaking() as speaker:
+            with self.language_model.speaking() as speaker:
                 states = mean_states(speaker, [Prompt(self.template, n, first) for n in self.names])
             record = {"layers": len(states)}
-        except Mute as error:
+        except CannotPredictWords as error:
             states, record = np.zeros(0), {"why": str(error)}
         write_array(self.path(".npy"), states)
         write_json(self.path(), record)
 
-    def ground(self, layer: int, seed: int) -> Ground:
+    def at_layer(self, layer: int, seed: int) -> LayerStates:
         states = np.array(np.load(self.path(".npy"), mmap_mode="r")[layer])
         points = to_points(latitude=self.latitudes, longitude=self.longitudes)
-        return Ground(states, points, np.array(self.goals), seed)
+        return LayerStates(states, points, np.array(self.goals), seed)
 
 
 def resolve_layer(layer: int | float, count: int, model: str, key: str = "steer.layers") -> int:
@@ -102,10 +102,15 @@ class Steering(Recipe):
         return f"{self.states.name}/{self.edit}-{layer}-x{slug(f'{self.strength:g}')}"
 
     @property
+    def version(self) -> int:  # type: ignore[override]
+        asked = scoring_version(self.states.template, answers_by_form(self.states.forms))
+        return max(asked, scoring_version(self.unrelated.template, self.unrelated.answers))
+
+    @property
     def needs(self) -> Needs:
-        width = self.states.voice.weights.sizes().width
+        width = self.states.language_model.weights.sizes().width
         fitting = Cost(8 * width * (8 * width + 4 * len(self.states.names)), 20 * width**3 / RATE)
-        return self.states.voice.needs(7 * len(self.states.goals), fitting)
+        return self.states.language_model.needs(7 * len(self.states.goals), fitting)
 
     def make(self) -> None:
         from placeprobe.studies.steer.steps.hooks import steered
@@ -114,12 +119,16 @@ class Steering(Recipe):
         if "why" in found:
             write_json(self.path(), found)
             return
-        layer = resolve_layer(self.layer, found["layers"], states.voice.weights.origin.source)
-        edit = None if self.edit == "none" else edit_of(self.edit, states.ground(layer, self.seed))
+        layer = resolve_layer(
+            self.layer, found["layers"], states.language_model.weights.origin.source
+        )
+        edit = (
+            None if self.edit == "none" else edit_of(self.edit, states.at_layer(layer, self.seed))
+        )
         names, answer_of = states.names[: len(states.goals)], answers_by_form(states.forms)
         asked = prompts_for(states.template, names, states.forms, states.barred)
         others = [Prompt(self.unrelated.template, name, self.unrelated.answers) for name in names]
-        with states.voice.speaking() as speaker:
+        with states.language_model.speaking() as speaker:
             said, kept = (
                 steered(speaker, each, layer, edit, self.strength) if edit else speaker.reply(each)
                 for each in (asked, others)

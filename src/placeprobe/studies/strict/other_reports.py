@@ -9,12 +9,15 @@ from markupsafe import Markup
 
 from placeprobe.studies.strict.webpage import Fold, Section, inline
 
-OUTDATED = "Out of date: this was made with other settings than those of the rest of the page."
+OUTDATED = (
+    "Out of date: this was made with other settings, files or code than the rest of the page. "
+    "To update it, build {} with the same config as this page."
+)
 
 
-def guest(file: str, is_outdated: bool) -> Section:
-    """Its opening is shown, and the rest folded."""
-    path, notice = Path(file), [OUTDATED] if is_outdated else []
+def report_section(file: str, is_outdated: bool) -> Section:
+    """Turn another study's report into a section of the page, with its details collapsed."""
+    path, notice = Path(file), [OUTDATED.format(file)] if is_outdated else []
     title, _, text = path.read_text("utf-8").partition("\n")
     opening, heading, rest = text.partition("\n## ")
     details = Fold(f"All of {path.as_posix()}", [_html(heading + rest, path.parent)])

@@ -1,0 +1,72 @@
+"""A config from someone else may run code only when the command line allows it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from placeprobe.errors import ConfigError
+
+#: The keys of a model's entry that decide which code `trust_remote_code` runs.
+KEYS_THAT_SELECT_CODE = {"trust_remote_code", "source", "revision", "base_revision", "kind"}
+
+
+def is_trusting(value: Any) -> bool:
+    """What `--config trust=VALUE` says."""
+    try:
+        return TypeAdapter(bool).validate_python(value)
+    except ValidationError:
+        raise ConfigError(f"--config: trust is {value!r}. Write trust=true, or drop it.") from None
+
+
+def require_no_code(merged: Mapping[str, Any], received: Mapping[str, Mapping[str, Any]]) -> None:
+    """`received` has the settings of each received config, by its name. They are not yet validated,
+    because validating imports the classes that they name."""
+    found = [
+        f"\n  {name}: {action}"
+        for name, layer in received.items()
+        for action in (*_imports(merged, layer), *_models_with_code(merged, layer))
+    ]
+    if found:
+        raise ConfigError(
+            "A config that is pinned or given with --configfile may come from someone else, and "
+            f"this one would run code:{''.join(found)}\n  If you have read that code or trust its "
+            "author, add `--config trust=true` to the command. If the command has a `--config` "
+            "already, add `trust=true` to that one."
+        )
+
+
+def _imports(merged: Mapping[str, Any], layer: Mapping[str, Any]) -> Iterator[str]:
+    for catalog in ("probe_catalog", "task_catalog"):
+        given = _entries(layer, catalog)
+        for name, entry in _entries(merged, catalog).items():
+            kind = str(entry.get("kind", name))  # A probe's name is its kind by default.
+            is_chosen_here = name in given and str(given[name].get("kind", name)) == kind
+            if ":" in kind and is_chosen_here:
+                yield f"{catalog}.{name} imports the Python class {kind}"
+
+
+def _models_with_code(merged: Mapping[str, Any], layer: Mapping[str, Any]) -> Iterator[str]:
+    """The user's own `trust_remote_code` does not cover another source or revision."""
+    given = _entries(layer, "model_catalog")
+    for name, entry in _entries(merged, "model_catalog").items():
+        selecting_keys = KEYS_THAT_SELECT_CODE & given.get(name, {}).keys()
+        is_chosen_here = selecting_keys or f"{name}@" in str(layer)
+        if is_chosen_here and _may_be_true(entry.get("trust_remote_code")):
+            source = entry.get("source") or name
+            yield f"model_catalog.{name} runs the code that comes with {source} (trust_remote_code)"
+
+
+def _entries(settings: Mapping[str, Any], catalog: str) -> dict[Any, dict[str, Any]]:
+    """Validation refuses whatever is no mapping."""
+    entries = settings.get(catalog)
+    if not isinstance(entries, dict):
+        return {}
+    return {name: entry for name, entry in entries.items() if isinstance(entry, dict)}
+
+
+def _may_be_true(value: Any) -> bool:
+    try:
+        return bool(TypeAdapter(bool | None).validate_python(value))
+    except ValidationError:
+        return True

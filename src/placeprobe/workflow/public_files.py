@@ -1,0 +1,104 @@
+"""Putting a job's public files in place, without losing anything of the user's.
+
+A file is overwritten or removed only if it has the checksum that its stamp records. Anything else
+that is in the way is renamed.
+"""
+
+import os
+import re
+import shutil
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+from filelock import FileLock
+
+from placeprobe.checksums import checksum, checksums
+from placeprobe.errors import say
+from placeprobe.files import STATE, temporary_beside, write_text
+from placeprobe.workflow.stamps import PlannedStudy, Stamp, existing, stamp_file
+
+#: Jobs take turns, since all of them write pinned.yaml.
+PUBLISH_LOCK = STATE / "public.lock"
+UNKNOWN = "is in the way, and placeprobe has no record of writing it"
+CHANGED = "was changed after placeprobe wrote it"
+#: How every job begins its log.
+LOG_OPENING = re.compile(rb"[\d-]{10} [\d:,]{12} \w+: making ")
+
+
+def publish(drafts: dict[str, Path], stamp: Stamp) -> None:
+    """Move each finished draft, a file or a folder, to the output whose path is its key."""
+    with FileLock(PUBLISH_LOCK):
+        written: dict[str, str] = {}
+        for output, draft in drafts.items():
+            written |= _publish_one(draft, output)
+        replace(stamp, files=stamp.files | written).put_on(drafts)
+
+
+def publish_text(path: str, text: str) -> None:
+    """For a file that any run may write, and that belongs to no plan."""
+    write_text(draft := STATE / "drafts" / f"{os.getpid()}.txt", text)
+    publish({path: draft}, Stamp())
+
+
+def remove_leftovers(planned: PlannedStudy) -> None:
+    """Remove what the study wrote for an earlier config, and does not write for this one."""
+    with FileLock(PUBLISH_LOCK):
+        for path in existing(planned.public):
+            stamp = Stamp.of(path)
+            if stamp.plans.get(planned.name, planned.digest) != planned.digest:
+                _remove(Path(path), stamp)
+                stamp_file(path).unlink()
+
+
+def set_aside(path: Path, why: str = UNKNOWN) -> None:
+    """Rename it within its folder, keeping its extension."""
+    names = (path.with_name(f"{path.stem}.kept-{number}{path.suffix}") for number in count(1))
+    kept = next(name for name in names if not os.path.lexists(name))
+    path.rename(kept)
+    say(f"{path} {why}. It is kept as {kept}.")
+
+
+def is_job_log(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(LOG_OPENING.match(file.readline(200)))
+
+
+def _publish_one(draft: Path, output: str) -> dict[str, str]:
+    """Give the checksum of each file that was written. The user's own files in a folder stay."""
+    earlier, target, written = Stamp.of(output), Path(output), {}
+    if draft.is_dir():
+        if os.path.lexists(target) and not target.is_dir():
+            set_aside(target)
+        target.mkdir(parents=True, exist_ok=True)
+    for source, content in checksums([draft]).items():
+        path = target / Path(source).relative_to(draft)
+        _move(Path(source), path, content, earlier)
+        written[str(path)] = content
+    for path in map(Path, earlier.files.keys() - written.keys()):
+        if target in path.parents:
+            _remove(path, earlier)
+    return written
+
+
+def _move(source: Path, path: Path, content: str, earlier: Stamp) -> None:
+    if path.is_file() and checksum(path) == content:
+        source.unlink()
+        return
+    with temporary_beside(path) as beside:
+        shutil.move(source, beside)  # The draft may lie on another disk.
+        if os.path.lexists(path) and not _is_as_written(path, earlier):
+            set_aside(path, CHANGED if str(path) in earlier.files else UNKNOWN)
+        beside.replace(path)
+
+
+def _remove(path: Path, stamp: Stamp) -> None:
+    if _is_as_written(path, stamp):
+        path.unlink()
+    elif os.path.lexists(path):
+        set_aside(path, CHANGED)
+
+
+def _is_as_written(path: Path, stamp: Stamp) -> bool:
+    is_plain_file = path.is_file() and not path.is_symlink()
+    return is_plain_file and checksum(path) == stamp.files.get(str(path))
