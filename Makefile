@@ -37,5 +37,6 @@ lint: $(READY)
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+	.venv/bin/lint-imports --no-cache
 	PATH="$(CURDIR)/.venv/bin:$$PATH" snakefmt --check Snakefile workflow/rules
 	.venv/bin/snakemake --lint

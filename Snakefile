@@ -8,11 +8,9 @@ from snakemake.utils import min_version
 min_version("9.27")
 
 from placeprobe.files import ENVIRONMENT
-from placeprobe.workflow.job import make_script
 from placeprobe.workflow.plan import Plan
 
 plan = Plan(workflow, ancient)
-MAKE = make_script(workflow.snakemake_tmp_dir)
 
 
 wildcard_constraints:
@@ -26,6 +24,7 @@ if not workflow.is_rule("all"):  # A Snakefile that includes this one may have i
             plan.targets,  # results/tables.md, unless the config says otherwise
 
 
+include: "workflow/rules/common.smk"
 # The stages
 include: "workflow/rules/places.smk"
 include: "workflow/rules/vectors.smk"

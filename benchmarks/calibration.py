@@ -15,14 +15,14 @@ import numpy as np
 import pandas as pd
 
 from placeprobe import read_places
+from placeprobe.config.strict import StrictSettings
 from placeprobe.places.dataset import Dataset
 from placeprobe.places.sphere import points_of
 from placeprobe.probing.fit import fit_block
 from placeprobe.probing.probes.probe import Block
 from placeprobe.probing.protocols import STRICT_TASKS
-from placeprobe.studies.common.scores import as_examples
-from placeprobe.studies.common.setting import Setting
-from placeprobe.studies.strict.settings import StrictSettings
+from placeprobe.scoring.condition import Setting
+from placeprobe.scoring.fits import as_examples
 
 WIDTH = 64
 CITIES = read_places("geonames-cities")

@@ -16,7 +16,7 @@ import psutil
 import release
 from runs import prepare, run, some_places
 
-from placeprobe.cli.workflow import dry_run
+from placeprobe.workflow.launch import dry_run
 from placeprobe.workflow.runs import LiveRun
 
 MODELS = ["constant", "bert", "bert-large", "gpt2", "roberta", "roberta-large"]

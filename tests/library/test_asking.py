@@ -16,12 +16,12 @@ from support.data import planted, towns
 from support.models import real_tokenizer
 
 from placeprobe import ConfigError, ModelError, ask, embed, read_places
+from placeprobe.asking.questions import WORDINGS, Question
+from placeprobe.asking.quiz import quiz
 from placeprobe.models.prompts import Prompt
 from placeprobe.models.search import Search, Statement, with_endings
 from placeprobe.places.sphere import points_of
 from placeprobe.probing.probes.ridge import Ridge
-from placeprobe.studies.ask.quiz import quiz
-from placeprobe.studies.ask.settings import WORDINGS, Question
 from placeprobe.studies.steer.steps.edits import SHIFTS, LayerStates, edit_of
 from placeprobe.studies.steer.steps.hooks import mean_states, steered
 from placeprobe.vectors.transformer import Transformer

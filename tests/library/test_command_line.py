@@ -5,7 +5,7 @@ from support.project import Project
 
 from placeprobe.cli import main
 from placeprobe.cli.locate import _truth
-from placeprobe.cli.workflow import preset_file, snakemake_command, split_positionals
+from placeprobe.workflow.launch import preset_file, snakemake_command, split_positionals
 
 QUICK = str(preset_file("quick"))
 

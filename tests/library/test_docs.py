@@ -13,17 +13,18 @@ from support.models import real_tokenizer
 from support.project import REPOSITORY
 
 from placeprobe import __version__
+from placeprobe.asking.questions import Question
 from placeprobe.config import Config, load_config
 from placeprobe.config.catalogs import COLUMN_TASKS, PROBES
 from placeprobe.config.models import ModelEntry
+from placeprobe.config.strict import StrictSettings
 from placeprobe.places.dataset import DatasetEntry
-from placeprobe.studies.ask.settings import AskSettings, Question
+from placeprobe.studies.ask.settings import AskSettings
 from placeprobe.studies.atlas.settings import AtlasSettings, AtlasToy
 from placeprobe.studies.bench.settings import BenchSettings
-from placeprobe.studies.languages.settings import LanguageSettings
+from placeprobe.studies.languages.settings import LanguagesSettings
 from placeprobe.studies.nplm.settings import Experiment, NplmSettings
 from placeprobe.studies.steer.settings import SteerSettings, Unrelated
-from placeprobe.studies.strict.settings import StrictSettings
 
 PAGES = [REPOSITORY / "README.md", REPOSITORY / "CHANGELOG.md", REPOSITORY / "data/README.md"]
 PAGES += sorted((REPOSITORY / "docs").glob("*.md"))
@@ -76,7 +77,7 @@ KEY_TABLES = [
     (Question, "asking.md", "| Key of a question"),
     (SteerSettings, "asking.md", "| Key under `steer`"),
     (BenchSettings, "benchmark.md", "| Key under `bench`"),
-    (LanguageSettings, "languages.md", "| Key under `languages`"),
+    (LanguagesSettings, "languages.md", "| Key under `languages`"),
     (NplmSettings, "nplm.md", "| Key under `nplm`"),
     (Experiment, "nplm.md", "| Key of an experiment"),
     (AtlasSettings, "atlas.md", "| Key under `atlas`"),

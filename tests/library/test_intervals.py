@@ -13,12 +13,13 @@ from support.data import planted
 from support.project import REPOSITORY
 
 from placeprobe import read_places
+from placeprobe.config.strict import StrictSettings
 from placeprobe.places.dataset import Dataset
 from placeprobe.places.sphere import distance_km, points_of, to_degrees, to_points
 from placeprobe.probing.fit import fit_block
 from placeprobe.probing.probes.probe import Block
 from placeprobe.probing.protocols import STRICT_TASKS
-from placeprobe.reporting.uncertainty import (
+from placeprobe.scoring.bootstrap import (
     PAIR_WIDENING,
     WIDENING,
     Bootstrap,
@@ -26,11 +27,10 @@ from placeprobe.reporting.uncertainty import (
     clusters_of,
     significant,
 )
-from placeprobe.studies.common.scores import as_examples
-from placeprobe.studies.common.setting import Setting
-from placeprobe.studies.strict.references import references
-from placeprobe.studies.strict.settings import StrictSettings
-from placeprobe.studies.strict.verdicts import verdict
+from placeprobe.scoring.condition import Setting
+from placeprobe.scoring.fits import as_examples
+from placeprobe.scoring.references import references
+from placeprobe.scoring.verdicts import verdict
 
 ALL = read_places("geonames-cities")
 CITIES = read_places("geonames-cities", min_population=1_000_000)

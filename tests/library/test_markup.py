@@ -13,8 +13,8 @@ from placeprobe.errors import say
 from placeprobe.files import atomic, write_csv
 from placeprobe.reporting import figures
 from placeprobe.reporting.document import Table
-from placeprobe.reporting.formats import number, spread
 from placeprobe.reporting.markup import latex, markdown
+from placeprobe.scoring.formats import number, spread
 from placeprobe.text import slug
 
 nasty = st.text("ab1 |*_`[]()<>&#!\\~$-+=.\n/;'\"", min_size=1, max_size=12).filter(str.strip)

@@ -4,8 +4,8 @@ import pytest
 from support.project import TABLES
 
 from placeprobe import read_places
-from placeprobe.cli.workflow import dry_run
 from placeprobe.studies.paper.published import published
+from placeprobe.workflow.launch import dry_run
 
 
 def figure(quantity="gain", **changes):

@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from support.data import planted, towns
 
 from placeprobe import ConfigError, embed, probe, read_places
+from placeprobe.config.strict import StrictSettings
 from placeprobe.places.borders import are_countries
 from placeprobe.places.dataset import Dataset
 from placeprobe.places.gazetteer import continents_of
@@ -28,7 +29,6 @@ from placeprobe.probing.splits import Split
 from placeprobe.probing.tasks.gps_sphere import BalancedSphere
 from placeprobe.studies.atlas.settings import Writing
 from placeprobe.studies.atlas.steps.corpus import make_corpora
-from placeprobe.studies.strict.settings import StrictSettings
 
 ALL = read_places("geonames-cities")
 CITIES = read_places("geonames-cities", min_population=1_000_000)

@@ -11,6 +11,7 @@ from sklearn.metrics.pairwise import haversine_distances
 from support.data import planted, towns
 
 from placeprobe import ConfigError, ModelError, TableError, embed, probe, read_places
+from placeprobe.config.strict import StrictSettings
 from placeprobe.places.dataset import Dataset
 from placeprobe.probing.chance import control_order
 from placeprobe.probing.fit import fit_block
@@ -18,7 +19,6 @@ from placeprobe.probing.metrics import proximity_error, r2
 from placeprobe.probing.probes.probe import Block
 from placeprobe.probing.protocols import STRICT_TASKS, paper_tasks
 from placeprobe.probing.splits import Split, draw_folds
-from placeprobe.studies.strict.settings import StrictSettings
 
 COUNTRIES = read_places("geonames-countries")
 CITIES = read_places("geonames-cities", min_population=500_000)

@@ -23,11 +23,11 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 
-from placeprobe.cli.workflow import dry_run
 from placeprobe.pieces.code import renew_lock
 from placeprobe.pieces.recipe import all_recipes
 from placeprobe.settings import Part
-from placeprobe.workflow.job import make
+from placeprobe.workflow.launch import dry_run
+from support.scripts import make
 
 GOLDEN = Path(__file__).parents[1] / "golden"
 PINNED = GOLDEN / "numbers.json"

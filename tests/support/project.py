@@ -17,10 +17,10 @@ from pathlib import Path
 import pandas as pd
 import yaml
 
-from placeprobe.cli.workflow import dry_run
-from placeprobe.workflow.job import make
+from placeprobe.workflow.launch import dry_run
 from support.data import save_vectors, towns
 from support.forked import Fork, forget_cached_files
+from support.scripts import make
 
 REPOSITORY = Path(__file__).parents[2]
 TABLES = "results/tables.md"

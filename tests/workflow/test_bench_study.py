@@ -10,6 +10,7 @@ import pytest
 from support.data import save_vectors
 from support.models import real_tokenizer
 from support.project import Project
+from support.scripts import make
 
 from placeprobe import read_places
 from placeprobe.checksums import digest
@@ -20,8 +21,7 @@ from placeprobe.studies.bench import suite
 from placeprobe.studies.bench.grid import BenchGrid
 from placeprobe.studies.bench.result import REFERENCES, Given
 from placeprobe.studies.bench.scoring import probed
-from placeprobe.studies.common.stages import Stages
-from placeprobe.workflow.job import make
+from placeprobe.workflow.stages import Stages
 
 BENCH = "results/bench.md"
 SMALLEST = Given.read(next(REFERENCES.glob("*pythia-70m*"))).result

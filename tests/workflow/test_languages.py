@@ -23,11 +23,11 @@ from placeprobe.probing.probes.probe import Block
 from placeprobe.probing.probes.ridge import Ridge
 from placeprobe.probing.splits import Split
 from placeprobe.probing.tasks.gps_sphere import Sphere
-from placeprobe.reporting.uncertainty import Bootstrap
-from placeprobe.studies.common.stages import Stages
+from placeprobe.scoring.bootstrap import Bootstrap
 from placeprobe.studies.languages.names import names_of
 from placeprobe.studies.languages.results import at_home
 from placeprobe.studies.languages.steps.transfer import shared_names, transfer
+from placeprobe.workflow.stages import Stages
 
 TARGET, CODES = "results/languages.md", ["en", "de", "ja", "it"]
 PLACES = towns(20).drop_duplicates("name", ignore_index=True)

@@ -14,7 +14,7 @@ from support import golden
 from support.project import TABLES, Project, jobs_in
 
 from placeprobe.config import load_config
-from placeprobe.workflow.version1 import OldPieces
+from placeprobe.workflow.migrate import OldPieces
 
 PINNED = json.loads(golden.PINNED.read_bytes())["pieces"]
 

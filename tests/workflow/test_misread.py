@@ -11,10 +11,10 @@ import torch
 from support.data import towns
 from support.models import edit_json, rewrite_weights, save_tiny, with_lora
 from support.project import Project, heavy, jobs_in
+from support.scripts import make
 
 from placeprobe.pieces.inputs import Fetch
 from placeprobe.pieces.misread import version1_mark, version1_settings
-from placeprobe.workflow.job import make
 
 SCORES = "results/scores.csv"
 

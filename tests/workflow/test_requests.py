@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from snakemake_executor_plugin_slurm.utils import set_gres_string
 from support.project import TABLES, Project
+from support.scripts import make
 
 from placeprobe.cli.check import check
 from placeprobe.pieces.vectors import Average
-from placeprobe.workflow.job import make
 
 STRICT = "results/strict/scores.csv"
 

@@ -11,7 +11,7 @@ from support.data import save_vectors, towns
 from support.project import TABLES, Project, heavy, jobs_in
 
 import placeprobe
-from placeprobe.reporting.formats import spread
+from placeprobe.scoring.formats import spread
 
 COLUMNS = "model dataset task probe context seed permutation metric value n"
 NAMES = towns()["name"].tolist()

@@ -17,12 +17,12 @@ from support.data import towns
 from support.models import plain_vectors
 from support.project import Project
 
-from placeprobe.cli.workflow import preset_file
 from placeprobe.config import load_config
 from placeprobe.errors import TableError
 from placeprobe.places.dataset import DatasetEntry
 from placeprobe.places.download import WORLD_SHA256
 from placeprobe.probing.probes.ridge import Ridge
+from placeprobe.workflow.launch import preset_file
 
 WORLD, PLACES = "results/world.md", towns(20)
 TABLE = PLACES[["name", "latitude", "longitude"]].assign(

@@ -29,28 +29,26 @@ ask = plan.study(
 rule ask_model:
     """Find a model's best answer for each of a shard of names, in one wording."""
     input:
-        model=plan.reads(lambda answers: answers.language_model),
+        language_model=plan.reads(lambda answers: answers.language_model),
     output:
-        multiext("results/pieces/answers/{model}/{dataset}/{template}.{digest}", ".json", ".sha256"),
+        **piece("results/pieces/answers/{model}/{dataset}/{template}.{digest}"),
     log:
         "results/logs/answers/{model}/{dataset}/{template}.{digest}.log",
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=plan.mem_mb,
-        runtime=plan.runtime,
-        gpu=plan.gpu,
+        **plan.resources,
         nodes=1,
     params:
         recipe=plan.recipe_for_job,
     script:
-        MAKE
+        "../scripts/ask_model.py"
 
 
 rule ask_spelling:
     """Answer a question from the spelling of the names alone."""
     output:
-        multiext("results/pieces/spelt/{dataset}.{digest}", ".json", ".sha256"),
+        **piece("results/pieces/spelt/{dataset}.{digest}"),
     log:
         "results/logs/spelt/{dataset}.{digest}.log",
     group:
@@ -58,12 +56,11 @@ rule ask_spelling:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=plan.mem_mb,
-        runtime=plan.runtime,
+        **plan.resources,
     params:
         recipe=plan.recipe_for_job,
     script:
-        MAKE
+        "../scripts/ask_spelling.py"
 
 
 rule ask_report:
@@ -72,12 +69,10 @@ rule ask_report:
         **ask.inputs("results/ask.md", pieces=lambda study: study),
         optional=ask.tried(checkpoints.try_fetch),
     output:
-        report=report(update("results/ask.md"), category="Asking"),
-        scores=report(update("results/ask/scores.csv"), category="Asking"),
-        answers=report(update("results/ask/answers.csv"), category="Asking"),
-        figures=report(
-            update(directory("results/ask/figures")), patterns=["{name}.png"], category="Asking"
-        ),
+        report=public_file("results/ask.md", "Asking"),
+        scores=public_file("results/ask/scores.csv", "Asking"),
+        answers=public_file("results/ask/answers.csv", "Asking"),
+        figures=public_folder("results/ask/figures", "png", "Asking"),
     log:
         "results/logs/ask_report.log",
     localrule: True
@@ -88,4 +83,4 @@ rule ask_report:
     params:
         ask=ask.study_for_job,
     script:
-        "../scripts/ask_report.py"
+        "../scripts/reports/ask_report.py"

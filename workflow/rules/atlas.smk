@@ -40,13 +40,7 @@ rule atlas_corpus:
     input:
         places=plan.reads(lambda corpus: corpus.places),
     output:
-        multiext(
-            "results/pieces/corpora/atlas.{digest}",
-            ".real.txt",
-            ".shuffled.txt",
-            ".json",
-            ".sha256",
-        ),
+        **piece("results/pieces/corpora/atlas.{digest}", real=".real.txt", shuffled=".shuffled.txt"),
     log:
         "results/logs/corpora/atlas.{digest}.log",
     group:
@@ -54,34 +48,31 @@ rule atlas_corpus:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=plan.mem_mb,
-        runtime=plan.runtime,
+        **plan.resources,
     params:
         recipe=plan.recipe_for_job,
     script:
-        MAKE
+        "../scripts/atlas_corpus.py"
 
 
 rule atlas_finetune:
     """Fine-tune a model on a corpus. After a crash it goes on from its last checkpoint."""
     input:
         corpus=plan.reads(lambda run: run.corpus),
-        model=plan.reads(lambda run: run.base),
+        base=plan.reads(lambda run: run.base),
     output:
+        **piece("results/pieces/finetuned/{model}/{corpus}.{digest}"),
         checkpoints=directory("results/pieces/finetuned/{model}/{corpus}.{digest}"),
-        files=multiext("results/pieces/finetuned/{model}/{corpus}.{digest}", ".json", ".sha256"),
     log:
         "results/logs/finetuned/{model}/{corpus}.{digest}.log",
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=plan.mem_mb,
-        runtime=plan.runtime,
-        gpu=plan.gpu,
+        **plan.resources,
     params:
         recipe=plan.recipe_for_job,
     script:
-        MAKE
+        "../scripts/atlas_finetune.py"
 
 
 rule atlas_toy:
@@ -89,8 +80,8 @@ rule atlas_toy:
     input:
         corpus=plan.reads(lambda run: run.corpus),
     output:
+        **piece("results/pieces/toys/{corpus}-seed{seed}.{digest}"),
         checkpoints=directory("results/pieces/toys/{corpus}-seed{seed}.{digest}"),
-        files=multiext("results/pieces/toys/{corpus}-seed{seed}.{digest}", ".json", ".sha256"),
     log:
         "results/logs/toys/{corpus}-seed{seed}.{digest}.log",
     group:
@@ -98,12 +89,11 @@ rule atlas_toy:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=plan.mem_mb,
-        runtime=plan.runtime,
+        **plan.resources,
     params:
         recipe=plan.recipe_for_job,
     script:
-        MAKE
+        "../scripts/atlas_toy.py"
 
 
 rule atlas_groups:
@@ -113,11 +103,9 @@ rule atlas_groups:
         places=plan.reads(lambda fit: fit.places),
         corpus=plan.reads(lambda fit: fit.corpus),
     output:
-        multiext(
+        **piece(
             "results/pieces/groups/{model}/{dataset}/{task}/{probe}-{split}-seed{seed}-p{block}.{digest}",
-            ".parquet",
-            ".json",
-            ".sha256",
+            predictions=".parquet",
         ),
     log:
         "results/logs/groups/{model}/{dataset}/{task}/{probe}-{split}-seed{seed}-p{block}.{digest}.log",
@@ -126,13 +114,11 @@ rule atlas_groups:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=plan.mem_mb,
-        runtime=plan.runtime,
-        gpu=plan.gpu,
+        **plan.resources,
     params:
         recipe=plan.recipe_for_job,
     script:
-        MAKE
+        "../scripts/atlas_groups.py"
 
 
 rule atlas_drift:
@@ -143,7 +129,7 @@ rule atlas_drift:
         places=plan.reads(lambda drift: drift.places),
         corpus=plan.reads(lambda drift: drift.corpus),
     output:
-        multiext("results/pieces/drift/{model}/{dataset}.{digest}", ".json", ".sha256"),
+        **piece("results/pieces/drift/{model}/{dataset}.{digest}"),
     log:
         "results/logs/drift/{model}/{dataset}.{digest}.log",
     group:
@@ -151,12 +137,11 @@ rule atlas_drift:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=plan.mem_mb,
-        runtime=plan.runtime,
+        **plan.resources,
     params:
         recipe=plan.recipe_for_job,
     script:
-        MAKE
+        "../scripts/atlas_drift.py"
 
 
 rule atlas_report:
@@ -167,14 +152,10 @@ rule atlas_report:
             pieces=lambda study: study,
         ),
     output:
-        report=report(update("results/atlas.md"), category="The atlas study"),
-        scores=report(update("results/atlas/scores.csv"), category="The atlas study"),
-        within=report(update("results/atlas/within_groups.csv"), category="The atlas study"),
-        figures=report(
-            update(directory("results/atlas/figures")),
-            patterns=["{name}.png"],
-            category="The atlas study",
-        ),
+        report=public_file("results/atlas.md", "The atlas study"),
+        scores=public_file("results/atlas/scores.csv", "The atlas study"),
+        within=public_file("results/atlas/within_groups.csv", "The atlas study"),
+        figures=public_folder("results/atlas/figures", "png", "The atlas study"),
     log:
         "results/logs/atlas_report.log",
     localrule: True
@@ -185,4 +166,4 @@ rule atlas_report:
     params:
         atlas=atlas.study_for_job,
     script:
-        "../scripts/atlas_report.py"
+        "../scripts/reports/atlas_report.py"

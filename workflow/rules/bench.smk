@@ -20,20 +20,20 @@ bench = plan.study(
 rule count_parameters:
     """Count a model's parameters, without reading them."""
     input:
-        model=plan.reads(lambda parameters: parameters.weights),
+        weights=plan.reads(lambda parameters: parameters.weights),
     output:
-        multiext("results/pieces/parameters/{model}.{digest}", ".json", ".sha256"),
+        **piece("results/pieces/parameters/{model}.{digest}"),
     log:
         "results/logs/parameters/{model}.{digest}.log",
     localrule: True
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=plan.mem_mb,
+        **plan.resources,
     params:
         recipe=plan.recipe_for_job,
     script:
-        MAKE
+        "../scripts/count_parameters.py"
 
 
 rule bench_result:
@@ -52,7 +52,7 @@ rule bench_result:
     params:
         bench=bench.study_for_job,
     script:
-        "../scripts/bench_result.py"
+        "../scripts/reports/bench_result.py"
 
 
 rule bench_report:
@@ -64,14 +64,10 @@ rule bench_report:
             companions=lambda study: study.files,
         ),
     output:
-        report=report(update("results/bench.md"), category="The benchmark"),
-        scores=report(update("results/bench/scores.csv"), category="The benchmark"),
-        differences=report(update("results/bench/differences.csv"), category="The benchmark"),
-        figures=report(
-            update(directory("results/bench/figures")),
-            patterns=["{name}.png"],
-            category="The benchmark",
-        ),
+        report=public_file("results/bench.md", "The benchmark"),
+        scores=public_file("results/bench/scores.csv", "The benchmark"),
+        differences=public_file("results/bench/differences.csv", "The benchmark"),
+        figures=public_folder("results/bench/figures", "png", "The benchmark"),
         latex=update(directory("results/bench/latex")),
     log:
         "results/logs/bench_report.log",
@@ -83,4 +79,4 @@ rule bench_report:
     params:
         bench=bench.study_for_job,
     script:
-        "../scripts/bench_report.py"
+        "../scripts/reports/bench_report.py"

@@ -22,15 +22,12 @@ languages = plan.study(
 rule transfer:
     """Fit a probe and its controls in each language, and test them in every language."""
     input:
-        vectors=plan.reads(lambda transfer: transfer.spoken),
+        spoken=plan.reads(lambda transfer: transfer.spoken),
         places=plan.reads(lambda transfer: transfer.places),
         common=plan.reads(lambda transfer: transfer.common),
     output:
-        multiext(
-            "results/pieces/transfers/{model}/{dataset}/{split}-seed{seed}.{digest}",
-            ".npy",
-            ".json",
-            ".sha256",
+        **piece(
+            "results/pieces/transfers/{model}/{dataset}/{split}-seed{seed}.{digest}", errors=".npy"
         ),
     log:
         "results/logs/transfers/{model}/{dataset}/{split}-seed{seed}.{digest}.log",
@@ -39,12 +36,11 @@ rule transfer:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=plan.mem_mb,
-        runtime=plan.runtime,
+        **plan.resources,
     params:
         recipe=plan.recipe_for_job,
     script:
-        MAKE
+        "../scripts/transfer.py"
 
 
 rule languages_report:
@@ -53,8 +49,8 @@ rule languages_report:
         **languages.inputs("results/languages.md", pieces=lambda study: study),
         optional=languages.tried(checkpoints.try_fetch),
     output:
-        report=report(update("results/languages.md"), category="Languages"),
-        scores=report(update("results/languages/scores.csv"), category="Languages"),
+        report=public_file("results/languages.md", "Languages"),
+        scores=public_file("results/languages/scores.csv", "Languages"),
     log:
         "results/logs/languages_report.log",
     localrule: True
@@ -65,4 +61,4 @@ rule languages_report:
     params:
         languages=languages.study_for_job,
     script:
-        "../scripts/languages_report.py"
+        "../scripts/reports/languages_report.py"

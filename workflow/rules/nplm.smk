@@ -13,7 +13,7 @@ nplm = plan.study(
 rule nplm_train:
     """Train the toy model on one experiment, with a block of seeds as one stack."""
     output:
-        multiext("results/pieces/nplm/{corpus}/seed{seed}.{digest}", ".npy", ".json", ".sha256"),
+        **piece("results/pieces/nplm/{corpus}/seed{seed}.{digest}", vectors=".npy"),
     log:
         "results/logs/nplm/{corpus}/seed{seed}.{digest}.log",
     group:
@@ -21,12 +21,11 @@ rule nplm_train:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=plan.mem_mb,
-        runtime=plan.runtime,
+        **plan.resources,
     params:
         recipe=plan.recipe_for_job,
     script:
-        MAKE
+        "../scripts/nplm_train.py"
 
 
 rule nplm_report:
@@ -37,13 +36,9 @@ rule nplm_report:
             trainings=lambda study: study,
         ),
     output:
-        report=report(update("results/nplm.md"), category="The toy language model"),
-        runs=report(update("results/nplm/runs.csv"), category="The toy language model"),
-        figures=report(
-            update(directory("results/nplm/figures")),
-            patterns=["{name}.png"],
-            category="The toy language model",
-        ),
+        report=public_file("results/nplm.md", "The toy language model"),
+        runs=public_file("results/nplm/runs.csv", "The toy language model"),
+        figures=public_folder("results/nplm/figures", "png", "The toy language model"),
         vectors=update(directory("results/nplm/vectors")),
     log:
         "results/logs/nplm_report.log",
@@ -55,4 +50,4 @@ rule nplm_report:
     params:
         nplm=nplm.study_for_job,
     script:
-        "../scripts/nplm_report.py"
+        "../scripts/reports/nplm_report.py"

@@ -33,7 +33,7 @@ rule scores:
         ),
         optional=paper.tried(checkpoints.try_fetch),
     output:
-        scores=report(update("results/scores.csv"), category="The paper's protocol"),
+        scores=public_file("results/scores.csv", "The paper's protocol"),
         predictions=update("results/predictions.parquet"),
     log:
         "results/logs/scores.log",
@@ -45,7 +45,7 @@ rule scores:
     params:
         paper=paper.study_for_job,
     script:
-        "../scripts/scores.py"
+        "../scripts/reports/scores.py"
 
 
 rule similarity_table:
@@ -57,7 +57,7 @@ rule similarity_table:
         ),
         optional=paper.tried(checkpoints.try_fetch),
     output:
-        table=report(update("results/similarity.csv"), category="The paper's protocol"),
+        table=public_file("results/similarity.csv", "The paper's protocol"),
     log:
         "results/logs/similarity_table.log",
     localrule: True
@@ -68,7 +68,7 @@ rule similarity_table:
     params:
         paper=paper.study_for_job,
     script:
-        "../scripts/similarity_table.py"
+        "../scripts/reports/similarity_table.py"
 
 
 rule publish_places:
@@ -90,7 +90,7 @@ rule publish_places:
     params:
         paper=paper.study_for_job,
     script:
-        "../scripts/publish_places.py"
+        "../scripts/reports/publish_places.py"
 
 
 rule tables:
@@ -103,12 +103,8 @@ rule tables:
         ),
         optional=paper.tried(checkpoints.try_fetch),
     output:
-        tables=report(update("results/tables.md"), category="The paper's protocol"),
-        figures=report(
-            update(directory("results/figures")),
-            patterns=["{name}.png"],
-            category="The paper's protocol",
-        ),
+        tables=public_file("results/tables.md", "The paper's protocol"),
+        figures=public_folder("results/figures", "png", "The paper's protocol"),
     log:
         "results/logs/tables.log",
     localrule: True
@@ -119,4 +115,4 @@ rule tables:
     params:
         paper=paper.study_for_job,
     script:
-        "../scripts/tables.py"
+        "../scripts/reports/tables.py"

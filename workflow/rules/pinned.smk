@@ -1,4 +1,4 @@
-from placeprobe.studies.common.pinning import PinnedGrid
+from placeprobe.workflow.pinning import PinnedGrid
 
 pinned = plan.study(PinnedGrid, lambda grid: grid.study())
 
@@ -20,4 +20,4 @@ rule pin:
     params:
         pinned=pinned.study_for_job,
     script:
-        "../scripts/pin.py"
+        "../scripts/reports/pin.py"

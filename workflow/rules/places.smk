@@ -1,15 +1,15 @@
 rule places:
     """Store a dataset as it was read and checked."""
     output:
-        multiext("results/pieces/places/{dataset}.{digest}", ".parquet", ".json", ".sha256"),
+        **piece("results/pieces/places/{dataset}.{digest}", table=".parquet"),
     log:
         "results/logs/places/{dataset}.{digest}.log",
     localrule: True
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=plan.mem_mb,
+        **plan.resources,
     params:
         recipe=plan.recipe_for_job,
     script:
-        MAKE
+        "../scripts/places.py"

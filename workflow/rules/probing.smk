@@ -5,11 +5,9 @@ rule probe:
         places=plan.reads(lambda fit: fit.places),
         common=plan.reads(lambda fit: fit.common),
     output:
-        multiext(
+        **piece(
             "results/pieces/probes/{model}/{dataset}/{task}/{probe}-{split}-seed{seed}-p{block}.{digest}",
-            ".parquet",
-            ".json",
-            ".sha256",
+            predictions=".parquet",
         ),
     log:
         "results/logs/probes/{model}/{dataset}/{task}/{probe}-{split}-seed{seed}-p{block}.{digest}.log",
@@ -18,13 +16,11 @@ rule probe:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=plan.mem_mb,
-        runtime=plan.runtime,
-        gpu=plan.gpu,
+        **plan.resources,
     params:
         recipe=plan.recipe_for_job,
     script:
-        MAKE
+        "../scripts/probe.py"
 
 
 rule similarity:
@@ -34,7 +30,7 @@ rule similarity:
         places=plan.reads(lambda analysis: analysis.places),
         common=plan.reads(lambda analysis: analysis.common),
     output:
-        multiext("results/pieces/similarity/{model}/{dataset}.{digest}", ".json", ".sha256"),
+        **piece("results/pieces/similarity/{model}/{dataset}.{digest}"),
     log:
         "results/logs/similarity/{model}/{dataset}.{digest}.log",
     group:
@@ -42,12 +38,11 @@ rule similarity:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=plan.mem_mb,
-        runtime=plan.runtime,
+        **plan.resources,
     params:
         recipe=plan.recipe_for_job,
     script:
-        MAKE
+        "../scripts/similarity.py"
 
 
 rule geometry:
@@ -57,7 +52,7 @@ rule geometry:
         places=plan.reads(lambda analysis: analysis.places),
         common=plan.reads(lambda analysis: analysis.common),
     output:
-        multiext("results/pieces/geometry/{model}/{dataset}.{digest}", ".json", ".sha256"),
+        **piece("results/pieces/geometry/{model}/{dataset}.{digest}"),
     log:
         "results/logs/geometry/{model}/{dataset}.{digest}.log",
     group:
@@ -65,9 +60,8 @@ rule geometry:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=plan.mem_mb,
-        runtime=plan.runtime,
+        **plan.resources,
     params:
         recipe=plan.recipe_for_job,
     script:
-        MAKE
+        "../scripts/geometry.py"

@@ -18,22 +18,20 @@ steer = plan.study(
 rule steer_states:
     """Store the names' mean states at each layer, to which the edits are fitted."""
     input:
-        model=plan.reads(lambda states: states.language_model),
+        language_model=plan.reads(lambda states: states.language_model),
     output:
-        multiext("results/pieces/states/{model}/{dataset}.{digest}", ".npy", ".json", ".sha256"),
+        **piece("results/pieces/states/{model}/{dataset}.{digest}", states=".npy"),
     log:
         "results/logs/states/{model}/{dataset}.{digest}.log",
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=plan.mem_mb,
-        runtime=plan.runtime,
-        gpu=plan.gpu,
+        **plan.resources,
         nodes=1,
     params:
         recipe=plan.recipe_for_job,
     script:
-        MAKE
+        "../scripts/steer_states.py"
 
 
 rule steer_model:
@@ -42,24 +40,18 @@ rule steer_model:
         states=plan.reads(lambda steering: steering.states),
         model=plan.reads(lambda steering: steering.states.language_model),
     output:
-        multiext(
-            "results/pieces/steered/{model}/{dataset}/{edit}-{layer}-x{strength}.{digest}",
-            ".json",
-            ".sha256",
-        ),
+        **piece("results/pieces/steered/{model}/{dataset}/{edit}-{layer}-x{strength}.{digest}"),
     log:
         "results/logs/steered/{model}/{dataset}/{edit}-{layer}-x{strength}.{digest}.log",
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=plan.mem_mb,
-        runtime=plan.runtime,
-        gpu=plan.gpu,
+        **plan.resources,
         nodes=1,
     params:
         recipe=plan.recipe_for_job,
     script:
-        MAKE
+        "../scripts/steer_model.py"
 
 
 rule steer_report:
@@ -68,14 +60,10 @@ rule steer_report:
         **steer.inputs("results/steer.md", pieces=lambda study: study),
         optional=steer.tried(checkpoints.try_fetch),
     output:
-        report=report(update("results/steer.md"), category="Steering"),
-        scores=report(update("results/steer/scores.csv"), category="Steering"),
-        answers=report(update("results/steer/answers.csv"), category="Steering"),
-        figures=report(
-            update(directory("results/steer/figures")),
-            patterns=["{name}.png"],
-            category="Steering",
-        ),
+        report=public_file("results/steer.md", "Steering"),
+        scores=public_file("results/steer/scores.csv", "Steering"),
+        answers=public_file("results/steer/answers.csv", "Steering"),
+        figures=public_folder("results/steer/figures", "png", "Steering"),
     log:
         "results/logs/steer_report.log",
     localrule: True
@@ -86,4 +74,4 @@ rule steer_report:
     params:
         steer=steer.study_for_job,
     script:
-        "../scripts/steer_report.py"
+        "../scripts/reports/steer_report.py"

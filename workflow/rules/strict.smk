@@ -53,11 +53,9 @@ rule rematch:
         places=plan.reads(lambda fit: fit.places),
         rivals=plan.reads(lambda fit: fit.rivals),
     output:
-        multiext(
+        **piece(
             "results/pieces/rematches/{model}/{dataset}/{task}/{probe}-{split}-seed{seed}-p{block}.{digest}",
-            ".parquet",
-            ".json",
-            ".sha256",
+            predictions=".parquet",
         ),
     log:
         "results/logs/rematches/{model}/{dataset}/{task}/{probe}-{split}-seed{seed}-p{block}.{digest}.log",
@@ -66,13 +64,11 @@ rule rematch:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=plan.mem_mb,
-        runtime=plan.runtime,
-        gpu=plan.gpu,
+        **plan.resources,
     params:
         recipe=plan.recipe_for_job,
     script:
-        MAKE
+        "../scripts/rematch.py"
 
 
 rule strict_scores:
@@ -86,7 +82,7 @@ rule strict_scores:
         ),
         optional=strict.tried(checkpoints.try_fetch),
     output:
-        scores=report(update("results/strict/scores.csv"), category="The strict protocol"),
+        scores=public_file("results/strict/scores.csv", "The strict protocol"),
         predictions=update("results/strict/predictions.parquet"),
     log:
         "results/logs/strict_scores.log",
@@ -98,7 +94,7 @@ rule strict_scores:
     params:
         strict=strict.study_for_job,
     script:
-        "../scripts/strict_scores.py"
+        "../scripts/reports/strict_scores.py"
 
 
 rule strict_summary:
@@ -113,8 +109,8 @@ rule strict_summary:
         ),
         optional=strict.tried(checkpoints.try_fetch),
     output:
-        summary=report(update("results/strict/summary.csv"), category="The strict protocol"),
-        differences=report(update("results/strict/differences.csv"), category="The strict protocol"),
+        summary=public_file("results/strict/summary.csv", "The strict protocol"),
+        differences=public_file("results/strict/differences.csv", "The strict protocol"),
     log:
         "results/logs/strict_summary.log",
     localrule: True
@@ -125,7 +121,7 @@ rule strict_summary:
     params:
         strict=strict.study_for_job,
     script:
-        "../scripts/strict_summary.py"
+        "../scripts/reports/strict_summary.py"
 
 
 rule report:
@@ -145,18 +141,10 @@ rule report:
         other_reports=strict.other_report_inputs("results/report.html"),
         optional=strict.tried(checkpoints.try_fetch),
     output:
-        report=report(update("results/report.html"), category="The strict protocol"),
+        report=public_file("results/report.html", "The strict protocol"),
         findings=update("results/strict/findings.md"),
-        figures=report(
-            update(directory("results/strict/figures")),
-            patterns=["{name}.png"],
-            category="The strict protocol",
-        ),
-        latex=report(
-            update(directory("results/strict/latex")),
-            patterns=["{name}.tex"],
-            category="The strict protocol",
-        ),
+        figures=public_folder("results/strict/figures", "png", "The strict protocol"),
+        latex=public_folder("results/strict/latex", "tex", "The strict protocol"),
     log:
         "results/logs/report.log",
     localrule: True
@@ -170,4 +158,4 @@ rule report:
         other_reports=plan.other_reports,
         outdated=plan.outdated_reports,
     script:
-        "../scripts/report.py"
+        "../scripts/reports/report.py"

@@ -1,48 +1,43 @@
 checkpoint try_fetch:
     """Find out whether an optional model can be fetched."""
     output:
-        multiext("results/pieces/availability/{model}.{digest}", ".json", ".sha256"),
+        **piece("results/pieces/availability/{model}.{digest}"),
     log:
         "results/logs/availability/{model}.{digest}.log",
     localrule: True
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=plan.mem_mb,
+        **plan.resources,
     params:
         recipe=plan.recipe_for_job,
     script:
-        MAKE
+        "../scripts/try_fetch.py"
 
 
 rule fetch:
     """Download and check a model on the submitting host."""
     output:
-        multiext("results/pieces/models/{model}.{digest}", ".json", ".sha256"),
+        **piece("results/pieces/models/{model}.{digest}"),
     log:
         "results/logs/models/{model}.{digest}.log",
     localrule: True
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=plan.mem_mb,
+        **plan.resources,
     params:
         recipe=plan.recipe_for_job,
     script:
-        MAKE
+        "../scripts/fetch.py"
 
 
 rule embed:
     """Run a model over a shard of names in one context, and store every layer."""
     input:
-        model=plan.reads(lambda embedding: embedding.weights),
+        weights=plan.reads(lambda embedding: embedding.weights),
     output:
-        multiext(
-            "results/pieces/vectors/{model}/{dataset}/{context}.{digest}",
-            ".npy",
-            ".json",
-            ".sha256",
-        ),
+        **piece("results/pieces/vectors/{model}/{dataset}/{context}.{digest}", vectors=".npy"),
     log:
         "results/logs/vectors/{model}/{dataset}/{context}.{digest}.log",
     group:
@@ -50,27 +45,20 @@ rule embed:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=plan.mem_mb,
-        runtime=plan.runtime,
-        gpu=plan.gpu,
+        **plan.resources,
         nodes=1,
     params:
         recipe=plan.recipe_for_job,
     script:
-        MAKE
+        "../scripts/embed.py"
 
 
 rule average:
     """Average the stored vectors over layers, and over contexts if the context is mean."""
     input:
-        embeddings=plan.reads(lambda average: average.states),
+        states=plan.reads(lambda average: average.states),
     output:
-        multiext(
-            "results/pieces/averages/{model}/{dataset}/{context}.{digest}",
-            ".npy",
-            ".json",
-            ".sha256",
-        ),
+        **piece("results/pieces/averages/{model}/{dataset}/{context}.{digest}", vectors=".npy"),
     log:
         "results/logs/averages/{model}/{dataset}/{context}.{digest}.log",
     group:
@@ -78,9 +66,8 @@ rule average:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=plan.mem_mb,
-        runtime=plan.runtime,
+        **plan.resources,
     params:
         recipe=plan.recipe_for_job,
     script:
-        MAKE
+        "../scripts/average.py"

@@ -16,11 +16,9 @@ rule world_report:
         **world.inputs("results/world.md", pieces=lambda study: study),
         optional=world.tried(checkpoints.try_fetch),
     output:
-        report=report(update("results/world.md"), category="World"),
-        scores=report(update("results/world/scores.csv"), category="World"),
-        figures=report(
-            update(directory("results/world/figures")), patterns=["{name}.png"], category="World"
-        ),
+        report=public_file("results/world.md", "World"),
+        scores=public_file("results/world/scores.csv", "World"),
+        figures=public_folder("results/world/figures", "png", "World"),
     log:
         "results/logs/world_report.log",
     localrule: True
@@ -31,4 +29,4 @@ rule world_report:
     params:
         world=world.study_for_job,
     script:
-        "../scripts/world_report.py"
+        "../scripts/reports/world_report.py"

@@ -76,15 +76,15 @@ def _init(options: argparse.Namespace, others: list[str]) -> None:
 
 def _run(options: argparse.Namespace, others: list[str]) -> None:
     """Build the given targets, or else the config's (results/tables.md), with Snakemake."""
-    from placeprobe.cli.workflow import run_workflow
+    from placeprobe.workflow.launch import run_workflow
 
     run_workflow(others, options.preset)
 
 
 def _bench(options: argparse.Namespace, others: list[str]) -> None:
     """Rank models among the references that ship with placeprobe, in results/bench.md."""
-    from placeprobe.cli.workflow import config_layers, run_workflow, split_positionals
     from placeprobe.config import load_config
+    from placeprobe.workflow.launch import config_layers, run_workflow, split_positionals
 
     files, overrides = config_layers(options)
     with warnings.catch_warnings(action="ignore"):  # The run gives them.
@@ -100,7 +100,7 @@ def _bench(options: argparse.Namespace, others: list[str]) -> None:
 def _check(options: argparse.Namespace, others: list[str]) -> None:
     """Validate the config and its files, and say what a run would compute, download and store."""
     from placeprobe.cli.check import check
-    from placeprobe.cli.workflow import config_layers, dry_run
+    from placeprobe.workflow.launch import config_layers, dry_run
 
     print("\n".join(check(dry_run(options.targets, *config_layers(options)))))
 
@@ -109,8 +109,8 @@ def _locate(options: argparse.Namespace, others: list[str]) -> None:
     """Say where a model puts a name, by a probe that did not see it, and what it says of it."""
     from placeprobe.cli.locate import locate
     from placeprobe.cli.saying import Move
-    from placeprobe.cli.workflow import config_layers
     from placeprobe.config import load_config
+    from placeprobe.workflow.launch import config_layers
 
     config = load_config(*config_layers(options))
     move = None

@@ -7,7 +7,6 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from placeprobe.cli.forecast import forecast
-from placeprobe.cli.workflow import DryRun
 from placeprobe.config.models import SOURCES
 from placeprobe.errors import ModelError, reason
 from placeprobe.models.fetch import Origin, why_not_on_hub
@@ -19,16 +18,17 @@ from placeprobe.models.folders import (
     narrows,
     width,
 )
+from placeprobe.pieces.answers import Answers
 from placeprobe.pieces.inputs import Fetch, sizes_of
 from placeprobe.pieces.recipe import Recipe
 from placeprobe.pieces.vectors import Embedding
-from placeprobe.studies.ask.steps.recipes import Answers
 from placeprobe.studies.atlas.steps.recipes import Finetuned
 from placeprobe.studies.steer.steps.recipes import States
 from placeprobe.text import size_text
 from placeprobe.vectors.source import Lookup
 from placeprobe.vectors.static import Static
 from placeprobe.vectors.transformer import Transformer
+from placeprobe.workflow.launch import DryRun
 
 #: In bytes, for the one gensim model that the catalogue has.
 DOWNLOADS = {"word2vec-google-news-300": 1_743_563_840}

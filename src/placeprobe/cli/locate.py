@@ -7,16 +7,16 @@ import pandas as pd
 
 from placeprobe.arrays import Floats
 from placeprobe.cli.saying import Move, moved, said
-from placeprobe.cli.workflow import made
 from placeprobe.config import Config
 from placeprobe.errors import ConfigError, ModelError
 from placeprobe.places import gazetteer
 from placeprobe.places.sphere import distance_km, points_of, to_points
 from placeprobe.probing.probes.probe import Block, Fold
 from placeprobe.probing.tasks.gps_sphere import Sphere
-from placeprobe.studies.common.stages import Stages
 from placeprobe.text import bare, tidy
 from placeprobe.vectors.average import for_places
+from placeprobe.workflow.launch import made
+from placeprobe.workflow.stages import Stages
 
 
 def locate(

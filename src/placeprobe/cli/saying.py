@@ -7,16 +7,14 @@ import numpy as np
 import pandas as pd
 
 from placeprobe.arrays import Floats
-from placeprobe.cli.workflow import made
+from placeprobe.asking.answers import answers_by_form
+from placeprobe.asking.questions import WORDINGS, Question
+from placeprobe.asking.quiz import quiz
 from placeprobe.config import Config
 from placeprobe.errors import CannotPredictWords, ConfigError, ModelError
 from placeprobe.models.fetch import fetch
 from placeprobe.models.prompts import Prompt
 from placeprobe.places import gazetteer
-from placeprobe.studies.ask.quiz import quiz
-from placeprobe.studies.ask.settings import WORDINGS, Question
-from placeprobe.studies.ask.steps.answers import answers_by_form
-from placeprobe.studies.common.stages import Stages
 from placeprobe.studies.steer.grid import SteerGrid
 from placeprobe.studies.steer.settings import DEPTHS
 from placeprobe.studies.steer.steps.edits import position_map
@@ -24,6 +22,8 @@ from placeprobe.studies.steer.steps.recipes import resolve_layer
 from placeprobe.text import bare
 from placeprobe.vectors.model import Model
 from placeprobe.vectors.transformer import Transformer
+from placeprobe.workflow.launch import made
+from placeprobe.workflow.stages import Stages
 
 
 @dataclass(frozen=True)

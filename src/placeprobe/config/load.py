@@ -14,6 +14,7 @@ from pydantic import ValidationError
 
 from placeprobe.config.pins import upgraded
 from placeprobe.config.schema import Config
+from placeprobe.config.studies import config_class
 from placeprobe.config.trust import is_trusting, require_no_code
 from placeprobe.errors import ConfigError
 from placeprobe.files import HOME, PathLike
@@ -48,6 +49,7 @@ def load_config(
     shared: bool = False,
     arguments: Mapping[str, Any] | None = None,
     is_given_received: bool = False,
+    studies: tuple[str, ...] = (),
 ) -> Config:
     """The bundled config.yaml, then the working directory's if `local`, `files`, what a Snakefile
     was `given`, the environment's device, `overrides`, and a library call's `arguments`.
@@ -90,31 +92,34 @@ def load_config(
     if not is_trusted:
         require_no_code(merged, received)
     with explained(origins):
-        return Config.model_validate(_own_keys(merged) if shared else merged)
+        schema = config_class(studies)
+        return schema.model_validate(_own_keys(merged, schema) if shared else merged)
 
 
-def given_to(workflow: Any) -> Callable[[], Config]:
+def given_to(workflow: Any) -> Callable[[tuple[str, ...]], Config]:
     """What loads the config of the Snakefile that Snakemake's `workflow` is parsing."""
     config, command_line = workflow.config, workflow.config_settings
     is_module, shared = not workflow.modifier.is_main_snakefile(), len(workflow.included_stack) > 1
     local = not (is_module and config)
 
-    def load() -> Config:
+    def load(studies: tuple[str, ...]) -> Config:
         # Snakemake's own reading of the files guesses types, and keeps no line numbers.
         if not config or config == command_line.overwrite_config:
-            return load_config(command_line.configfiles, command_line.config, local, shared=shared)
+            return load_config(
+                command_line.configfiles, command_line.config, local, shared=shared, studies=studies
+            )
         # Snakemake has merged the command line into the Snakefile's config, files and all.
         typed = {k: value for k, value in command_line.config.items() if k in ("device", "trust")}
         given = {key: value for key, value in config.items() if key not in typed}
         has_files = bool(command_line.configfiles)
-        return load_config((), typed, local, given, shared, is_given_received=has_files)
+        return load_config((), typed, local, given, shared, has_files, studies)
 
     return load
 
 
-def _own_keys(values: dict[str, Any]) -> dict[str, Any]:
+def _own_keys(values: dict[str, Any], schema: type[Config]) -> dict[str, Any]:
     """A near miss of one of placeprobe's keys stays, to be refused as a typo."""
-    known = list(Config.model_fields)
+    known = list(schema.model_fields)
     others = [key for key in values if not get_close_matches(str(key), known, cutoff=0.8)]
     if others:
         warnings.warn(f"these keys are left to your own rules: {others}.", stacklevel=2)

@@ -5,9 +5,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, field_validator, model_validator
 
+from placeprobe.asking.questions import QuestionSettings
 from placeprobe.config.catalogs import COLUMN_TASKS, PROBES, probe_entry, task_entry
 from placeprobe.config.models import ModelEntry, resolve_model
 from placeprobe.config.pins import Pinned
+from placeprobe.config.strict import StrictSettings
 from placeprobe.errors import ConfigError, suggest
 from placeprobe.places import gazetteer
 from placeprobe.places.columns import Column
@@ -30,13 +32,6 @@ from placeprobe.settings import (
     Text,
     require_known,
 )
-from placeprobe.studies.ask.settings import AskSettings
-from placeprobe.studies.atlas.settings import AtlasSettings
-from placeprobe.studies.bench.settings import BenchSettings
-from placeprobe.studies.languages.settings import LanguageSettings
-from placeprobe.studies.nplm.settings import NplmSettings
-from placeprobe.studies.steer.settings import SteerSettings
-from placeprobe.studies.strict.settings import StrictSettings
 from placeprobe.text import file_stems
 from placeprobe.vectors.model import Model, Reading
 
@@ -72,12 +67,7 @@ class Config(Section):
     task_catalog: dict[str, Annotated[Task, BeforeValidator(task_entry)]] = {}
 
     strict: StrictSettings = StrictSettings()
-    ask: AskSettings = AskSettings()
-    steer: SteerSettings = SteerSettings()
-    bench: BenchSettings = BenchSettings()
-    languages: LanguageSettings = LanguageSettings()
-    nplm: NplmSettings = NplmSettings()
-    atlas: AtlasSettings = AtlasSettings()
+    ask: QuestionSettings = QuestionSettings()
 
     @field_validator("probe_catalog", mode="before")
     @classmethod
@@ -118,7 +108,11 @@ class Config(Section):
             [name for section in sections for name in getattr(section, key, [])]
             for key in ("models", "datasets")
         )
-        datasets.append(self.steer.dataset)
+        datasets += [
+            section.dataset
+            for section in sections
+            if isinstance(getattr(section, "dataset", None), str)
+        ]
         for key, selected in (("model_catalog", models), ("dataset_catalog", datasets)):
             catalog = getattr(self, key)
             defined = [name for name, entry in catalog.items() if entry.source]

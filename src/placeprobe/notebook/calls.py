@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field, PositiveFloat
 
 from placeprobe.arrays import Floats
+from placeprobe.asking.answers import best_answers, prompts_for
 from placeprobe.config.catalogs import PROBES
 from placeprobe.config.load import explained
 from placeprobe.config.schema import PAPER_CONTEXTS, PAPER_LAYERS
@@ -35,7 +36,6 @@ from placeprobe.settings import (
     Text,
     one_of,
 )
-from placeprobe.studies.ask.steps.answers import best_answers, prompts_for
 from placeprobe.vectors.average import distinct
 from placeprobe.vectors.model import Reading
 from placeprobe.vectors.transformer import Transformer

@@ -11,6 +11,7 @@ import pandas as pd
 from placeprobe.arrays import Floats
 from placeprobe.config import Config, load_config
 from placeprobe.config.schema import PAPER_CONTEXTS, PAPER_LAYERS
+from placeprobe.config.strict import StrictSettings
 from placeprobe.errors import ConfigError
 from placeprobe.files import PathLike
 from placeprobe.notebook.arguments import as_model, as_probe, check_vectors, is_in_memory, is_named
@@ -22,13 +23,12 @@ from placeprobe.probing.fit import blocks, fit_block
 from placeprobe.probing.probes.probe import Block, Probe
 from placeprobe.probing.probes.spelling import Spelling
 from placeprobe.probing.protocols import Design
-from placeprobe.studies.common.scores import as_examples, named_predictions
-from placeprobe.studies.common.setting import Setting
-from placeprobe.studies.common.stages import require_columns, why_not
-from placeprobe.studies.strict.settings import StrictSettings
-from placeprobe.studies.strict.summary import Contest, Entry, differences, summary
+from placeprobe.scoring.condition import Setting
+from placeprobe.scoring.fits import as_examples, named_predictions
+from placeprobe.scoring.strict import Contest, Entry, differences, summary
 from placeprobe.vectors.baselines import Constant
 from placeprobe.vectors.model import Model
+from placeprobe.workflow.stages import require_columns, why_not
 
 
 def evaluate(

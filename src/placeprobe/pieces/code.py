@@ -10,13 +10,14 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from placeprobe.checksums import digest
-from placeprobe.files import PACKAGE, read_json, write_text
+from placeprobe.files import HOME, PACKAGE, read_json, write_text
 
 LOCK = PACKAGE / "pieces" / "code.lock"
-#: The packages that can change a piece. "." is the modules that they share.
+#: The packages and scripts that can change a piece. "." stands for the modules that all share.
 LOCKED = (
-    *(".", "pieces", "places", "models", "vectors", "probing"),
+    *(".", "pieces", "places", "models", "vectors", "probing", "asking", "toy"),
     *(f"studies/{path.parent.name}/steps" for path in sorted(PACKAGE.glob("studies/*/steps"))),
+    *(f"workflow/scripts/{path.name}" for path in sorted(HOME.glob("workflow/scripts/[a-z]*.py"))),
 )
 ENTRY_POINTS = ("__init__.py", "__main__.py")
 LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
@@ -32,6 +33,8 @@ def edits(packages: tuple[str, ...]) -> dict[str, str]:
 def package_digest(name: str) -> str:
     if name == ".":
         return code_digest(p for p in PACKAGE.glob("*.py") if p.name not in ENTRY_POINTS)
+    if name.endswith(".py"):
+        return code_digest([HOME / name])
     return code_digest((PACKAGE / name).rglob("*.py"))
 
 

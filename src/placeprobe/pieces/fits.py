@@ -1,8 +1,6 @@
 """Recipes for what is measured on vectors."""
 
-import warnings
-from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar
@@ -11,19 +9,14 @@ import numpy as np
 
 from placeprobe.arrays import Floats, Mask
 from placeprobe.cost import SCIKIT_LEARN, Cost
-from placeprobe.errors import Caution
-from placeprobe.files import write_json
-from placeprobe.memory import TooLarge
 from placeprobe.pieces.inputs import Places
 from placeprobe.pieces.recipe import Needs, Recipe
 from placeprobe.pieces.vectors import VECTOR_CODE, Average, Layers
 from placeprobe.probing.fit import Outcome, TooFewPlaces, fit_block
-from placeprobe.probing.geometry import anchor_curve, distance_correlation
 from placeprobe.probing.probes.probe import Block, Probe, Size
 from placeprobe.probing.probes.ridge import Ridge
-from placeprobe.probing.similarity import similarity
 from placeprobe.probing.splits import Split
-from placeprobe.probing.stored import covered_by, place_vectors, save_fits, save_refits
+from placeprobe.probing.stored import place_vectors
 from placeprobe.probing.tasks.task import Task
 from placeprobe.text import slug
 
@@ -58,29 +51,22 @@ class Analysis(Recipe):
         for layer, stored in self.vectors.arrays():
             yield layer, place_vectors(stored, places, common)
 
-    def measure(self, measurement: Callable[[], dict[str, Any]]) -> None:
-        """Record it, or why there is none."""
-        try:
-            record = measurement()
-        except TooFewPlaces as error:
-            record = {"why": str(error)}
-        write_json(self.path(), record)
+    def mean_vectors(self) -> Floats:
+        """Return one vector for each place [places, width]. A place that does not count has NaN."""
+        return dict(self.by_place())["mean"]
 
 
 class Similarity(Analysis):
-    folder = "similarity"
+    rule, folder = "similarity", "similarity"
 
     @property
     def needs(self) -> Needs:
         return Needs(self.reading() + Cost(4 * self.places.count * self.vectors.shape[2], 1))
 
-    def make(self) -> None:
-        self.measure(lambda: similarity(dict(self.by_place())["mean"], self.places.table()))
-
 
 @dataclass(frozen=True)
 class Geometry(Analysis):
-    folder = "geometry"
+    rule, folder = "geometry", "geometry"
 
     alphas: list[float]
     folds: int
@@ -92,21 +78,12 @@ class Geometry(Analysis):
         size = Size(self.places.count, self.vectors.shape[2], 1, 3, 3 * self.folds)
         return Needs(self.reading() + SCIKIT_LEARN + Ridge(alphas=self.alphas).cost_of(size))
 
-    def make(self) -> None:
-        vectors, places = dict(self.by_place())["mean"], self.places.table()
-
-        def both() -> dict[str, Any]:
-            curve = anchor_curve(vectors, places, self.alphas, self.folds, self.seed)
-            return distance_correlation(vectors, places, self.seed) | {"curve": curve}
-
-        self.measure(both)
-
 
 @dataclass(frozen=True)
 class Fit(Analysis):
     """A probe on a block of permutations. Permutation 0 is the real task."""
 
-    folder, suffixes = "probes", (".parquet", ".json")
+    rule, folder, suffixes = "probe", "probes", (".parquet", ".json")
 
     task: Task
     split: Split
@@ -152,55 +129,30 @@ class Fit(Analysis):
         settings.update(changes, permutations=[0])
         return kind(**settings)
 
-    def make(self) -> None:
-        dataset = self.places.dataset()
-        block = Block(self.seed, self.permutations, self.task.classifies, self.device)
-        try:
-            outcomes = {
-                layer: fit_block(vectors, dataset, self.task, self.split, self.probe, block)
-                for layer, vectors in self.by_place()
-            }
-            why = None
-        except (TooFewPlaces, TooLarge) as error:
-            outcomes, why = {"mean": Outcome.empty()}, str(error)
-            if isinstance(error, TooLarge):
-                why += " The next run tries again."
-            warnings.warn(f"{self.name} is not measured. {why}", Caution, stacklevel=1)
-        save_fits(outcomes, self.device, why, self.path(), self.path(".parquet"))
-
 
 class Refit(Fit):
     """The real task again, trained and tested within each of some subsets of the places."""
 
-    @abstractmethod
-    def subsets(self, covered: Mask) -> dict[str, Mask]:
-        """By their labels, given the places that have a vector."""
-
-    def make(self) -> None:
-        dataset, vectors = self.places.dataset(), dict(self.by_place())["mean"]
+    def fit_within(self, subsets: dict[str, Mask]) -> dict[str, Outcome]:
+        """Fit the probe to each subset. One that has too few places gets no outcome."""
+        dataset, vectors, outcomes = self.places.dataset(), self.mean_vectors(), {}
         block = Block(self.seed, [0], self.task.classifies, self.device)
-        subsets, outcomes = self.subsets(np.all(np.isfinite(vectors), axis=1)), {}
         for label, subset in subsets.items():
             within = np.where(subset[:, None], vectors, np.nan)
             with suppress(TooFewPlaces):  # The reports show that nothing was measured there.
                 outcomes[label] = fit_block(
                     within, dataset, self.task, self.split, self.probe, block
                 )
-        save_refits(outcomes, list(subsets), self.path(), self.path(".parquet"))
+        return outcomes
 
 
 @dataclass(frozen=True)
 class Rematch(Refit):
     """On the places of each rival that lacks some of this model's, labelled by its digest."""
 
-    folder = "rematches"
+    rule, folder = "rematch", "rematches"
 
     rivals: list[Average]
-
-    def subsets(self, covered: Mask) -> dict[str, Mask]:
-        places = self.places.table()
-        theirs = {rival.digest: covered_by(rival.path(), places) for rival in self.rivals}
-        return {label: subset for label, subset in theirs.items() if (covered & ~subset).any()}
 
 
 @dataclass(frozen=True)

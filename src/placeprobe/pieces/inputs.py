@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
@@ -12,10 +12,8 @@ import pandas as pd
 
 from placeprobe.checksums import checksum, digest, file_state
 from placeprobe.cost import Cost
-from placeprobe.errors import ConfigError, ModelError, say
-from placeprobe.files import write_json
+from placeprobe.errors import ConfigError, ModelError
 from placeprobe.models.fetch import (
-    Files,
     Origin,
     cached_folder,
     fetch,
@@ -47,7 +45,7 @@ S = TypeVar("S", bound=Source)
 class Places(Recipe):
     """A dataset as it was read and checked. Its content stands for the code that read it."""
 
-    folder, suffixes = "places", (".parquet", ".json")
+    rule, folder, suffixes = "places", "places", (".parquet", ".json")
 
     fingerprint: str
     entry: DatasetEntry = field(compare=False)
@@ -64,11 +62,6 @@ class Places(Recipe):
         source = Path(str(self.entry.source)).expanduser()
         size = source.stat().st_size if source.is_file() else 0
         return Needs(Cost(max(700e6, 20 * size, 3000 * self.count), size / 3e6))
-
-    def make(self) -> None:
-        dataset = self.entry.read(self.columns)
-        require_unchanged(self.entry.source, self.fingerprint, dataset.fingerprint())
-        dataset.save(self.path(".parquet"), self.path())
 
     def dataset(self) -> Dataset:
         return Dataset.load(self.path(".parquet"), self.path())
@@ -102,7 +95,7 @@ class Weights(Recipe):
 class Fetch(Weights):
     """A model's files, checked. A local model is known by its content, wherever it lies."""
 
-    folder = "models"
+    rule, folder = "fetch", "models"
 
     remote: Origin | None
     content: str | None
@@ -154,19 +147,13 @@ class Fetch(Weights):
         found = {"revision": record["revision"], "base_revision": self.base_revision(record)}
         return {key: commit for key, commit in found.items() if commit}
 
-    def make(self) -> None:
-        with self._unchanged():
-            files = fetch(self.origin)
-        self._require_layers(files)
-        write_json(self.path(), asdict(files))
-
     def check_offline(self) -> None:
         if self.origin.local:
-            self._require_layers(fetch(self.origin, offline=True))
+            files = fetch(self.origin, offline=True)
+            self.require_layers(files.layers, files.narrows)
         elif self.is_whole():
             record = self.record()
-            if record.get("layers"):
-                self.require_layers(record["layers"], record.get("narrows", False))
+            self.require_layers(record.get("layers"), record.get("narrows", False))
 
     def sizes(self) -> Sizes:
         if self.origin.local:
@@ -197,11 +184,11 @@ class Fetch(Weights):
     def reading(self, source: S, step: int | None = None) -> Iterator[tuple[S, str]]:
         if base := self.base_revision(self.record()):
             source = source.model_copy(update={"base_revision": base})
-        with self._unchanged():
+        with self.unchanged():
             yield source, self.location(step)
 
     @contextmanager
-    def _unchanged(self) -> Iterator[None]:
+    def unchanged(self) -> Iterator[None]:
         """A local model must be the planned one from the start of the block to its end.
 
         Its weights are mapped and read as they are needed, while a training loop may rewrite them.
@@ -228,13 +215,10 @@ class Fetch(Weights):
         revision = self.record().get("revision") if self.is_whole() else None
         return cached_folder(origin.source, revision or origin.revision)
 
-    def _require_layers(self, files: Files) -> None:
-        if files.layers:
-            self.require_layers(files.layers, files.narrows)
-
-    def require_layers(self, count: int, narrows: bool) -> None:
+    def require_layers(self, count: int | None, narrows: bool) -> None:
         try:
-            resolve_layers(self.layers, count, self.origin.source, narrows)
+            if count:
+                resolve_layers(self.layers, count, self.origin.source, narrows)
         except ConfigError:
             if not self.fixed_by:
                 raise
@@ -249,16 +233,7 @@ class Fetch(Weights):
 class Availability(Fetch):
     """Whether an optional model can be fetched."""
 
-    folder = "availability"
-
-    def make(self) -> None:
-        why = None
-        try:
-            fetch(self.origin)
-        except ModelError as error:
-            why = str(error)
-            say(f"going on without an optional model, which the next run tries again: {why}")
-        write_json(self.path(), {"error": why})
+    rule, folder = "try_fetch", "availability"
 
     def has_failed(self) -> bool:
         """A local model that is still absent needs no attempt: planning sees when it appears."""

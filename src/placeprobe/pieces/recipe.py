@@ -55,7 +55,9 @@ class Recipe(ABC):
     One that is not compared cannot change the result. Neither it nor a None is digested.
     """
 
+    #: The folder under results/pieces, and the rule that makes the piece. Its script has its name.
     folder: ClassVar[str]
+    rule: ClassVar[str]
     suffixes: ClassVar[tuple[str, ...]] = (".json",)
     #: Raised whenever the same settings come to give other numbers.
     version: ClassVar[int] = 1
@@ -82,13 +84,17 @@ class Recipe(ABC):
     def require_room(self) -> None:  # noqa: B027
         """Refuse settings that cannot fit in this machine's memory."""
 
-    @abstractmethod
-    def make(self) -> None:
-        """Write a file for each suffix."""
+    @property
+    def edited_code(self) -> dict[str, Any]:
+        """The digests of the code that can change the piece and that differs from the lock."""
+        if own := own_code(type(self)):  # The recipe belongs to a study outside placeprobe.
+            return edits(self.packages) | {"own": own}
+        script = [f"workflow/scripts/{self.rule}.py"] if self.packages else []
+        return edits((*self.packages, *script))
 
     @cached_property
     def digest(self) -> str:
-        code = edits(self.packages)
+        code = self.edited_code
         return digest([self.folder, self.name, self.version, code, plain(_compared(self))])[:12]
 
     @cached_property

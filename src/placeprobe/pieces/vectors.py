@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -10,15 +10,13 @@ import numpy as np
 
 from placeprobe.arrays import Floats
 from placeprobe.cost import SCIKIT_LEARN, Cost
-from placeprobe.files import write_array, write_json
 from placeprobe.models.fetch import may_be_recurrent
 from placeprobe.models.spans import opens
 from placeprobe.pieces.inputs import Fetch, Weights
 from placeprobe.pieces.recipe import Needs, Recipe
 from placeprobe.text import slug
-from placeprobe.vectors.average import Shards, average, count_layers, merge_facts
+from placeprobe.vectors.average import Shards, average, count_layers
 from placeprobe.vectors.source import Source
-from placeprobe.vectors.store import reduced, store_encoding
 from placeprobe.vectors.transformer import Transformer
 
 VECTOR_CODE = (".", "pieces", "models", "vectors")
@@ -28,7 +26,7 @@ VECTOR_CODE = (".", "pieces", "models", "vectors")
 class Embedding(Recipe):
     """The layers' vectors for a shard of names in one context."""
 
-    folder, suffixes = "vectors", (".npy", ".json")
+    rule, folder, suffixes = "embed", "vectors", (".npy", ".json")
 
     source: Source
     weights: Weights | None
@@ -95,15 +93,6 @@ class Embedding(Recipe):
     def _letters(self) -> int:
         return len(" ".join(self.names).encode())
 
-    def make(self) -> None:
-        dtype = self.source.store if isinstance(self.source, Transformer) else "float32"
-        count, files = len(self.names), (self.path(".npy"), self.path())
-        reading = self.weights.reading(self.source, self.step) if self.weights else None
-        with reading or nullcontext((self.source, "")) as (source, path):
-            for each in source.encode(path, self.names, [self.context], self.pooling, self.device):
-                each.batches = reduced(each.batches, self.kept, dtype)
-                store_encoding(each, count, self.subject, *files)
-
 
 @dataclass(frozen=True)
 class Layers:
@@ -140,7 +129,7 @@ class Layers:
 class Average(Recipe):
     """One vector for each distinct name of a dataset."""
 
-    folder, suffixes, packages = "averages", (".npy", ".json"), VECTOR_CODE
+    rule, folder, suffixes, packages = "average", "averages", (".npy", ".json"), VECTOR_CODE
 
     states: Layers
     layers: list[int]
@@ -165,13 +154,6 @@ class Average(Recipe):
     @property
     def needs(self) -> Needs:
         return Needs(self.states.averaging(len(self.layers)), disk=4 * math.prod(self.shape))
-
-    def make(self) -> None:
-        paths, is_reduced = self.states.paths(), self.states.embeddings[0][0].kept
-        layers = range(count_layers(paths)) if is_reduced else self.layers
-        vectors = average(paths, layers, self.subject)
-        write_array(self.path(".npy"), vectors)
-        write_json(self.path(), merge_facts(self.states.paths(".json"), vectors))
 
     def arrays(self) -> Iterator[tuple[str, Floats]]:
         yield "mean", np.load(self.path(".npy"))

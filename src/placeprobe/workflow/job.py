@@ -22,7 +22,7 @@ from filelock import FileLock
 
 from placeprobe.checksums import checksums, digest
 from placeprobe.errors import Caution, PlaceprobeError, explain, say
-from placeprobe.files import HOME, PINNED, STATE
+from placeprobe.files import PINNED, STATE
 from placeprobe.memory import peak_memory
 from placeprobe.pieces import code
 from placeprobe.pieces.recipe import Recipe, recipes_in, require_unchanged
@@ -51,20 +51,20 @@ def _unpack(folders: list[str], value: bytes) -> Any:
     return pickle.loads(value)
 
 
-def make_script(folder: Path) -> str:
-    """A copy of scripts/make.py with no age, or Snakemake would remake all after an install."""
-    copy = shutil.copyfile(HOME / "workflow" / "scripts" / "make.py", folder / "make.py")
-    os.utime(copy, (0, 0))
-    return str(copy)
+@contextmanager
+def making(snakemake: Any) -> Iterator[Any]:
+    """Surround a job that makes a piece, and give it the piece's recipe.
 
-
-def make(recipe: Recipe) -> None:
-    """Make a piece from whole pieces, with the code that its path was planned for."""
-    _require_whole(recipe.reads)
-    _require_planned_code(recipe)
-    recipe.make()
-    _require_planned_code(recipe)  # Some of it was imported on the way.
-    recipe.seal()
+    Each named input of the rule is the field of that name in the recipe. The inputs are checked
+    against their checksums first, and the outputs get theirs when the block ends without an error.
+    """
+    with job(snakemake):
+        recipe = snakemake.params.recipe
+        _require_whole(recipe.reads)
+        _require_planned_code(recipe)
+        yield recipe
+        _require_planned_code(recipe)  # Some of the code was imported on the way.
+        recipe.seal()
 
 
 @contextmanager

@@ -11,17 +11,17 @@ from placeprobe.errors import ConfigError, PlaceprobeError, plain_messages, say,
 from placeprobe.files import ENVIRONMENT, PACKAGE, PINNED, require_writable
 from placeprobe.memory import usable_memory
 from placeprobe.pieces.recipe import PIECES, Recipe, all_recipes, recipes_in
-from placeprobe.studies.common.grid import Grid
-from placeprobe.studies.common.pinning import Pins
-from placeprobe.studies.common.stages import Stages
 from placeprobe.workflow import runs, snakemake_internals
+from placeprobe.workflow.grid import Grid
 from placeprobe.workflow.job import WithImportPaths
 from placeprobe.workflow.machine import require_plain_python
+from placeprobe.workflow.migrate import OldPieces
+from placeprobe.workflow.pinning import Pins
 from placeprobe.workflow.public_files import CHANGED, is_job_log, publish_text, set_aside
+from placeprobe.workflow.stages import Stages
 from placeprobe.workflow.stamps import existing
 from placeprobe.workflow.started import record_started
 from placeprobe.workflow.targets import Input, Targets
-from placeprobe.workflow.version1 import OldPieces
 
 #: The share of the machine's memory that the jobs of a local run may ask for together.
 MEMORY_SHARE = 0.75
@@ -57,10 +57,13 @@ class Plan:
     def stages(self) -> Stages:
         snakemake_internals.after_planning(self.workflow, self._after_planning)
         snakemake_internals.rerun_unfinished_jobs(self.workflow)
+        snakemake_internals.ignore_age_of_piece_scripts()
         for rule in self.workflow.rules:
             if "digest" in rule.wildcard_names and "gpu_model" in rule.resources:
                 snakemake_internals.drop_gpu_model_of_cpu_jobs(rule, self.gpu)
-        return Stages(self.load_config())
+        packages = (study.grid.__module__.rpartition(".")[0] for study in self.studies.values())
+        outside = tuple(name for name in packages if name.partition(".")[0] != "placeprobe")
+        return Stages(self.load_config(outside))
 
     @cached_property
     def run(self) -> runs.LiveRun | None:
@@ -217,6 +220,11 @@ class Plan:
 
     def recipe_for_job(self, wildcards: Any) -> WithImportPaths:
         return WithImportPaths(self.recipe(wildcards))
+
+    @property
+    def resources(self) -> dict[str, Callable[..., int]]:
+        """What a job that makes a piece asks of the scheduler."""
+        return {"mem_mb": self.mem_mb, "runtime": self.runtime, "gpu": self.gpu}
 
     def mem_mb(self, wildcards: Any, attempt: int) -> int:
         return self.recipe(wildcards).needs.mem_mb * attempt

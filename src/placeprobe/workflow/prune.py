@@ -10,7 +10,7 @@ from placeprobe.checksums import checksum
 from placeprobe.errors import PlaceprobeError, plain_messages, say
 from placeprobe.pieces.recipe import PIECES, read_seal
 from placeprobe.text import size_text, slug
-from placeprobe.workflow import version1
+from placeprobe.workflow import migrate
 from placeprobe.workflow.plan import Plan
 from placeprobe.workflow.public_files import is_job_log
 from placeprobe.workflow.runs import digests_in_use
@@ -36,7 +36,7 @@ class Pruning:
     def unused(self) -> dict[str, list[Path]]:
         """The files to delete, by piece, with those that killed jobs left half written."""
         busy = digests_in_use(self.own_run)
-        unused = {str(path): [path] for path in version1.manifests()}
+        unused = {str(path): [path] for path in migrate.manifests()}
         for key, files in _files_by_piece().items():
             digest, model = key.rpartition(".")[2], re.split("[/.]", key)[1]
             if digest in busy:
@@ -113,4 +113,4 @@ def _as_written(key: str, files: dict[Path, str]) -> list[Path]:
         # A later run needs the checksums to see that what stays was edited.
         return [*unchanged, *timestamps, *logs, *([] if has_edits else [seal])]
     has_begun = logs and f"{PIECES}/{key}".encode() in log.read_bytes()
-    return [*outputs, *logs] if has_begun or version1.is_piece(key) else []
+    return [*outputs, *logs] if has_begun or migrate.is_piece(key) else []

@@ -5,7 +5,8 @@ the releases of Snakemake on which those have been run.
 """
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -32,6 +33,25 @@ def forget_listed_files(workflow: Any) -> None:
 def rerun_unfinished_jobs(workflow: Any) -> None:
     """Do as --rerun-incomplete does. A user's own Snakefile has no profile that would set it."""
     workflow.dag_settings.force_incomplete = True
+
+
+@cache
+def ignore_age_of_piece_scripts() -> None:
+    """Keep a piece whose script is newer than it, as every script is after an install.
+
+    By default Snakemake would run such a job again. An edit to a script still reruns its jobs,
+    because it changes the digest in their paths.
+    """
+    from snakemake.jobs import Job
+
+    older_outputs = Job.outputs_older_than_script_or_notebook
+
+    async def older_outputs_of_other_jobs(job: Any) -> AsyncIterator[str]:
+        if "digest" not in job.rule.wildcard_names:
+            async for output in older_outputs(job):
+                yield output
+
+    Job.outputs_older_than_script_or_notebook = older_outputs_of_other_jobs
 
 
 def remove_locks(workflow: Any) -> None:

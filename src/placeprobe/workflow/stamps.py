@@ -10,7 +10,7 @@ from placeprobe.checksums import changed, checksum, checksums, digest
 from placeprobe.files import HOME, PACKAGE, read_json, write_json
 
 if TYPE_CHECKING:
-    from placeprobe.studies.common.pinning import Pins
+    from placeprobe.workflow.pinning import Pins
 
 STAMPS = Path("results/stamps")
 
@@ -80,7 +80,11 @@ def existing(patterns: list[str]) -> list[str]:
 def all_code() -> str:
     """Reports are cheap, so a change to any file of the package rebuilds them."""
     own = [p for p in PACKAGE.rglob("*") if "bundle" not in p.relative_to(PACKAGE).parts]
-    files = [*sorted(own), *sorted(HOME.glob("workflow/scripts/*")), *sorted(HOME.glob("data/*"))]
+    files = [
+        *sorted(own),
+        *sorted(HOME.glob("workflow/scripts/**/*")),
+        *sorted(HOME.glob("data/*")),
+    ]
     kinds = (".py", ".html", ".css", ".js", ".csv", ".json")
     return digest([checksum(path) for path in files if path.suffix in kinds and path.is_file()])
 

@@ -8,7 +8,7 @@ from filelock import FileLock
 from placeprobe.config import Config
 from placeprobe.files import read_json, write_json
 from placeprobe.pieces.recipe import PIECES
-from placeprobe.studies.common.grid import Grid
+from placeprobe.workflow.grid import Grid
 from placeprobe.workflow.public_files import PUBLISH_LOCK
 from placeprobe.workflow.stamps import STAMPS, existing
 from placeprobe.workflow.targets import Targets

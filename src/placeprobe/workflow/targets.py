@@ -11,8 +11,8 @@ from placeprobe.errors import PlaceprobeError, plain_messages, say
 from placeprobe.pieces.fits import Fit
 from placeprobe.pieces.inputs import Availability
 from placeprobe.pieces.recipe import Needs, all_recipes, plain
-from placeprobe.studies.common.grid import Grid
 from placeprobe.workflow import snakemake_internals
+from placeprobe.workflow.grid import Grid
 from placeprobe.workflow.job import WithImportPaths
 from placeprobe.workflow.stamps import PlannedStudy, Stamp, existing, main_report
 

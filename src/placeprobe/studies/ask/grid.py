@@ -6,17 +6,17 @@ from functools import cache
 import pandas as pd
 
 from placeprobe.arrays import slices
+from placeprobe.asking.questions import Question
+from placeprobe.asking.quiz import Quiz, lacks, quiz
 from placeprobe.errors import ConfigError, suggest
+from placeprobe.pieces.answers import Answers, SpeltAnswers
 from placeprobe.pieces.fits import Fit
 from placeprobe.pieces.vectors import Average
 from placeprobe.probing.protocols import STRICT_TASKS, Design
 from placeprobe.probing.splits import Split
-from placeprobe.studies.ask.quiz import Quiz, lacks, quiz
-from placeprobe.studies.ask.settings import Question
-from placeprobe.studies.ask.speakers import SpeakerGrid, Speakers
-from placeprobe.studies.ask.steps.recipes import Answers, SpeltAnswers
-from placeprobe.studies.common.study import Cell, LeftOut, PlaceSet
+from placeprobe.scoring.study import Cell, LeftOut, PlaceSet
 from placeprobe.vectors.average import distinct
+from placeprobe.workflow.asking import SpeakerGrid, Speakers
 
 #: Asking about a name takes about as long as embedding so many.
 EMBEDDINGS_PER_QUESTION = 8
@@ -72,13 +72,19 @@ class AskGrid(SpeakerGrid):
 
     def left_out(self, dataset: str) -> list[LeftOut]:
         ask, places = self.config.ask, self.stages.dataset(dataset).places
-        reasons = {name: lacks(name, ask.question(name), places) for name in ask.chosen}
+        reasons = {
+            name: lacks(name, ask.question(name), places) for name in ask.questions or ask.known
+        }
         return [LeftOut(dataset, name, why) for name, why in reasons.items() if why]
 
     @cache
     def questions(self, dataset: str) -> list[str]:
         left_out = [each.task for each in self.left_out(dataset)]
-        return [name for name in self.config.ask.chosen if name not in left_out]
+        return [
+            name
+            for name in self.config.ask.questions or self.config.ask.known
+            if name not in left_out
+        ]
 
     @cache
     def quiz(self, dataset: str, question: str) -> Quiz:

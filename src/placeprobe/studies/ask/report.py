@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 
 from placeprobe.files import PathLike
-from placeprobe.reporting import figures, maps
+from placeprobe.reporting import figures, maps, sections
+from placeprobe.reporting.breakdowns import by_group, group_table, groupings, groups_by
 from placeprobe.reporting.document import Block, Heading, Image, Table
-from placeprobe.reporting.formats import NOTHING
-from placeprobe.reporting.uncertainty import Estimate
+from placeprobe.scoring.bootstrap import Estimate
+from placeprobe.scoring.formats import NOTHING
 from placeprobe.studies.ask.grid import Ask
 from placeprobe.studies.ask.results import BASELINES, KEYS, MEAN, NAMELESS, Marks, crossed
-from placeprobe.studies.common import sections
-from placeprobe.studies.common.breakdowns import by_group, group_table, groupings, groups_by
 
 #: The last are drawn on top.
 CROSS = {

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from placeprobe.asking.quiz import Quiz
 from placeprobe.pieces.fits import Fit
 from placeprobe.places.sphere import points_of, to_points
-from placeprobe.reporting.uncertainty import Bootstrap, Estimate
+from placeprobe.scoring.bootstrap import Bootstrap, Estimate
 from placeprobe.studies.ask.grid import Ask, Asking, Topic
-from placeprobe.studies.ask.quiz import Quiz
 
 MEAN = "mean"
 BASELINES = {"most-common": "The most common answer", "spelling": "A classifier of spelling"}

@@ -4,66 +4,16 @@ from typing import Self
 
 from pydantic import model_validator
 
-from placeprobe.settings import KeyProblem, Section, Some, Template, Text, require_known
-
-WORDINGS = {
-    "country": [
-        "{name} is a city in {answer}.",
-        "The city of {name} is located in {answer}.",
-        "She was born in {name}, {answer}.",
-    ],
-    "continent": [
-        "{name} is a country in {answer}.",
-        "{name} is located in {answer}.",
-        "{name} belongs to the continent of {answer}.",
-    ],
-    "capital": [
-        "The capital of {name} is {answer}.",
-        "{name} has its capital in {answer}.",
-        "The government of {name} is based in {answer}.",
-    ],
-    "neighbours": [
-        "{name} shares a border with {answer}.",
-        "One of the neighbors of {name} is {answer}.",
-        "They crossed the border from {name} into {answer}.",
-    ],
-}
+from placeprobe.asking.questions import QuestionSettings
+from placeprobe.settings import Some, Text, require_known
 
 
-class Question(Section):
-    column: Text | None = None
-    templates: Some[Template] | None = None
-    forms: dict[Text, Some[Text]] = {}
-
-
-class AskSettings(Section):
+class AskSettings(QuestionSettings):
     models: Some[Text] = ["bert", "gpt2"]
     datasets: Some[Text] = ["large-cities", "countries"]
     questions: Some[Text] | None = None
-    question_catalog: dict[Text, Question] = {}
 
     @model_validator(mode="after")
-    def _questions_are_whole(self) -> Self:
+    def _questions_are_known(self) -> Self:
         require_known(self.questions or (), self.known, "questions")
-        for name, question in self.question_catalog.items():
-            if name in WORDINGS and question.column:
-                problem = "a built-in question has this name. Choose another, or drop `column`."
-                raise KeyProblem(problem, "question_catalog", name)
-            if name not in WORDINGS and not (question.column and question.templates):
-                problem = "a new question needs `column` and `templates`. Add them."
-                raise KeyProblem(problem, "question_catalog", name)
         return self
-
-    @property
-    def known(self) -> list[str]:
-        return list(WORDINGS | self.question_catalog)
-
-    @property
-    def chosen(self) -> list[str]:
-        return self.questions or self.known
-
-    def question(self, name: str) -> Question:
-        return self.question_catalog.get(name, Question())
-
-    def templates(self, name: str) -> list[str]:
-        return self.question(name).templates or WORDINGS[name]

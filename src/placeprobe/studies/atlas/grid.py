@@ -7,6 +7,7 @@ from placeprobe.checksums import digest
 from placeprobe.errors import ConfigError
 from placeprobe.pieces.vectors import Average
 from placeprobe.probing.protocols import STRICT_TASKS, Design
+from placeprobe.scoring.study import LeftOut, PlaceSet, Trial
 from placeprobe.studies.atlas.steps.recipes import (
     Corpus,
     Drift,
@@ -15,12 +16,11 @@ from placeprobe.studies.atlas.steps.recipes import (
     Trained,
     WithinGroups,
 )
-from placeprobe.studies.common.grid import Grid, under_key
-from placeprobe.studies.common.study import LeftOut, PlaceSet, Trial
-from placeprobe.studies.nplm.steps.corpus import read_text
+from placeprobe.toy.corpus import read_text
 from placeprobe.vectors.model import Model
 from placeprobe.vectors.static import Static
 from placeprobe.vectors.transformer import Transformer
+from placeprobe.workflow.grid import Grid, under_key
 
 CORPORA = ("real", "shuffled")
 TOY = Model("nplm", "Toy model", Static(separator="_"))

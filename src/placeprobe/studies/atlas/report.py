@@ -7,14 +7,14 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from placeprobe.files import PathLike
+from placeprobe.reporting import sections
 from placeprobe.reporting.document import Block, Heading, Image, Table
 from placeprobe.reporting.figures import save
-from placeprobe.reporting.formats import number
-from placeprobe.reporting.uncertainty import significant
+from placeprobe.scoring.bootstrap import significant
+from placeprobe.scoring.formats import number
 from placeprobe.studies.atlas import figures
 from placeprobe.studies.atlas.grid import CORPORA, Move
 from placeprobe.studies.atlas.results import AtlasResults, Curve
-from placeprobe.studies.common import sections
 from placeprobe.vectors.average import distinct
 
 NEIGHBOURS = 8

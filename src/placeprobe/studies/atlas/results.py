@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from placeprobe.arrays import Mask
+from placeprobe.scoring.condition import Setting
+from placeprobe.scoring.fits import SCORE_COLUMNS, labels_of, read_examples
 from placeprobe.studies.atlas.grid import Atlas, Moment
 from placeprobe.studies.atlas.steps.recipes import GROUPS, Corpus
-from placeprobe.studies.common.scores import SCORE_COLUMNS, labels_of, read_examples
-from placeprobe.studies.common.setting import Setting
 from placeprobe.vectors.model import told_apart
 
 COLUMNS = [*SCORE_COLUMNS, "split", "layer", "corpus", "step", "group"]

@@ -15,7 +15,7 @@ from pydantic import (
 
 from placeprobe.errors import ConfigError, suggest
 from placeprobe.settings import Choices, KeyProblem, Section, Seed, Some, Text, one_of
-from placeprobe.studies.nplm.settings import ToyModel
+from placeprobe.toy.settings import ToyModel
 
 
 def _from_zero(steps: list[int]) -> list[int]:

@@ -12,12 +12,12 @@ from placeprobe.studies.ask.grid import AskGrid, Asking, Topic
 from placeprobe.studies.bench import suite
 from placeprobe.studies.bench.result import SUFFIX, Given, references, require_plain, result_stem
 from placeprobe.studies.bench.steps.recipes import Parameters
-from placeprobe.studies.common.grid import Grid, under_key
-from placeprobe.studies.common.stages import Stages
 from placeprobe.studies.strict.grid import StrictGrid
 from placeprobe.text import file_stems
 from placeprobe.vectors.model import Model
 from placeprobe.vectors.transformer import Transformer
+from placeprobe.workflow.grid import Grid, under_key
+from placeprobe.workflow.stages import Stages
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from placeprobe.places.dataset import Dataset
-from placeprobe.reporting.uncertainty import Estimate
+from placeprobe.scoring.bootstrap import Estimate
+from placeprobe.scoring.strict import Contest, Entry, differences
 from placeprobe.studies.bench import suite
 from placeprobe.studies.bench.result import Result
-from placeprobe.studies.strict.summary import Contest, Entry, differences
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from pathlib import Path
 from placeprobe.files import PathLike, write_text
 from placeprobe.reporting import figures
 from placeprobe.reporting.document import Block, Heading, Image, Table
-from placeprobe.reporting.formats import NOTHING
 from placeprobe.reporting.markup import latex
+from placeprobe.scoring.formats import NOTHING
 from placeprobe.studies.bench import suite
 from placeprobe.studies.bench.figures import scaling, training
 from placeprobe.studies.bench.grid import Bench

@@ -4,17 +4,17 @@ import numpy as np
 import pandas as pd
 
 from placeprobe import __version__
+from placeprobe.asking.questions import Question
+from placeprobe.asking.quiz import quiz
 from placeprobe.errors import ModelError
 from placeprobe.pieces.code import LOCKED, edits
 from placeprobe.pieces.fits import Fit
 from placeprobe.places.dataset import Dataset
-from placeprobe.studies.ask.quiz import quiz
+from placeprobe.scoring.fits import as_examples
 from placeprobe.studies.ask.results import read_answers
-from placeprobe.studies.ask.settings import Question
 from placeprobe.studies.bench import suite
 from placeprobe.studies.bench.grid import Bench, ModelPieces, notes_on
 from placeprobe.studies.bench.result import Result
-from placeprobe.studies.common.scores import as_examples
 
 
 def result_of(study: Bench, run: ModelPieces) -> Result:

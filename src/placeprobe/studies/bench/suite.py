@@ -13,7 +13,7 @@ from placeprobe.probing.protocols import STRICT_TASKS, Design
 from placeprobe.probing.splits import Split
 from placeprobe.probing.tasks.column import Class
 from placeprobe.probing.tasks.task import Task
-from placeprobe.studies.common.setting import Setting
+from placeprobe.scoring.condition import Setting
 
 VERSION = 1
 #: The digest of its three tables.

@@ -13,13 +13,13 @@ from placeprobe.probing.probes.probe import Probe
 from placeprobe.probing.probes.spelling import Spelling
 from placeprobe.probing.protocols import STRICT_TASKS, Design
 from placeprobe.probing.splits import FEWEST
-from placeprobe.studies.common.coverage import is_small_file, shortfall
-from placeprobe.studies.common.grid import ProtocolGrid, under_key
-from placeprobe.studies.common.study import ComparedModel, LeftOut, PlaceSet
+from placeprobe.scoring.study import ComparedModel, LeftOut, PlaceSet
 from placeprobe.studies.languages.names import Names, names_of
 from placeprobe.studies.languages.settings import normal
 from placeprobe.studies.languages.steps.recipes import Spoken, Transfer
 from placeprobe.studies.languages.steps.transfer import shared_names
+from placeprobe.workflow.coverage import is_small_file, shortfall
+from placeprobe.workflow.grid import ProtocolGrid, under_key
 
 #: The baselines, by the probe that is all there is to each.
 BASELINES: dict[str, Probe] = {"spelling": Spelling(), "constant": TrainingMean()}

@@ -9,9 +9,9 @@ from placeprobe.errors import ConfigError
 from placeprobe.places import gazetteer
 from placeprobe.places.columns import Column, parsed
 from placeprobe.places.values import clean_name, warn_of_ids
-from placeprobe.studies.common.stages import Stages
 from placeprobe.studies.languages.settings import CODE, normal
 from placeprobe.text import bare
+from placeprobe.workflow.stages import Stages
 
 #: As in name_de, NAME_DE or OpenStreetMap's name:de.
 HEADER = re.compile(f"name[-_:. ]({CODE})", re.IGNORECASE)

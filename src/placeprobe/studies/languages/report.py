@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import compress, permutations, product
 
+from placeprobe.reporting import sections
 from placeprobe.reporting.document import Block, Heading, Table
-from placeprobe.reporting.formats import NOTHING, number
-from placeprobe.reporting.uncertainty import Estimate, significant
-from placeprobe.studies.common import sections
+from placeprobe.scoring.bootstrap import Estimate, significant
+from placeprobe.scoring.formats import NOTHING, number
 from placeprobe.studies.languages.grid import Languages
 from placeprobe.studies.languages.results import Contest
 

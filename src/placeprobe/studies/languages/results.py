@@ -10,8 +10,8 @@ import pandas as pd
 from placeprobe.arrays import Floats, Mask
 from placeprobe.places.gazetteer import countries_speaking
 from placeprobe.probing.splits import FEWEST
-from placeprobe.reporting.uncertainty import Bootstrap, Estimate
-from placeprobe.studies.common.setting import Setting
+from placeprobe.scoring.bootstrap import Bootstrap, Estimate
+from placeprobe.scoring.condition import Setting
 from placeprobe.studies.languages.grid import BASELINES, Crossing, Languages
 from placeprobe.studies.languages.settings import normal
 

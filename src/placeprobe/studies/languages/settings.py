@@ -25,7 +25,7 @@ def _is_code(code: str) -> str:
 Code = Annotated[str, AfterValidator(_is_code)]
 
 
-class LanguageSettings(Section):
+class LanguagesSettings(Section):
     models: Some[Text] = ["google-bert/bert-base-multilingual-cased"]
     datasets: Some[Text] = ["countries", "provinces"]
     codes: Some[Code] = ["en", "de", "ru", "zh"]

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from placeprobe.errors import ConfigError, PlaceprobeError
-from placeprobe.studies.common.grid import Grid
 from placeprobe.studies.nplm.settings import Experiment
-from placeprobe.studies.nplm.steps.corpus import load_corpus, own_texts, read_text, texts_digest
+from placeprobe.studies.nplm.steps.corpus import load_corpus, own_texts, texts_digest
 from placeprobe.studies.nplm.steps.recipes import Training
 from placeprobe.text import file_stems
+from placeprobe.toy.corpus import read_text
+from placeprobe.workflow.grid import Grid
 
 
 @dataclass(frozen=True)

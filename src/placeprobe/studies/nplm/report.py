@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from placeprobe.files import PathLike
 from placeprobe.reporting.document import Block, Heading, Image, Table
 from placeprobe.reporting.figures import save
-from placeprobe.reporting.formats import NOTHING, beside, number, spread
+from placeprobe.scoring.formats import NOTHING, beside, number, spread
 from placeprobe.studies.nplm import figures
 from placeprobe.studies.nplm.published import published
 from placeprobe.studies.nplm.runs import TrainedExperiment, unit

@@ -13,7 +13,7 @@ from placeprobe.files import PathLike
 from placeprobe.studies.nplm.grid import Stack
 from placeprobe.studies.nplm.settings import Experiment
 from placeprobe.studies.nplm.steps.corpus import BUILT_IN_PAIRS
-from placeprobe.studies.nplm.steps.export import write_word2vec
+from placeprobe.toy.corpus import write_word2vec
 
 
 @dataclass(frozen=True)

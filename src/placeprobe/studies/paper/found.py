@@ -8,9 +8,9 @@ import pandas as pd
 
 from placeprobe.probing.tasks.population import Population
 from placeprobe.reporting.document import Block
-from placeprobe.reporting.formats import number
-from placeprobe.studies.common.scores import against_controls
-from placeprobe.studies.common.study import Comparison, Trial
+from placeprobe.scoring.fits import against_controls
+from placeprobe.scoring.formats import number
+from placeprobe.scoring.study import Comparison, Trial
 from placeprobe.studies.paper.grid import Paper
 from placeprobe.studies.paper.luck import ConstantGuess, mean_r2
 from placeprobe.studies.paper.similarity import gather_similarity

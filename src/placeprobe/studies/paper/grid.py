@@ -8,8 +8,8 @@ from placeprobe.probing import similarity
 from placeprobe.probing.protocols import PAPER_CLASSIFIER, Design, paper_tasks
 from placeprobe.probing.splits import Split
 from placeprobe.probing.tasks.task import Task
-from placeprobe.studies.common.grid import ProtocolGrid
-from placeprobe.studies.common.study import Cell, Comparison, LeftOut, PlaceSet, Trial
+from placeprobe.scoring.study import Cell, Comparison, LeftOut, PlaceSet, Trial
+from placeprobe.workflow.grid import ProtocolGrid
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ import pandas as pd
 
 from placeprobe.probing.metrics import r2
 from placeprobe.reporting.document import Block, Heading, Table
-from placeprobe.reporting.formats import spread
-from placeprobe.studies.common.scores import scored_on
-from placeprobe.studies.common.setting import Setting
-from placeprobe.studies.common.study import Comparison, Trial
+from placeprobe.scoring.condition import Setting
+from placeprobe.scoring.fits import scored_on
+from placeprobe.scoring.formats import spread
+from placeprobe.scoring.study import Comparison, Trial
 
 
 class ConstantGuess:

@@ -4,7 +4,7 @@ from placeprobe.config.schema import PAPER_CONTEXTS, PAPER_LAYERS
 from placeprobe.places.dataset import DatasetEntry
 from placeprobe.probing.probes.lasso import Lasso
 from placeprobe.probing.probes.mlp import Mlp
-from placeprobe.studies.common.study import Comparison, Trial
+from placeprobe.scoring.study import Comparison, Trial
 from placeprobe.vectors.model import Model, Reading
 
 #: The paper's models. Each row of FIGURES is in this order.

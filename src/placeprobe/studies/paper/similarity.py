@@ -8,8 +8,8 @@ from placeprobe.files import PathLike
 from placeprobe.probing.similarity import BIN_EDGES, SAMPLED_PAIRS, SMALL_COUNTRY
 from placeprobe.reporting import figures
 from placeprobe.reporting.document import Block, Heading, Image, Table
-from placeprobe.reporting.formats import NOTHING, TOO_FEW, beside, number
-from placeprobe.studies.common.study import ComparedModel, Comparison
+from placeprobe.scoring.formats import NOTHING, TOO_FEW, beside, number
+from placeprobe.scoring.study import ComparedModel, Comparison
 from placeprobe.studies.paper.grid import Paper
 from placeprobe.studies.paper.published import published
 

@@ -5,11 +5,11 @@ from itertools import product
 
 from placeprobe.files import PathLike
 from placeprobe.probing.splits import FEWEST
+from placeprobe.reporting import sections
 from placeprobe.reporting.document import Block, Heading, Table
-from placeprobe.reporting.formats import NOTHING, TOO_FEW, beside, spread
-from placeprobe.studies.common import sections
-from placeprobe.studies.common.scores import against_controls
-from placeprobe.studies.common.study import ComparedModel, Comparison, Trial
+from placeprobe.scoring.fits import against_controls
+from placeprobe.scoring.formats import NOTHING, TOO_FEW, beside, spread
+from placeprobe.scoring.study import ComparedModel, Comparison, Trial
 from placeprobe.studies.paper.found import found
 from placeprobe.studies.paper.grid import Paper
 from placeprobe.studies.paper.luck import ConstantGuess, luck

@@ -5,16 +5,16 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from placeprobe.asking.questions import Question
+from placeprobe.asking.quiz import Quiz, lacks, quiz
 from placeprobe.errors import ConfigError, suggest
 from placeprobe.places.sphere import distance_km, points_of
 from placeprobe.probing.chance import stream
 from placeprobe.probing.splits import FEWEST, TEST_SHARE
-from placeprobe.studies.ask.quiz import Quiz, lacks, quiz
-from placeprobe.studies.ask.settings import Question
-from placeprobe.studies.ask.speakers import SpeakerGrid, Speakers
-from placeprobe.studies.common.study import PlaceSet
+from placeprobe.scoring.study import PlaceSet
 from placeprobe.studies.steer.settings import COUNTRY, DEPTHS, SteerSettings
 from placeprobe.studies.steer.steps.recipes import States, Steering, resolve_layer
+from placeprobe.workflow.asking import SpeakerGrid, Speakers
 
 
 @dataclass(frozen=True)

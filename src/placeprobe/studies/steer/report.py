@@ -9,10 +9,9 @@ import pandas as pd
 from placeprobe.files import PathLike
 from placeprobe.places.regions import regions_of
 from placeprobe.probing.chance import stream
-from placeprobe.reporting import figures, maps
+from placeprobe.reporting import figures, maps, sections
 from placeprobe.reporting.document import Block, Heading, Image, Table
-from placeprobe.reporting.uncertainty import Estimate
-from placeprobe.studies.common import sections
+from placeprobe.scoring.bootstrap import Estimate
 from placeprobe.studies.steer.grid import Steer
 from placeprobe.studies.steer.results import PERMUTED
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from placeprobe.asking.quiz import quiz
 from placeprobe.places.sphere import distance_km, points_of, to_degrees
-from placeprobe.reporting.uncertainty import Bootstrap
-from placeprobe.studies.ask.quiz import quiz
+from placeprobe.scoring.bootstrap import Bootstrap
 from placeprobe.studies.steer.grid import Steer
 from placeprobe.studies.steer.steps.recipes import Steering
 

@@ -4,9 +4,9 @@ import math
 
 from placeprobe.reporting.charts import Ranking
 from placeprobe.reporting.document import Block, Table
-from placeprobe.reporting.formats import NOTHING, TOO_FEW
-from placeprobe.studies.common.setting import Setting
-from placeprobe.studies.strict import references
+from placeprobe.scoring import references
+from placeprobe.scoring.condition import Setting
+from placeprobe.scoring.formats import NOTHING, TOO_FEW
 from placeprobe.studies.strict.findings import Findings
 
 ROLES = (

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from placeprobe.probing.tasks.task import PlaceTask
+from placeprobe.reporting.breakdowns import by_group, group_table, groupings, groups_by
 from placeprobe.reporting.document import Block, Heading, Table
-from placeprobe.studies.common.breakdowns import by_group, group_table, groupings, groups_by
-from placeprobe.studies.common.scores import read_examples
+from placeprobe.scoring.fits import read_examples
 from placeprobe.studies.strict.results import StrictResults, by_model
 
 EXTREMES = 5

@@ -6,10 +6,10 @@ from placeprobe.files import PathLike
 from placeprobe.reporting import figures
 from placeprobe.reporting.charts import Curve, Curves, Point, curves_figure
 from placeprobe.reporting.document import Block, Image, Table
-from placeprobe.reporting.formats import TOO_FEW, number
-from placeprobe.reporting.uncertainty import Estimate
-from placeprobe.studies.common.scores import examples_by_layer, scored_on
-from placeprobe.studies.common.setting import Setting
+from placeprobe.scoring.bootstrap import Estimate
+from placeprobe.scoring.condition import Setting
+from placeprobe.scoring.fits import examples_by_layer, scored_on
+from placeprobe.scoring.formats import TOO_FEW, number
 from placeprobe.studies.strict.findings import Findings
 from placeprobe.studies.strict.results import StrictResults, by_model
 

@@ -14,8 +14,8 @@ from placeprobe.places.gazetteer import country_names
 from placeprobe.probing.chance import stream
 from placeprobe.reporting import figures, maps
 from placeprobe.reporting.colours import colours_of, legend_of
-from placeprobe.studies.common.scores import regions_in
-from placeprobe.studies.common.setting import Setting
+from placeprobe.scoring.condition import Setting
+from placeprobe.scoring.fits import regions_in
 from placeprobe.studies.strict.results import StrictResults
 from placeprobe.text import slug
 

@@ -6,12 +6,12 @@ import pandas as pd
 
 from placeprobe.probing.metrics import TITLES
 from placeprobe.reporting.document import Block, Table
-from placeprobe.reporting.formats import NOTHING, TOO_FEW, number
-from placeprobe.reporting.uncertainty import Estimate
-from placeprobe.studies.common.setting import Setting
-from placeprobe.studies.strict import references
+from placeprobe.scoring import references
+from placeprobe.scoring.bootstrap import Estimate
+from placeprobe.scoring.condition import Setting
+from placeprobe.scoring.formats import NOTHING, TOO_FEW, number
+from placeprobe.scoring.verdicts import Verdict, verdict
 from placeprobe.studies.strict.results import StrictResults
-from placeprobe.studies.strict.verdicts import Verdict, verdict
 
 
 @dataclass(frozen=True)

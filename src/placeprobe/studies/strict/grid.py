@@ -7,9 +7,9 @@ from placeprobe.places.gazetteer import continents_of
 from placeprobe.probing.probes.spelling import Spelling
 from placeprobe.probing.protocols import Design
 from placeprobe.probing.tasks.gps_sphere import BalancedSphere
-from placeprobe.studies.common.grid import ProtocolGrid
-from placeprobe.studies.common.study import Cell, Comparison, Trial
+from placeprobe.scoring.study import Cell, Comparison, Trial
 from placeprobe.vectors.transformer import Transformer
+from placeprobe.workflow.grid import ProtocolGrid
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from placeprobe.files import PathLike, write_text
+from placeprobe.reporting import sections
 from placeprobe.reporting.document import Block, Heading, Table
 from placeprobe.reporting.markup import latex
-from placeprobe.studies.common import sections
-from placeprobe.studies.common.study import Comparison
+from placeprobe.reporting.webpage import Chart, Fold, Map, Section, webpage
+from placeprobe.scoring.study import Comparison
 from placeprobe.studies.paper.grid import Paper
 from placeprobe.studies.paper.similarity import without_similarity
 from placeprobe.studies.paper.tables import paper_results
@@ -15,7 +16,6 @@ from placeprobe.studies.strict import answer, bias, curves
 from placeprobe.studies.strict.explorer import explorer, save_maps
 from placeprobe.studies.strict.findings import Findings
 from placeprobe.studies.strict.results import strict_scores
-from placeprobe.studies.strict.webpage import Chart, Fold, Map, Section, webpage
 from placeprobe.text import slug
 
 

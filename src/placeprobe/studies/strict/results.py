@@ -5,17 +5,11 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from placeprobe.studies.common.scores import (
-    SCORE_COLUMNS,
-    gather,
-    read_examples,
-    read_refits,
-    scored_on,
-)
-from placeprobe.studies.common.setting import Setting, first_for_each_dataset
-from placeprobe.studies.common.study import Trial
+from placeprobe.scoring.condition import Setting, first_for_each_dataset
+from placeprobe.scoring.fits import SCORE_COLUMNS, gather, read_examples, read_refits, scored_on
+from placeprobe.scoring.strict import Contest, Entry
+from placeprobe.scoring.study import Trial
 from placeprobe.studies.strict.grid import Strict
-from placeprobe.studies.strict.summary import Contest, Entry
 
 
 def strict_scores(study: Strict) -> pd.DataFrame:

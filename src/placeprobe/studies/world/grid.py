@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 
 from placeprobe.config import Config
+from placeprobe.config.strict import StrictSettings
 from placeprobe.errors import ConfigError
 from placeprobe.pieces.fits import Fit, Validation
 from placeprobe.places.dataset import DatasetEntry
 from placeprobe.places.download import is_world_table
 from placeprobe.probing.protocols import Design
 from placeprobe.probing.splits import Split
-from placeprobe.studies.common.stages import Stages
-from placeprobe.studies.common.study import Comparison, Trial
+from placeprobe.scoring.study import Comparison, Trial
 from placeprobe.studies.strict.grid import StrictGrid
-from placeprobe.studies.strict.settings import StrictSettings
+from placeprobe.workflow.stages import Stages
 
 DATASET, PROMPT, SEED = "world", "Where is {name} in the world?", 0
 

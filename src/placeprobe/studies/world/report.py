@@ -3,11 +3,10 @@
 from pathlib import Path
 
 from placeprobe.files import PathLike
-from placeprobe.reporting import figures
+from placeprobe.reporting import figures, sections
 from placeprobe.reporting.document import Block, Heading, Image, Table
-from placeprobe.reporting.formats import NOTHING, number
-from placeprobe.reporting.uncertainty import Estimate
-from placeprobe.studies.common import sections
+from placeprobe.scoring.bootstrap import Estimate
+from placeprobe.scoring.formats import NOTHING, number
 from placeprobe.studies.world.grid import PROMPT
 from placeprobe.studies.world.results import Row, WorldResults, curve
 

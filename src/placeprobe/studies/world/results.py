@@ -7,9 +7,9 @@ import pandas as pd
 
 from placeprobe.pieces.fits import Fit
 from placeprobe.probing.splits import FEWEST
-from placeprobe.reporting.uncertainty import Estimate
-from placeprobe.studies.common.scores import examples_by_layer, read_examples
-from placeprobe.studies.common.setting import Setting
+from placeprobe.scoring.bootstrap import Estimate
+from placeprobe.scoring.condition import Setting
+from placeprobe.scoring.fits import examples_by_layer, read_examples
 from placeprobe.studies.world.grid import DATASET, World
 
 

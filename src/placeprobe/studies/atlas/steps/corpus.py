@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from placeprobe.errors import ConfigError
-from placeprobe.files import PathLike, write_json, write_text
 from placeprobe.places import gazetteer
 from placeprobe.places.borders import are_countries, built_in_borders
 from placeprobe.places.sphere import distance_km, points_of
@@ -58,12 +57,6 @@ class Corpora:
     real: str
     shuffled: str
     mentioned: list[str]
-
-    def save(self, real: PathLike, shuffled: PathLike, facts: PathLike) -> None:
-        write_text(real, self.real)
-        write_text(shuffled, self.shuffled)
-        lines = self.real.splitlines()
-        write_json(facts, {"mentioned": self.mentioned, "lines": len(lines), "sample": lines[:3]})
 
 
 def make_corpora(datasets: Sequence[pd.DataFrame], text: str | None, writing: Writing) -> Corpora:

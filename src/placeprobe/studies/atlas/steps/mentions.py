@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from placeprobe.probing.chance import stream
-from placeprobe.studies.nplm.steps.corpus import tokenize
+from placeprobe.toy.corpus import tokenize
 
 
 def name_pattern(names: Iterable[str]) -> re.Pattern[str]:

@@ -8,14 +8,11 @@ import pandas as pd
 
 from placeprobe.arrays import Floats, Mask
 from placeprobe.cost import Cost
-from placeprobe.files import write_array, write_json
 from placeprobe.pieces.inputs import Places
 from placeprobe.pieces.recipe import Needs, Recipe
 from placeprobe.pieces.vectors import VECTOR_CODE, Average
-from placeprobe.probing.fit import TooFewPlaces
-from placeprobe.probing.probes.probe import Block, Probe, Size
+from placeprobe.probing.probes.probe import Probe, Size
 from placeprobe.probing.splits import Split
-from placeprobe.studies.languages.steps.transfer import transfer
 from placeprobe.text import slug
 from placeprobe.vectors.average import distinct
 
@@ -48,7 +45,7 @@ class Spoken:
 class Transfer(Recipe):
     """A probe and its controls, from each language to each, in the order of `names`."""
 
-    folder, suffixes = "transfers", (".npy", ".json")
+    rule, folder, suffixes = "transfer", "transfers", (".npy", ".json")
     packages = (*VECTOR_CODE, "places", "probing", "studies/languages/steps")
 
     places: Places
@@ -81,17 +78,3 @@ class Transfer(Recipe):
     def counted(self) -> Mask:
         covered = [each.facts()["covered"] == 1 for each in self.common]
         return np.all([*(np.array(self.names) != ""), *covered], axis=0)
-
-    def make(self) -> None:
-        shape, why = (len(self.names), self.places.count), None
-        vectors = np.zeros((*shape, 1))
-        if self.spoken:
-            vectors = np.stack([each.by_place() for each in self.spoken])
-        block = Block(self.seed, range(1 + self.controls))
-        table, counted = self.places.table(), self.counted()
-        try:
-            km = transfer(vectors, self.names, table, counted, self.split, self.probe, block)
-        except TooFewPlaces as error:
-            km, why = np.full((2, shape[0], *shape), np.nan), str(error)
-        write_array(self.path(".npy"), km.astype(np.float32))
-        write_json(self.path(), {"why": why})

@@ -1,73 +1,23 @@
 """Texts, and the next-word examples that they give."""
 
-import re
-import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 
-from placeprobe.arrays import Ints
 from placeprobe.checksums import files_digest
 from placeprobe.errors import ConfigError, suggest
 from placeprobe.studies.nplm.settings import Experiment
-from placeprobe.text import decode
+from placeprobe.toy.corpus import Corpus, check_length, read_text, tokenize
 
 BUILT_IN = ("cat-and-dog", "animals")
 BUILT_IN_PAIRS = [("cat", "dog"), ("mat", "rug")]
 RARE = "<unk>"
-MAX_BYTES = 100_000_000
 
 #: From a number of sentences to the order in which to join them.
 Order = Callable[[int], Iterable[int]]
-
-
-@dataclass(frozen=True)
-class Corpus:
-    vocabulary: list[str]  # sorted
-    examples: Ints  # [n, context length + 1]: the context, then the next word
-    heldout: Ints  # the same, and empty if nothing is held out
-
-    @classmethod
-    def of(cls, words: Sequence[str], heldout: Sequence[str], context_length: int) -> "Corpus":
-        vocabulary = sorted({*words, *heldout})
-        ids = {word: number for number, word in enumerate(vocabulary)}
-
-        def windows(text: Sequence[str]) -> Ints:
-            if not text:
-                return np.zeros((0, context_length + 1), np.int64)
-            stream = np.array([ids[word] for word in text])
-            return np.lib.stride_tricks.sliding_window_view(stream, context_length + 1).copy()
-
-        return cls(vocabulary, windows(words), windows(heldout))
-
-    def floor(self) -> float:
-        """The least loss that any model can reach: the next word's entropy given its context."""
-
-        def occurrences(rows: Ints) -> Ints:
-            _, inverse, counts = np.unique(rows, axis=0, return_inverse=True, return_counts=True)
-            return counts[inverse]
-
-        return float(np.log(occurrences(self.examples[:, :-1]) / occurrences(self.examples)).mean())
-
-
-def tokenize(text: str) -> list[str]:
-    """Words, and each mark of punctuation. Apostrophes, hyphens and accents stay inside words."""
-    text = unicodedata.normalize("NFC", text)
-    marks = "".join(c for c in set(text) if unicodedata.category(c).startswith("M"))
-    return re.findall(rf"[\w{marks}]+(?:['’-][\w{marks}]+)*|\S", text)
-
-
-def read_text(source: str) -> str:
-    path = Path(source).expanduser()
-    if not path.is_file():
-        raise ConfigError(f"{source!r} is not a file under {Path.cwd()}. Correct the path.")
-    if path.stat().st_size > MAX_BYTES:
-        raise ConfigError(f"{source} is larger than {MAX_BYTES // 10**6} MB. Give a part of it.")
-    return decode(path.read_bytes(), source)
 
 
 def own_texts(experiment: Experiment) -> list[str]:
@@ -109,14 +59,6 @@ def load_corpus(experiment: Experiment, order: Order = range) -> Corpus:
     corpus = Corpus.of(words, heldout, experiment.context_length)
     copies = np.tile(corpus.examples, (experiment.copy_examples, 1))
     return Corpus(corpus.vocabulary, copies, corpus.heldout)
-
-
-def check_length(source: str, words: Sequence[str], context_length: int) -> None:
-    if len(words) <= context_length:
-        raise ConfigError(
-            f"{source} is too short: it has {len(words)} words, and a context of {context_length} "
-            f"needs at least {context_length + 1}. Give more text, or lower `context_length`."
-        )
 
 
 def _words(source: str, lowercase: bool, order: Order) -> tuple[list[str], list[str]]:

@@ -9,8 +9,8 @@ import torch
 from placeprobe.arrays import Floats
 from placeprobe.studies.nplm.settings import Experiment
 from placeprobe.studies.nplm.steps.corpus import load_corpus, watched_pairs
-from placeprobe.studies.nplm.steps.model import Nplm
-from placeprobe.studies.nplm.steps.train import mean_loss, train
+from placeprobe.toy.model import Nplm
+from placeprobe.toy.train import mean_loss, train
 
 #: A vocabulary up to this size is followed whole. Of a larger one, only the watched pairs are.
 FEW_WORDS = 20

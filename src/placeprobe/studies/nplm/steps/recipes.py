@@ -4,10 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from placeprobe.cost import TORCH, Cost
-from placeprobe.files import write_array, write_json
-from placeprobe.pieces.recipe import Needs, Recipe, require_unchanged
+from placeprobe.pieces.recipe import Needs, Recipe
 from placeprobe.studies.nplm.settings import Experiment
-from placeprobe.studies.nplm.steps.corpus import texts_digest
 from placeprobe.text import slug
 
 
@@ -15,8 +13,8 @@ from placeprobe.text import slug
 class Training(Recipe):
     """A block of seeds, trained as one stack."""
 
-    folder, suffixes = "nplm", (".npy", ".json")
-    packages = (".", "pieces", "studies/nplm/steps")
+    rule, folder, suffixes = "nplm_train", "nplm", (".npy", ".json")
+    packages = (".", "pieces", "toy", "studies/nplm/steps")
 
     experiment: Experiment
     texts: list[str]  # their digests
@@ -33,11 +31,3 @@ class Training(Recipe):
 
     def require_room(self) -> None:
         self.experiment.require_room(self.words, len(self.experiment.seeds))
-
-    def make(self) -> None:
-        from placeprobe.studies.nplm.steps.experiment import run_experiment
-
-        require_unchanged(self.experiment.corpus, self.texts, texts_digest(self.experiment))
-        record, embeddings = run_experiment(self.experiment, self.experiment.seeds)
-        write_array(self.path(".npy"), embeddings)
-        write_json(self.path(), record)

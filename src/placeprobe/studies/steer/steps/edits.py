@@ -32,7 +32,9 @@ class LayerStates:
         return self.points[self.goals] - self.points[: len(self.goals)]
 
 
-def edit_of(kind: str, layer: LayerStates) -> Edit:
+def edit_of(kind: str, layer: LayerStates) -> Edit | None:
+    if kind == "none":
+        return None
     if kind == "erase":
         return _erasing(*layer.training)
     shifts = SHIFTS[kind](layer)

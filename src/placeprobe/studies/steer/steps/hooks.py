@@ -67,8 +67,11 @@ def mean_states(speaker: Speaker, prompts: Sequence[Prompt]) -> Floats:
 
 
 def steered(
-    speaker: Speaker, prompts: Sequence[Prompt], layer: int, edit: Edit, strength: float
+    speaker: Speaker, prompts: Sequence[Prompt], layer: int, edit: Edit | None, strength: float
 ) -> list[Reply]:
+    if edit is None:
+        return speaker.reply(prompts)
+
     def change(layer: int, prompt: int, position: int, state: Floats) -> Floats:
         return strength * edit(prompt, state)
 

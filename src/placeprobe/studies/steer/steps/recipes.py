@@ -1,31 +1,27 @@
 """The recipes of steering."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
+from placeprobe.asking.answers import answers_by_form, scoring_version
 from placeprobe.cost import RATE, Cost
-from placeprobe.errors import CannotPredictWords, ConfigError
-from placeprobe.files import write_array, write_json
-from placeprobe.models.prompts import Prompt
+from placeprobe.errors import ConfigError
+from placeprobe.pieces.answers import ASKING_CODE, LanguageModel
 from placeprobe.pieces.recipe import DIGESTED_AS, Needs, Recipe
 from placeprobe.places.sphere import to_points
-from placeprobe.studies.ask.steps import recipes as asking
-from placeprobe.studies.ask.steps.answers import answers_by_form, prompts_for, scoring_version
-from placeprobe.studies.ask.steps.recipes import LanguageModel
 from placeprobe.studies.steer.settings import Unrelated
-from placeprobe.studies.steer.steps.edits import LayerStates, edit_of
+from placeprobe.studies.steer.steps.edits import LayerStates
 from placeprobe.text import slug
 
-CODE = (*asking.CODE, "places", "studies/steer/steps")
+CODE = (*ASKING_CODE, "places", "studies/steer/steps")
 
 
 @dataclass(frozen=True)
 class States(Recipe):
     """Each name's mean state at each layer. The first names are tested, one for each goal."""
 
-    folder, suffixes, packages = "states", (".npy", ".json"), CODE
+    rule, folder, suffixes, packages = "steer_states", "states", (".npy", ".json"), CODE
 
     language_model: LanguageModel = field(metadata={DIGESTED_AS: "voice"})
     dataset: str  # for the path
@@ -46,20 +42,6 @@ class States(Recipe):
         sizes = self.language_model.weights.sizes()
         size = 4 * sizes.states * len(self.names) * sizes.width
         return replace(self.language_model.needs(len(self.names), Cost(2 * size)), disk=size)
-
-    def make(self) -> None:
-        from placeprobe.studies.steer.steps.hooks import mean_states
-
-        first = next(iter(self.forms.values()))[:1]  # A masked model needs some answer to mask.
-        record: dict[str, Any]
-        try:
-            with self.language_model.speaking() as speaker:
-                states = mean_states(speaker, [Prompt(self.template, n, first) for n in self.names])
-            record = {"layers": len(states)}
-        except CannotPredictWords as error:
-            states, record = np.zeros(0), {"why": str(error)}
-        write_array(self.path(".npy"), states)
-        write_json(self.path(), record)
 
     def at_layer(self, layer: int, seed: int) -> LayerStates:
         states = np.array(np.load(self.path(".npy"), mmap_mode="r")[layer])
@@ -83,7 +65,7 @@ def resolve_layer(layer: int | float, count: int, model: str, key: str = "steer.
 class Steering(Recipe):
     """What a model says of the tested places after one edit, or with "none" after no edit."""
 
-    folder, packages = "steered", CODE
+    rule, folder, packages = "steer_model", "steered", CODE
 
     states: States
     unrelated: Unrelated
@@ -111,27 +93,3 @@ class Steering(Recipe):
         width = self.states.language_model.weights.sizes().width
         fitting = Cost(8 * width * (8 * width + 4 * len(self.states.names)), 20 * width**3 / RATE)
         return self.states.language_model.needs(7 * len(self.states.goals), fitting)
-
-    def make(self) -> None:
-        from placeprobe.studies.steer.steps.hooks import steered
-
-        states, found = self.states, self.states.record()
-        if "why" in found:
-            write_json(self.path(), found)
-            return
-        layer = resolve_layer(
-            self.layer, found["layers"], states.language_model.weights.origin.source
-        )
-        edit = (
-            None if self.edit == "none" else edit_of(self.edit, states.at_layer(layer, self.seed))
-        )
-        names, answer_of = states.names[: len(states.goals)], answers_by_form(states.forms)
-        asked = prompts_for(states.template, names, states.forms, states.barred)
-        others = [Prompt(self.unrelated.template, name, self.unrelated.answers) for name in names]
-        with states.language_model.speaking() as speaker:
-            said, kept = (
-                steered(speaker, each, layer, edit, self.strength) if edit else speaker.reply(each)
-                for each in (asked, others)
-            )
-        answers, unrelated = [answer_of[r.answer] for r in said], [r.answer for r in kept]
-        write_json(self.path(), {"layer": layer, "answer": answers, "unrelated": unrelated})

@@ -1,0 +1,1 @@
+"""Asking a model about places: the questions, their right answers, and the model's choice."""

@@ -1,0 +1,138 @@
+"""A question on one dataset: which places are asked about, and what the answers are."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from placeprobe.arrays import Floats
+from placeprobe.asking.answers import answers_by_form
+from placeprobe.asking.questions import Question
+from placeprobe.errors import ConfigError, suggest
+from placeprobe.places import gazetteer
+from placeprobe.places.borders import are_countries
+from placeprobe.places.columns import label
+from placeprobe.places.sphere import distance_km, points_of, to_degrees, to_points
+from placeprobe.places.wording import country_forms
+from placeprobe.probing.splits import FEWEST
+
+
+@dataclass(frozen=True)
+class Quiz:
+    places: pd.DataFrame  # the whole table
+    truths: pd.Series  # by place, of those that are asked about: a list of right answers
+    forms: dict[str, list[str]]  # by answer
+    centres: dict[str, Floats] = field(default_factory=dict)  # where these are known beforehand
+    in_english: bool = False  # countries' names take their article
+    bars_itself: bool = False  # a country is no answer to a question about it
+
+    @cached_property
+    def truth(self) -> pd.Series:
+        """All of each place's right answers, as one text."""
+        return self.truths.map("; ".join).rename_axis("place")
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether each place has one answer, which it mostly shares with others."""
+        return self.truths.map(len).max() == 1 and self.truth.duplicated(keep=False).mean() > 0.5
+
+    def names(self, template: str) -> pd.Series:
+        """By place, as they stand in it."""
+        asked = self.places.loc[self.truths.index]
+        if not self.in_english:
+            return asked["name"]
+        is_usual = asked["name"] == asked["country"].map(gazetteer.country_facts()["name"])
+        usual = asked["country"].map(lambda code: country_forms().get(code, [""])[0])
+        if template.startswith("{name}"):
+            usual = usual.str.replace("^the ", "The ", regex=True)
+        return usual.where(is_usual, asked["name"])
+
+    def barred(self, template: str) -> dict[str, str]:
+        """For each name, the answer that it cannot have."""
+        if not self.bars_itself:
+            return {}
+        own = gazetteer.country_names(self.places)[self.truths.index]
+        return dict(zip(self.names(template), own, strict=True))
+
+    def points(self, answers: pd.Series) -> Floats:
+        """[answers, 3]"""
+        return np.array([self._centres[answer] for answer in answers])
+
+    def marked(self, answers: pd.Series) -> pd.DataFrame:
+        """For an answer for each place: whether it is `right`, and the `km` to where it lies."""
+        right = [answer in self.truths[place] for place, answer in answers.items()]
+        km = distance_km(points_of(self.places.loc[answers.index]), self.points(answers))
+        table = pd.DataFrame({"answer": answers, "right": np.array(right, float), "km": km})
+        return table.rename_axis("place")
+
+    @cached_property
+    def _centres(self) -> dict[str, Floats]:
+        """Any other answer lies at the mean position of the places that have it."""
+        each = self.truths.explode()
+        return _mean_positions(self.places.loc[each.index], each) | self.centres
+
+
+def lacks(name: str, question: Question, places: pd.DataFrame) -> str | None:
+    """Why the question cannot be asked of these places, if it cannot."""
+    if (column := question.column or "country") not in places:
+        return f"it has no {column} column"
+    if not question.column and are_countries(places) == (name == "country"):
+        return f"its places are {'' if name == 'country' else 'not '}countries"
+    found = _quiz(name, question, places)
+    if len(found.truths) < FEWEST:
+        return f"fewer than {FEWEST} of its places have an answer"
+    return f"all its places have one {column}" if len(found.forms) < 2 else None
+
+
+def quiz(name: str, question: Question, places: pd.DataFrame) -> Quiz:
+    found, facts = _quiz(name, question, places), gazetteer.country_facts()
+    forms = dict(found.forms)
+    for given, own in question.forms.items():
+        answer = given if given in forms else facts["name"].get(gazetteer.country_code(given))
+        if answer not in forms:
+            raise ConfigError(
+                f"ask.question_catalog.{name}.forms: {given!r} is not among the answers. "
+                f"{suggest(given, forms)}"
+            )
+        forms[answer] = own
+    answers_by_form(forms, f"ask.question_catalog.{name}.forms")
+    is_of_countries = name != "country" and not question.column
+    return replace(found, forms=forms, in_english=is_of_countries and not question.templates)
+
+
+def _quiz(name: str, question: Question, places: pd.DataFrame) -> Quiz:
+    facts, column = gazetteer.country_facts(), question.column
+    if column not in (None, "country"):
+        truths = places[column].dropna().map(label).dropna()
+        return Quiz(places, _listed(truths), {answer: [answer] for answer in sorted(set(truths))})
+    codes, names = places["country"].dropna(), facts["name"].to_dict()
+    centres = dict(zip(facts.index, points_of(facts), strict=True))
+    if not column and name == "continent":
+        points = _mean_positions(facts, facts["continent"])
+        truths = _listed(codes.map(facts["continent"]).dropna())
+        return Quiz(places, truths, {continent: [continent] for continent in points}, points)
+    if not column and name == "capital":
+        capitals = gazetteer.capitals()
+        by_size = facts.loc[list(capitals)].sort_values("population").index  # Two are Kingston.
+        points = {capitals[code]: centres[code] for code in by_size}
+        forms = {capital: [capital] for capital in sorted(points)}
+        return Quiz(places, _listed(codes.map(capitals).dropna()), forms, points)
+    forms = {names[code]: own for code, own in country_forms().items()}
+    points = {names[code]: centre for code, centre in centres.items()}
+    if not column and name == "neighbours":
+        neighbours = codes.map(facts["neighbours"]).fillna("").str.split()
+        truths = neighbours[neighbours.map(len) > 0].map(lambda own: [names[code] for code in own])
+        return Quiz(places, truths, forms, points, bars_itself=True)
+    truths = codes.map(names | {"XK": "Kosovo"}).fillna(codes)
+    forms |= {other: [other] for other in sorted(set(truths) - set(forms))}
+    return Quiz(places, _listed(truths), forms, points)
+
+
+def _mean_positions(places: pd.DataFrame, groups: pd.Series) -> dict[str, Floats]:
+    sums = pd.DataFrame(points_of(places)).groupby(groups.to_numpy()).sum()
+    return dict(zip(sums.index, to_points(**to_degrees(sums.to_numpy())), strict=True))
+
+
+def _listed(truths: pd.Series) -> pd.Series:
+    return truths.astype(object).map(lambda answer: [answer])

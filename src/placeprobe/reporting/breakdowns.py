@@ -1,0 +1,77 @@
+"""Scores by group of places."""
+
+import numpy as np
+import pandas as pd
+
+from placeprobe.pieces.vectors import Average
+from placeprobe.places import gazetteer
+from placeprobe.places.columns import label
+from placeprobe.reporting.document import Table
+from placeprobe.scoring.fits import name_facts
+from placeprobe.scoring.formats import number
+
+POPULATION_BANDS = {
+    0: "under 100,000",
+    1e5: "100,000 to 300,000",
+    3e5: "300,000 to 1 million",
+    1e6: "1 to 3 million",
+    3e6: "3 to 10 million",
+    1e7: "10 million or more",
+}
+TOKEN_BANDS = {0: "1", 2: "2", 3: "3", 4: "4", 5: "5 or more"}
+
+
+def groupings(places: pd.DataFrame, vectors: dict[str, Average]) -> dict[str, dict[str, pd.Series]]:
+    """For each way to group the places, each model's groups."""
+    shared = {}
+    if "country" in places:
+        shared["Continent"] = gazetteer.continents_of(places)
+        shared["Country"] = gazetteer.country_names(places)
+    if "population" in places:
+        shared["Population"] = _banded(places["population"].replace(0, np.nan), POPULATION_BANDS)
+    found = {title: dict.fromkeys(vectors, groups) for title, groups in shared.items()}
+    for model, piece in vectors.items():
+        if "tokens" in (facts := name_facts(piece, places)):
+            found.setdefault("Tokens", {})[model] = _banded(facts["tokens"], TOKEN_BANDS)
+    return found
+
+
+def groups_by(places: pd.DataFrame, column: str) -> pd.Series:
+    return places[column].astype(object).fillna("Unknown").map(label)
+
+
+def by_group(values: pd.Series, groups: pd.Series) -> pd.DataFrame:
+    """Each group's `mean` and `size`. The index of `values` has a level `place`."""
+    scores = values.groupby("place").mean()
+    return scores.groupby(groups[scores.index], observed=True).agg(["mean", "size"])
+
+
+def group_table(
+    name: str,
+    caption: str,
+    title: str,
+    columns: dict[str, pd.DataFrame],
+    digits: int | None,
+    highest_first: bool = False,
+) -> Table:
+    """A column with fewer places than another has their number in parentheses."""
+    means, sizes = (
+        pd.concat([each[key] for each in columns.values()], axis=1, keys=columns).sort_index()
+        for key in ("mean", "size")
+    )
+    if highest_first:
+        means = means.sort_values(means.columns[0], ascending=False, kind="stable")
+    rows = []
+    for group, own in means.iterrows():
+        counts = sizes.loc[group]
+        cells = [
+            number(mean, digits) + (f" ({count:,.0f})" if count < counts.max() else "")
+            for mean, count in zip(own, counts, strict=True)
+        ]
+        rows.append([str(group), f"{counts.max():,.0f}", *cells])
+    return Table(name, caption, [title, "n", *means], rows)
+
+
+def _banded(values: pd.Series, bands: dict[float, str] | dict[int, str]) -> pd.Series:
+    banded = pd.cut(values, [*bands, np.inf], right=False, labels=list(bands.values()))
+    return banded.cat.add_categories("Unknown").fillna("Unknown")

@@ -1,0 +1,1 @@
+"""From per-place scores to summaries, paired differences, groups, ranks and verdicts."""

@@ -1,0 +1,172 @@
+"""95% intervals by a bootstrap of whole countries or regions. docs/method.md has their rates."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from placeprobe.arrays import Floats, Ints
+from placeprobe.places.sphere import points_of
+from placeprobe.probing.chance import stream
+from placeprobe.scoring.formats import NOTHING, digits_for, number
+
+#: Few clusters carry most of the weight, and the probes are not refitted for a resample.
+WIDENING = 1.4
+#: For pairs only the second holds.
+PAIR_WIDENING = 1.3
+#: With fewer effective countries than this, regions are drawn.
+FEWEST_COUNTRIES = 3
+REGIONS = 32
+DRAWS_AT_ONCE = 50
+
+#: From the columns' means [1 + draws, columns], of which the first row is the data's, to a score.
+Statistic = Callable[[pd.DataFrame], pd.Series]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+    n: int = 0  # examples, each counted once
+    freedom: float = np.inf  # the effective number of clusters, less one
+
+    @classmethod
+    def of(cls, row: Any) -> Self:
+        """From a row of summary.csv or differences.csv."""
+        return cls(row.value, row.low, row.high, row.n)
+
+    @property
+    def p(self) -> float:
+        """Of a true value of 0. It is below 0.05 just where the interval leaves out 0."""
+        reach = self.value - self.low if self.value > 0 else self.high - self.value
+        if not self.value or np.isnan(reach):
+            return 1.0
+        t = stats.t(self.freedom)
+        return float(2 * t.sf(t.isf(0.025) * abs(self.value) / reach)) if reach > 0 else 0.0
+
+    def within(self, least: float, most: float) -> Self:
+        """For a score that cannot lie beyond these."""
+        return replace(self, low=max(self.low, least), high=min(self.high, most))
+
+    def negated(self) -> Self:
+        return replace(self, value=-self.value, low=-self.high, high=-self.low)
+
+    def text(self, digits: int | None = None, among: int = 0) -> str:
+        """With n, if that is less than `among`."""
+        if not np.isfinite(self.value):
+            return NOTHING
+        digits = digits_for(self.value) if digits is None else digits
+        value, low, high = (number(x, digits) for x in (self.value, self.low, self.high))
+        return f"{value} ({low} to {high})" + (f", n = {self.n:,}" if self.n < among else "")
+
+
+def significant(estimates: Sequence[Estimate]) -> list[bool]:
+    """Which are not 0, with a 5% chance of any false verdict among them all (Holm's method)."""
+    verdicts = [False] * len(estimates)
+    by_p = sorted((estimate.p, position) for position, estimate in enumerate(estimates))
+    for rank, (p, position) in enumerate(by_p):
+        if p >= 0.05 / (len(estimates) - rank):
+            break
+        verdicts[position] = True
+    return verdicts
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """Examples are indexed by `seed, place`, and `other` for pairs."""
+
+    places: pd.DataFrame
+    draws: int
+    held_out: str | None = None  # a column whose groups err together too
+
+    def mean(self, values: pd.Series) -> Estimate:
+        """Of scores, which stay within their range."""
+        found = self.estimate(values.to_frame("value"), lambda means: means["value"])
+        return found.within(values.min(), values.max())
+
+    def estimate(self, examples: pd.DataFrame, statistic: Statistic) -> Estimate:
+        if examples.empty:
+            return Estimate()
+        ends = [examples.index.get_level_values(key) for key in examples.index.names[1:]]
+        if len(ends) == 1:
+            rows, positions = np.unique(ends[0], return_inverse=True)
+            clusters = [clusters_of(self.places.iloc[rows], self.held_out)[positions]]
+        else:
+            clusters = list(np.unique(np.array(ends), return_inverse=True)[1].reshape(2, -1))
+        count = max(_effective(np.concatenate(clusters)), 2)
+        # Student's correction for so few clusters.
+        few = stats.t.isf(0.025, count - 1) / 1.96 * np.sqrt(count / (count - 1))
+        if len(ends) == 1 and self.held_out not in (None, "country"):
+            widening = WIDENING * few  # Each fit stands on few groups too.
+        elif len(ends) == 1:
+            widening = max(WIDENING, few)
+        else:
+            widening = PAIR_WIDENING * few * _counted_once(examples.iloc[:, 0], clusters)
+
+        value, *drawn = statistic(self._means(examples, clusters))
+        finite = np.array(drawn)[np.isfinite(drawn)]
+        bounds = np.percentile(finite, [2.5, 97.5]) if len(finite) else np.full(2, np.nan)
+        low, high = value + widening * (bounds - value)
+        n = round(len(examples) / len(examples.index.unique("seed")))
+        return Estimate(value, float(min(low, value)), float(max(high, value)), n, count - 1)
+
+    def _means(self, examples: pd.DataFrame, clusters: list[Ints]) -> pd.DataFrame:
+        """The data's, then each resample's. A pair counts by the product of its two draws."""
+        count = max(each.max() for each in clusters) + 1
+        random, chances = stream("bootstrap"), np.full(count, 1 / count)
+        sizes = np.diff([*range(0, self.draws, DRAWS_AT_ONCE), self.draws])
+        drawn = chain([np.ones((1, count))], (random.multinomial(count, chances, n) for n in sizes))
+        totals = examples.assign(_count=1).groupby(clusters).sum(min_count=1)
+        ends = [totals.index.get_level_values(level) for level in range(len(clusters))]
+        parts = (
+            np.prod([weights[:, end] for end in ends], axis=0, dtype=float) for weights in drawn
+        )
+        values = totals.to_numpy(float)
+        sums = pd.DataFrame(np.vstack([part @ values for part in parts]))
+        return sums.set_axis(totals.columns, axis=1).pipe(lambda s: s.div(s["_count"], axis=0))
+
+
+def clusters_of(places: pd.DataFrame, held_out: str | None = None) -> Ints:
+    """Number the places by country or, if they lie in too few, by region. Or by the groups that
+    are held out, where those are coarser."""
+    regions = _regions(points_of(places), REGIONS)
+    countries = pd.factorize(places.reindex(columns=["country"])["country"], sort=True)[0]
+    known = countries >= 0
+    if not known.any() or _effective(countries[known]) < FEWEST_COUNTRIES:
+        clusters = regions
+    else:
+        clusters = np.where(known, countries, -1 - regions)
+    options = [np.unique(clusters, return_inverse=True)[1]]
+    if held_out and held_out != "country" and places[held_out].nunique() > 1:
+        options.append(pd.factorize(places[held_out], sort=True, use_na_sentinel=False)[0])
+    return min(options, key=_effective)
+
+
+def _regions(points: Floats, count: int) -> Ints:
+    """Compact regions of equal size, by halving along the widest axis again and again."""
+    regions = np.zeros(len(points), int)
+    if count > 1 and len(points) > 1:
+        order = np.argsort(points[:, points.var(axis=0).argmax()], kind="stable")
+        for side, half in enumerate(np.array_split(order, 2)):
+            regions[half] = 2 * _regions(points[half], count // 2) + side
+    return regions
+
+
+def _counted_once(values: pd.Series, ends: list[Ints]) -> float:
+    """Drawing both ends counts a pair's own noise three times, and an end's once. This factor
+    brings the spread to the dyadic-robust one, in which each counts once."""
+    residuals = values - values.mean()
+    by_pair = (residuals.groupby(ends).sum() ** 2).sum()
+    by_end = (np.bincount(np.concatenate(ends), np.tile(residuals, 2)) ** 2).sum()
+    return float(np.sqrt(max(by_end - by_pair, by_pair) / (by_end + by_pair))) if by_pair else 1.0
+
+
+def _effective(clusters: Ints) -> float:
+    """How many clusters of equal size would be worth as much (Kish)."""
+    sizes = np.bincount(clusters)
+    return float(sizes.sum() ** 2 / (sizes**2).sum())

@@ -1,0 +1,75 @@
+"""results/pinned.yaml: the whole config, with every revision and checksum."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import yaml
+
+from placeprobe.config.pins import Pinned, column_checksums
+from placeprobe.pieces.inputs import Fetch
+from placeprobe.settings import Part
+from placeprobe.workflow.grid import ProtocolGrid
+from placeprobe.workflow.stages import Stages
+
+HEADER = (
+    "# This repeats the run that wrote it, or says what differs. It replaces any config.yaml:\n"
+    "#   placeprobe run results/tables.md --configfile pinned.yaml\n"
+)
+
+
+@dataclass(frozen=True)
+class Pins:
+    """What a run has planned with. A hub model's revision is known once it has been fetched."""
+
+    config: dict[str, Any]
+    pinned: Pinned
+    fetches: dict[str, Fetch]
+
+    @classmethod
+    def of(cls, stages: Stages) -> Self:
+        config = stages.config
+        written = config.model_dump(
+            mode="json", exclude_unset=True, exclude={"device", "gpu_gb", "pinned"}
+        )
+        written["probe_catalog"] = {k: _entry(part) for k, part in config.probe_catalog.items()}
+        written["task_catalog"] = {k: _entry(part) for k, part in config.task_catalog.items()}
+        fetches = {name.removeprefix("untrained:"): f for name, f in stages.all_fetches().items()}
+        pinned = Pinned(
+            versions=stages.versions,
+            tables={name: column_checksums(*read) for name, read in stages.tables.items()},
+            models={name: piece.content for name, piece in fetches.items() if piece.content},
+            texts=stages.texts,
+        )
+        return cls(written, pinned, fetches)
+
+    def text(self) -> str:
+        catalog = dict(self.config["model_catalog"])
+        for name, piece in self.fetches.items():
+            if found := piece.found_revisions():
+                catalog[name] = catalog.get(name, {}) | {"source": piece.origin.source} | found
+        whole = {"pinned": self.pinned.model_dump()} | self.config | {"model_catalog": catalog}
+        return HEADER + yaml.safe_dump(
+            whole, sort_keys=False, allow_unicode=True, default_flow_style=None
+        )
+
+
+class PinnedGrid(ProtocolGrid):
+    """For that file as a target of its own."""
+
+    name, public = "pinned", []
+
+    def study(self) -> list[Fetch]:
+        for name in self.datasets:
+            self.stages.dataset(name)
+        fetches = (self.stages.fetch(self.config.model(name)) for name in self.models)
+        return [piece for piece in fetches if piece]
+
+
+def _entry(part: Part) -> dict[str, Any]:
+    """As a config gives it. `model_dump` leaves out the settings that are in no digest."""
+    kind = type(part)
+    is_own = not kind.__module__.startswith("placeprobe.")
+    entry = {"kind": f"{kind.__module__}:{kind.__qualname__}" if is_own else part.kind}
+    dumped = part.model_dump(mode="json", exclude_unset=True, by_alias=True)
+    given = {k: v for k, v in part if k in part.model_fields_set and not kind.model_fields[k].alias}
+    return entry | given | dumped

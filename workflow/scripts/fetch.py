@@ -1,0 +1,13 @@
+"""Download a model or check a local one, and record where its files are."""
+
+from dataclasses import asdict
+
+from placeprobe.files import write_json
+from placeprobe.models.fetch import fetch
+from placeprobe.workflow.job import making
+
+with making(snakemake) as model:
+    with model.unchanged():
+        files = fetch(model.origin)
+    model.require_layers(files.layers, files.narrows)
+    write_json(snakemake.output.record, asdict(files))

@@ -1,0 +1,7 @@
+from placeprobe.files import write_csv
+from placeprobe.scoring.fits import SCORE_COLUMNS, gather, write_predictions
+from placeprobe.workflow.job import publishing
+
+with publishing(snakemake) as (paper, output):
+    write_predictions(output.predictions, paper.comparison)
+    write_csv(output.scores, gather(paper.comparison.trials)[SCORE_COLUMNS])
