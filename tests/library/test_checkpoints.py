@@ -1,4 +1,4 @@
-"""Checkpoints as they are published: used whole, or refused with the cause."""
+"""Published checkpoints are either loaded with all their weights, or refused with the cause."""
 
 import json
 import shutil
@@ -117,7 +117,9 @@ def test_an_adapter_that_cannot_be_applied_whole_is_refused(copy, tmp_path):
             vectors(model, tokenizer=tokenizer)
 
     shutil.rmtree(base)
-    with pytest.raises(ModelError, match=r"its base is not at hand.*base_model_name_or_path"):
+    with pytest.raises(
+        ModelError, match=r"its base model is not available.*base_model_name_or_path"
+    ):
         vectors(folder)
 
 
@@ -164,7 +166,7 @@ class Blind(GPT2LMHeadModel):
 """
 
 
-def test_a_models_own_code_is_run_or_declined_in_so_many_words(copy, tmp_path, monkeypatch):
+def test_a_models_own_code_must_be_explicitly_trusted_or_declined(copy, tmp_path, monkeypatch):
     monkeypatch.setattr(hf.dynamic_module_utils, "HF_MODULES_CACHE", str(tmp_path / "modules"))
     expected = plain(folder := copy("gpt2"))
     (folder / "own.py").write_text(OWN_CODE)
@@ -181,6 +183,23 @@ def test_a_model_in_a_folder_further_down_is_named(copy, tmp_path):
     copy("bert")
     with pytest.raises(ModelError, match=r"Give a folder in it: .*model'"):
         vectors(tmp_path)
+
+
+def test_a_repository_with_only_gguf_files_is_refused_by_its_hub_id(hub, tmp_path):
+    (folder := tmp_path / "converted").mkdir()
+    (folder / "model.Q4.gguf").write_bytes(b"GGUF")
+    hub.upload("me/converted", folder)
+    with pytest.raises(ModelError, match=r"^me/converted has no config\.json.*such as GGUF"):
+        vectors("me/converted")
+
+
+def test_hidden_states_that_are_not_finite_are_refused(copy):
+    rewrite_weights(
+        (folder := copy("bert")) / "model.safetensors",
+        lambda weights: {key: value * torch.nan for key, value in weights.items()},
+    )
+    with pytest.raises(ModelError, match="model gives hidden states that are not finite"):
+        vectors(folder)
 
 
 def test_the_text_part_of_other_models(save):
@@ -214,7 +233,7 @@ def test_a_narrower_last_state(save):
 
 def test_a_model_without_one_state_for_each_token_is_refused(copy, save):
     edit_json((folder := copy("llama")) / "config.json", text_config={"altup_num_inputs": 4})
-    with pytest.raises(ModelError, match="several states for each token"):
+    with pytest.raises(ModelError, match="several hidden states for each token"):
         vectors(folder)
     sizes = {"vocab_size": 400, "block_sizes": [1, 1], "d_model": 16, "n_head": 2, "d_inner": 16}
     funnel = hf.FunnelModel(hf.FunnelConfig(**sizes))

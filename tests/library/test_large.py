@@ -1,4 +1,4 @@
-"""What large models and large tables call for."""
+"""Tests for large models and tables: offloading, precision, sharing GPUs and fast ridges."""
 
 import shutil
 import threading
@@ -25,7 +25,7 @@ from support.models import plain_vectors
 from placeprobe import ConfigError, ModelError, embed, probe, read_places
 from placeprobe.errors import Caution
 from placeprobe.models import devices, forward, matmul, running
-from placeprobe.models.devices import SHARES, claims, granted
+from placeprobe.models.devices import SHARES, claims, reserve
 from placeprobe.models.loading import Checkpoint
 from placeprobe.models.sizes import Sizes
 from placeprobe.probing import metrics
@@ -113,7 +113,7 @@ def test_a_model_spread_over_memory_and_disk_gives_the_same_vectors(tiny, archit
         assert_allclose(found, plain_vectors(folder, NAMES, CONTEXT), atol=1e-4)
 
 
-def test_so_do_an_untrained_model_and_an_adapted_one(tiny, tmp_path):
+def test_offloading_keeps_the_vectors_of_untrained_and_adapted_models(tiny, tmp_path):
     base = shutil.copytree(tiny("llama"), tmp_path / "base")
     lora = peft.LoraConfig(target_modules=["q_proj"], init_lora_weights=False)
     model = hf.AutoModelForCausalLM.from_pretrained(base)
@@ -158,7 +158,7 @@ def test_bfloat16_products_are_used_only_with_units_for_them(tiny, monkeypatch, 
 
 
 def test_float16_refuses_what_it_cannot_hold():
-    with pytest.raises(ModelError, match=r"70,000, beyond float16\. Drop `store`"):
+    with pytest.raises(ModelError, match=r"70,000, which is too large for float16\. Remove `store"):
         list(reduced([([0], np.full((2, 1, 1), 7e4, np.float32))], None, "float16"))
 
 
@@ -187,7 +187,7 @@ def test_the_gpus_that_are_asked_for_hold_a_large_model(monkeypatch, layers, wid
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda gpu: card)
     claim = claims([card.total_memory] * 8, weights + sizes.batch("cuda", "bfloat16"), weights)[0]
     assert len(claim) == sizes.gpus("bfloat16", gpu_gb) == count
-    room = running._room([torch.device("cuda", gpu) for gpu in claim], weights, None)
+    room = running._limits([torch.device("cuda", gpu) for gpu in claim], weights, None)
     if count == 1:
         assert room is None
     else:
@@ -213,11 +213,11 @@ def test_small_jobs_share_gpus_and_a_large_one_waits_for_them(tmp_path):
     small = claims([80, 80], 15, 0)
 
     def large():
-        with granted(names, claims([80, 80], 110, 100)) as claim:
+        with reserve(names, claims([80, 80], 110, 100)) as claim:
             assert claim == {0: SHARES, 1: SHARES}
             started.set()
 
-    with granted(names, small) as a, granted(names, small) as b, granted(names, small) as c:
+    with reserve(names, small) as a, reserve(names, small) as b, reserve(names, small) as c:
         assert (a, b, c) == ({0: 2}, {1: 2}, {0: 2})
         (waiting := threading.Thread(target=large)).start()
         assert not started.wait(0.2)

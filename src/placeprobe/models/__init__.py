@@ -1,1 +1,1 @@
-"""Getting, loading and running language models."""
+"""Download, load and run language models."""

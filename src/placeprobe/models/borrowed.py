@@ -1,4 +1,4 @@
-"""A model that its owner has in memory, and may be training."""
+"""Run a model that the user has in memory, and may be training, without changing it."""
 
 import copy
 import re
@@ -10,18 +10,18 @@ import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from placeprobe.errors import CannotPredictWords, ModelError
-from placeprobe.models.loading import Checkpoint, for_states, text_part
+from placeprobe.models.loading import Checkpoint, text_part
 from placeprobe.models.sizes import Precision
 
 
 class Borrowed(Checkpoint):
-    """It runs where it is, and every mode, hook and setting is put back afterwards."""
+    """A user's model object. It runs on its own device, and its state is restored afterwards."""
 
     def __init__(self, model: torch.nn.Module, tokenizer: Any) -> None:
-        inner = list(dict.fromkeys(_outermost(model)))
+        inner = list(dict.fromkeys(_unwrap(model)))
         if not inner:
             raise ModelError(
-                f"model: a {type(model).__name__} holds no model of transformers. "
+                f"model: a {type(model).__name__} holds no model of the transformers library. "
                 "Compute its vectors yourself, and give those to `evaluate` or `probe`."
             )
         if len(inner) > 1:
@@ -32,25 +32,26 @@ class Borrowed(Checkpoint):
                 "Compute its vectors yourself, and give those to `evaluate` or `probe`."
             )
         if not isinstance(tokenizer, PreTrainedTokenizerBase):
-            raise ModelError("tokenizer: a model in memory needs its own, as in `tokenizer=tok`.")
+            raise ModelError("tokenizer: a model in memory needs its own. Pass it as `tokenizer=`.")
         self.model, self.config = inner[0], inner[0].config
         self.path = self.model.name_or_path or type(self.model).__name__
-        self.tokenizer = copy.deepcopy(tokenizer)  # Each call resets its padding and truncation.
+        self.tokenizer = copy.deepcopy(tokenizer)  # Tokenizing resets padding and truncation.
         self._check_tokenizer()
 
     @contextmanager
     def running(self, how: Precision, device: str, head: bool = False) -> Iterator[Any]:
+        """Yield the model in evaluation mode, and then restore its modes, hooks and config."""
         body = self.model if head else text_part(self.model.base_model)
         has_head = re.search("MaskedLM|CausalLM|LMHead", str(type(body).__mro__))
         if head and (self.config.is_encoder_decoder or not has_head):
             raise CannotPredictWords(
-                f"model: a {type(body).__name__} cannot be asked. "
-                "Give its name or path, so that it is loaded with its head if it has one."
+                f"model: a {type(body).__name__} cannot be asked, as it has no masked or causal "
+                "language-modelling head. Give its name or path to load it with any such head."
             )
         if device not in ("auto", body.device.type):
             raise ModelError(
                 f"device: a model in memory runs where it is, on {body.device}. "
-                "Move it first, or drop `device`."
+                "Move it with `.to()` first, or leave out `device`."
             )
         gpus = {weights.device for weights in body.parameters() if weights.is_cuda}
         with (
@@ -58,30 +59,31 @@ class Borrowed(Checkpoint):
             torch.random.fork_rng(devices=gpus),
             torch.autocast(body.device.type, enabled=False),
         ):
-            for module in for_states(body).modules():
-                module.training = False  # Some layers' `eval` merges weights.
-                vars(module).pop("_compiled_call_impl", None)  # It would compile every shape.
+            for module in self._prepare(body).modules():
+                module.training = False  # `eval()` would make some LoRA layers merge weights.
+                # A compiled module would be compiled again for every shape of batch.
+                vars(module).pop("_compiled_call_impl", None)
             yield body
 
 
-def _outermost(module: torch.nn.Module) -> Iterator[Any]:
-    """A compiled, distributed or adapted model holds the plain one inside."""
+def _unwrap(module: torch.nn.Module) -> Iterator[Any]:
+    """Yield the transformers models inside any wrappers, such as those of compile, DDP or peft."""
     if isinstance(module, PreTrainedModel):
         yield module
     else:
         for child in module.children():
-            yield from _outermost(child)
+            yield from _unwrap(child)
 
 
 @contextmanager
-def _restoring(owners: list[Any]) -> Iterator[None]:
-    """Put back their attributes, and what the dicts among those held, such as hooks."""
-    tables = [vars(owner) for owner in owners]
+def _restoring(objects: list[Any]) -> Iterator[None]:
+    """Restore the objects' attributes after the block, with the contents of dicts such as hooks."""
+    tables = [vars(each) for each in objects]
     tables += [inner for table in tables for inner in table.values() if isinstance(inner, dict)]
-    before = [dict(table) for table in tables]
+    saved = [dict(table) for table in tables]
     try:
         yield
     finally:
-        for table, held in zip(tables, before, strict=True):
+        for table, contents in zip(tables, saved, strict=True):
             table.clear()
-            table.update(held)
+            table.update(contents)

@@ -1,4 +1,4 @@
-"""Choosing a device, and sharing a machine's GPUs among jobs."""
+"""Choose a device, and share a machine's GPUs among jobs by means of file locks."""
 
 import math
 import os
@@ -17,10 +17,10 @@ from placeprobe.checksums import digest
 from placeprobe.cost import FOR_WEIGHTS, GPU_PROCESS
 from placeprobe.errors import Caution, ConfigError, reason
 
-#: A GPU's memory is lent in so many parts.
+#: Each GPU's memory is divided into this many equal shares, with a lock file for each.
 SHARES = 8
 
-#: For each of some GPUs, by its position, a number of its shares.
+#: Maps the index of each GPU that a job uses to the number of shares that it takes there.
 Claim = dict[int, int]
 
 
@@ -28,57 +28,63 @@ Claim = dict[int, int]
 def leased(
     device: str, memory: float | None = None, weights: float = 0
 ) -> Iterator[list[torch.device]]:
-    """Where a job runs that needs so many bytes: one device, or several GPUs if none holds its
-    `weights`. Without `memory`, it takes all of the first GPU.
+    """Wait until the job's GPU memory is free, reserve it, and yield the devices to use.
 
-    Jobs queue here and not in the scheduler, so they import and read while a GPU is busy.
+    `memory` is the bytes that the job needs, and `weights` the part of that for a model's weights.
+    The job gets several GPUs only if no single one holds the weights. Without `memory`, it gets
+    all of the first GPU. Without a usable GPU, it gets the CPU.
+
+    Jobs wait here rather than in Snakemake's scheduler, so that they can import libraries and
+    read their inputs while a GPU is busy.
     """
-    if _takes_mps(device):
-        with granted(["mps"], [{0: SHARES}]):
+    if device in ("auto", "mps") and torch.backends.mps.is_available():
+        with reserve(["mps"], [{0: SHARES}]):
             yield [torch.device("mps")]
         return
+    if device == "mps":
+        raise ConfigError("torch sees no MPS device (Apple's GPU). Set `device: auto`.")
     with ExitStack() as stack:
         gpus = []
         if names := _visible_gpus(device):
             try:
-                sizes = [
-                    torch.cuda.get_device_properties(i).total_memory for i in range(len(names))
-                ]
-                ways = claims(sizes, memory + GPU_PROCESS, weights) if memory else [{0: SHARES}]
-                claim = stack.enter_context(granted(names, ways))
-                torch.ones(1, device=f"cuda:{min(claim)}").sum().item()
+                properties = map(torch.cuda.get_device_properties, range(len(names)))
+                sizes = [gpu.total_memory for gpu in properties]
+                options = claims(sizes, memory + GPU_PROCESS, weights) if memory else [{0: SHARES}]
+                claim = stack.enter_context(reserve(names, options))
+                torch.ones(1, device=f"cuda:{min(claim)}").sum().item()  # Test that it works.
                 stack.enter_context(torch.cuda.device(min(claim)))
                 stack.callback(torch.cuda.empty_cache)
                 gpus = [torch.device("cuda", index) for index in claim]
             except (RuntimeError, AssertionError) as error:
                 stack.close()
-                _report_unusable(error, demanded=device == "cuda")
+                _report_unusable(error, required=device == "cuda")
         yield gpus or [torch.device("cpu")]
 
 
 def claims(sizes: list[int], memory: float, weights: float) -> list[Claim]:
-    """The ways to hold a job on the fewest GPUs of these sizes. If none does, the nearest."""
+    """Return every way to fit a job on as few GPUs as possible, given their sizes in bytes.
+
+    If all the GPUs together are too small for the weights, the job claims them all.
+    """
     if weights <= FOR_WEIGHTS * max(sizes):
         enough = min(max(memory, weights / FOR_WEIGHTS), max(sizes))
         gpus = [gpu for gpu, size in enumerate(sizes) if size >= enough]
         return [{gpu: min(SHARES, math.ceil(SHARES * memory / sizes[gpu]))} for gpu in gpus]
     for count in range(2, len(sizes)):
-        sets = combinations(range(len(sizes)), count)
-        if holding := [
-            each for each in sets if FOR_WEIGHTS * sum(sizes[i] for i in each) >= weights
-        ]:
-            return [dict.fromkeys(each, SHARES) for each in holding]
+        groups = combinations(range(len(sizes)), count)
+        if fitting := [g for g in groups if FOR_WEIGHTS * sum(sizes[i] for i in g) >= weights]:
+            return [dict.fromkeys(group, SHARES) for group in fitting]
     return [dict.fromkeys(range(len(sizes)), SHARES)]
 
 
 @contextmanager
-def granted(names: list[str], ways: list[Claim]) -> Iterator[Claim]:
-    """Wait for one of the claims, on the emptiest GPUs. A process that dies gives its shares back.
+def reserve(names: list[str], options: list[Claim]) -> Iterator[Claim]:
+    """Wait until one of the claims can be met, preferring the emptiest GPUs, and hold its shares.
 
-    Of the jobs that want the same GPUs, one gathers at a time. So small ones cannot overtake a
-    large one for ever.
+    The shares are file locks, so a process that dies releases them. Among jobs that want the same
+    GPUs, only one tries at a time, so that small jobs cannot keep a large one waiting for ever.
     """
-    # Slurm gives each job its own GPUs, and may call the first of each job 0.
+    # Slurm gives each job its own GPUs, but may number each job's from 0, so jobs share no locks.
     owner = os.environ.get("SLURM_JOB_ID", "local")
     folder = Path(tempfile.gettempdir(), f"placeprobe-{os.getuid()}")
     folder.mkdir(exist_ok=True)
@@ -86,11 +92,11 @@ def granted(names: list[str], ways: list[Claim]) -> Iterator[Claim]:
     def lock(*key: object) -> BaseFileLock:
         return FileLock(folder / f"{digest([owner, *key])[:16]}.lock")
 
-    wanted = sorted({gpu for way in ways for gpu in way})
+    wanted = sorted({gpu for option in options for gpu in option})
     shares = {gpu: [lock(names[gpu], share) for share in range(SHARES)] for gpu in wanted}
     try:
         with lock([names[gpu] for gpu in wanted]):
-            while not (claim := _take(shares, ways)):
+            while not (claim := _try_claims(shares, options)):
                 time.sleep(0.02)
         yield claim
     finally:
@@ -99,14 +105,14 @@ def granted(names: list[str], ways: list[Claim]) -> Iterator[Claim]:
                 each.release()
 
 
-def _take(shares: dict[int, list[BaseFileLock]], ways: list[Claim]) -> Claim:
-    """Hold the locks of a claim that can be met, or none."""
+def _try_claims(shares: dict[int, list[BaseFileLock]], options: list[Claim]) -> Claim:
+    """Lock the shares of a claim that can be met now, and return it. Return {} if none can."""
     for locks in shares.values():
         for each in locks:
             with suppress(Timeout):
                 each.acquire(blocking=False)
     free = {gpu: [each for each in locks if each.is_locked] for gpu, locks in shares.items()}
-    possible = [way for way in ways if all(len(free[gpu]) >= n for gpu, n in way.items())]
+    possible = [way for way in options if all(len(free[gpu]) >= n for gpu, n in way.items())]
     claim = max(possible, key=lambda way: sum(len(free[gpu]) for gpu in way), default={})
     for gpu, locks in free.items():
         for each in locks[claim.get(gpu, 0) :]:
@@ -114,28 +120,23 @@ def _take(shares: dict[int, list[BaseFileLock]], ways: list[Claim]) -> Claim:
     return claim
 
 
-def _takes_mps(device: str) -> bool:
-    has_mps = device in ("auto", "mps") and torch.backends.mps.is_available()
-    if device == "mps" and not has_mps:
-        raise ConfigError(
-            "`device: mps` needs Apple's GPU, and torch sees none. Set `device: auto`."
-        )
-    return has_mps
+def _report_unusable(error: Exception, required: bool) -> None:
+    """Raise an error if a GPU was `required`, and otherwise warn that the CPU is used.
 
-
-def _report_unusable(error: Exception, demanded: bool) -> None:
-    """torch also counts a GPU whose driver is too old, or for which its build has no kernels."""
+    torch also counts a GPU whose driver is too old, or for which its build has no kernels.
+    """
     problem = f"torch sees a GPU, but cannot use it: {reason(error)}."
-    cure = "Install a build that suits it"
+    advice = "Install a build of torch that supports this GPU and its driver"
     if "busy" in problem or "out of memory" in problem:
-        cure = "End the other programs on it, or with `device: cuda` add --resources gpu=1"
-        problem += "" if demanded else f" {cure}."
-    if demanded:
-        raise ConfigError(f"{problem} {cure}, or set `device: cpu`.") from None
+        advice = "Stop the other programs on the GPU, or with `device: cuda` add --resources gpu=1"
+        problem += "" if required else f" {advice}."
+    if required:
+        raise ConfigError(f"{problem} {advice}, or set `device: cpu`.") from None
     warnings.warn(f"{problem} The CPU is used.", Caution, stacklevel=1)
 
 
 def _visible_gpus(device: str) -> list[str]:
+    """Return a name for each GPU that torch sees, on which all processes agree."""
     count = 0 if device == "cpu" else torch.cuda.device_count()
     if device == "cuda" and not count:
         raise ConfigError(

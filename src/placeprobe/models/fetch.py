@@ -1,10 +1,10 @@
-"""Getting a model's files onto this machine, and checking them before any heavy work."""
+"""Download a model's files if necessary, and check them before any heavy work starts."""
 
 import re
 import shutil
 import socket
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -13,6 +13,7 @@ from filelock import FileLock
 from placeprobe.errors import ConfigError, ModelError, reason
 from placeprobe.models import folders
 from placeprobe.models.folders import ADAPTER, ADAPTER_WEIGHTS, CHAT_TEMPLATE, SMALL_FILES, WEIGHTS
+from placeprobe.models.sizes import Sizes
 
 
 @dataclass(frozen=True)
@@ -20,53 +21,62 @@ class Origin:
     """Where a model's files come from."""
 
     kind: str
-    source: str  # a path, a hub id or a name in gensim's downloader
+    source: str  # A path, a hub id or a name in gensim's downloader.
     local: bool
     revision: str | None = None
     trust_remote_code: bool = False
-    chat_template: Literal[True] | None = None  # Only then does that file count.
-    base_revision: str | None = None  # of an adapter's base on the hub
-    declines_code: bool = field(default=False, compare=False)  # in so many words
+    chat_template: Literal[True] | None = None  # If set, the template's file is needed too.
+    base_revision: str | None = None  # The revision of an adapter's base model on the hub.
+    #: Whether the user wrote `trust_remote_code: false`, as opposed to leaving it out.
+    declines_code: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
 class Files:
-    """A model on this machine."""
+    """Where a fetched model's files are, and what they say of the model."""
 
     path: str
-    megabytes: int  # in memory
-    revision: str | None = None  # the one that was found
-    layers: int | None = None
-    narrows: bool = False  # in its last layer
-    base_revision: str | None = None  # the one that was found, of an adapter's base on the hub
+    megabytes: int  # The size of the model in memory.
+    revision: str | None = None  # The commit that was fetched from the hub.
+    layers: int | None = None  # The number of hidden states, with the embedding layer.
+    narrows: bool = False  # Whether the last hidden state is narrower than the others.
+    base_revision: str | None = None  # The commit that was fetched of an adapter's base model.
 
 
 def fetch(origin: Origin, offline: bool = False) -> Files:
-    """With `offline`, a local adapter's base is neither fetched from the hub nor checked."""
+    """Download the model unless it is local or cached, check its files, and describe them.
+
+    With `offline`, an adapter's base model on the hub is neither downloaded nor checked.
+    """
     source, local = origin.source, origin.local
     if local and not Path(source).exists():
         raise ModelError(f"{source}: no such file or folder. Relative paths start at {Path.cwd()}.")
     if origin.kind != "transformer":
-        path = source if local else _from_gensim(source)
+        path = source if local else _download_from_gensim(source)
         size = sum(file.stat().st_size for file in folders.model_files(Path(path)))
         return Files(path, 2 * size // 10**6)
-    folder = Path(source) if local else _from_hub(origin)
-    if not (base := base_of(folder, origin, offline)):
+    patterns = file_patterns(origin.trust_remote_code, bool(origin.chat_template))
+    folder = Path(source) if local else _download_from_hub(source, origin.revision, patterns)
+    if (folder / ADAPTER).is_file() and not any((folder / f).is_file() for f in ADAPTER_WEIGHTS):
+        raise ModelError(f"{folder} has {ADAPTER} and no {ADAPTER_WEIGHTS[0]}. Save it again.")
+    if offline and folders.hub_base(folder):
         return Files(str(folder), 0)
-    folders.require_whole(base)
+    base = fetch_base(folder, origin.base_revision, patterns)
+    folders.check_checkpoint(base)
     classes = folders.own_classes(base) or folders.own_classes(folder)
     if classes and not (origin.trust_remote_code or origin.declines_code):
         raise ConfigError(  # A ModelError would let an optional model be skipped.
-            f"{source} brings its own code (`auto_map` names {classes[0]}). In its entry, set "
-            "`trust_remote_code: true` to run that, or `false` for transformers' class of its type."
+            f"{source} comes with custom code (`auto_map` names {classes[0]}). In its entry in "
+            "`model_catalog`, set `trust_remote_code: true` to run that code, or "
+            "`trust_remote_code: false` to use the class that is built into transformers."
         )
     if origin.chat_template and not any(map(folders.has_chat_template, (folder, base))):
-        raise ModelError(f"{source} has no chat template. Drop its `chat_template`.")
+        raise ModelError(f"{source} has no chat template. Remove `chat_template` from its entry.")
     if origin.base_revision and not folders.hub_base(folder):
-        raise ConfigError(f"{source} is no adapter with a base on the hub. Drop `base_revision`.")
+        raise ConfigError(f"{source} has no base model on the hub. Remove its `base_revision`.")
     return Files(
         path=str(folder),
-        megabytes=folders.float32_megabytes(base),
+        megabytes=int(Sizes.of(base).weights("float32")) // 10**6,
         revision=None if local else folder.name,
         layers=folders.count_states(base),
         narrows=folders.narrows(base),
@@ -74,102 +84,103 @@ def fetch(origin: Origin, offline: bool = False) -> Files:
     )
 
 
-def base_of(folder: Path, origin: Origin, offline: bool = False) -> Path | None:
-    """The folder with the weights: an adapter's base, or else the same one."""
-    if (folder / ADAPTER).is_file() and not any((folder / f).is_file() for f in ADAPTER_WEIGHTS):
-        raise ModelError(f"{folder} has {ADAPTER} and no {ADAPTER_WEIGHTS[0]}. Save it again.")
+def file_patterns(custom_code: bool, chat_template: bool) -> list[str]:
+    """Return patterns for the files to download from the hub, apart from the model's weights."""
+    patterns = [*SMALL_FILES, *ADAPTER_WEIGHTS, *(["*.py"] if custom_code else [])]
+    return [*patterns, CHAT_TEMPLATE] if chat_template else patterns
+
+
+def fetch_base(folder: Path, revision: str | None, patterns: list[str]) -> Path:
+    """Return the folder of an adapter's base model, which is downloaded if necessary.
+
+    For a model that is not an adapter, return `folder` itself.
+    """
     name = folders.base_name(folder)
     if not name or Path(name).is_dir():
         return Path(name or folder)
     try:
-        if folders.is_lost(name):
-            raise ModelError(f"{name} is no folder here.")
-        revision = origin.base_revision or folders.settings(folder, ADAPTER).get("revision")
-        return None if offline else _from_hub(replace(origin, source=name, revision=revision))
+        if folders.is_path(name):
+            raise ModelError(f"The folder {name} does not exist.")
+        revision = revision or folders.settings(folder, ADAPTER).get("revision")
+        return _download_from_hub(name, revision, patterns)
     except ModelError as error:
-        cure = f"`base_model_name_or_path` in its {ADAPTER} says where that is."
+        advice = f"The base model is named by `base_model_name_or_path` in {ADAPTER}."
         if folders.weight_files(folder):
-            cure += (
+            advice += (
                 " If the weights beside the adapter are its base, set that key to null. If they "
                 f"have the adapter merged in already, move {ADAPTER} out of the folder."
             )
         raise ModelError(
-            f"{folder} is an adapter, and its base is not at hand: {error} {cure}"
+            f"{folder} is an adapter, and its base model is not available. {error} {advice}"
         ) from None
 
 
 def may_be_recurrent(origin: Origin) -> bool:
-    """Whether it is called a Mamba or the like, as far as can be told without the network."""
+    """Return whether the model seems to be recurrent, like Mamba, without using the network."""
     return is_recurrent(Path(origin.source), origin.source)
 
 
 def is_recurrent(folder: Path, name: str = "") -> bool:
-    """By the type in its config or, if there is none, by its name."""
+    """Return whether the config's `model_type`, or failing that `name`, is a recurrent model's."""
     model_type = str(folders.settings(folder).get("model_type", name))
     return any(word in model_type.lower() for word in ("mamba", "rwkv", "xlstm"))
 
 
 def is_commit(revision: str | None) -> bool:
-    """Unlike a branch or a tag, a commit always stands for the same files."""
+    """Return whether the revision is a commit hash, which unlike a branch or tag cannot change."""
     return bool(re.fullmatch("[0-9a-f]{40}", revision or ""))
 
 
 def cached_folder(source: str, revision: str | None) -> Path | None:
-    """Where the hub's cache has a model's or an adapter's config. No request is made."""
+    """Return the folder in the hub's cache with the model's config, without using the network."""
     from huggingface_hub import try_to_load_from_cache
 
     for name in ("config.json", ADAPTER):
-        with suppress(ValueError):  # It is no hub id.
+        with suppress(ValueError):  # The source is not a valid hub id.
             if isinstance(found := try_to_load_from_cache(source, name, None, revision), str):
                 return Path(found).parent
     return None
 
 
 def only_cached_revision(source: str, revision: str | None) -> str | None:
-    """The commit of a model on the hub, if this machine can have used no other."""
+    """Return the model's cached commit, if `revision` pins it or the cache holds no other."""
     folder = cached_folder(source, revision)
     is_certain = folder and (is_commit(revision) or len(list(folder.parent.iterdir())) == 1)
     return folder.name if folder and is_certain else None
 
 
 def why_not_on_hub(error: Exception) -> str:
-    """The cause and its cure. The hub's own message is long, and a job's log has all of it."""
+    """Return a short cause and remedy for a failed download. A job's log has the full error."""
     from huggingface_hub import errors
 
-    if isinstance(error.__cause__, errors.HfHubHTTPError):  # The cache was tried after that.
+    if isinstance(error.__cause__, errors.HfHubHTTPError):  # The later error is a cache miss.
         error = error.__cause__
     if isinstance(error, errors.GatedRepoError):
         return "The model is gated. Accept its terms on the hub, and run `hf auth login`."
     if isinstance(error, errors.RevisionNotFoundError):
         return "The model has no such revision. Correct its `revision`."
     if isinstance(error, errors.RepositoryNotFoundError):
-        return (
-            "The hub has no such model. Correct the name or, if it is private, run `hf auth login`."
-        )
+        return "The hub has no such public model. Correct the name, or run `hf auth login`."
     if isinstance(error, errors.HfHubHTTPError):
         status = error.response.status_code
-        return (
-            f"The hub answered with status {status}. Check the name and your access to the model."
-        )
+        if status == 429 or status >= 500:
+            return f"The hub is busy or down (HTTP status {status}). Try again later."
+        return f"The hub answered with HTTP status {status}. Check the name and your access."
     if isinstance(error, errors.LocalEntryNotFoundError):
         return "The hub cannot be reached, and the model is not in the cache. Check the network."
     return f"The download failed: {reason(error)}. Check the network and the disk."
 
 
-def _from_hub(origin: Origin) -> Path:
+def _download_from_hub(source: str, revision: str | None, wanted: list[str]) -> Path:
+    """Download the `wanted` files and one format of the weights, and return their folder."""
     from huggingface_hub import snapshot_download
 
-    source, revision, wanted = origin.source, origin.revision, [*SMALL_FILES, *ADAPTER_WEIGHTS]
-    if origin.trust_remote_code:
-        wanted.append("*.py")
-    if origin.chat_template:
-        wanted.append(CHAT_TEMPLATE)
     for weights in WEIGHTS:
         try:
             folder = snapshot_download(
                 source, revision=revision, allow_patterns=[*wanted, weights], ignore_patterns="*/*"
             )
-        except Exception as error:  # The hub's, the HTTP client's or the disk's.
+        except Exception as error:  # The hub, the HTTP client and the disk raise different kinds.
             raise ModelError(
                 f"{source!r} is not a folder here, and could not be fetched from the Hugging Face "
                 f"hub{f' at revision {revision}' if revision else ''}. {why_not_on_hub(error)}"
@@ -179,18 +190,20 @@ def _from_hub(origin: Origin) -> Path:
     return Path(folder)
 
 
-def _from_gensim(name: str) -> str:
+def _download_from_gensim(name: str) -> str:
+    """Download word vectors with gensim unless they are cached, and return their path."""
     from gensim import downloader
 
     timeout = socket.getdefaulttimeout()
     socket.setdefaulttimeout(60)  # gensim sets none, and would wait for ever behind a firewall.
     try:
-        is_there = Path(downloader.BASE_DIR, name).exists()  # The cache may then be read-only.
+        # A cached model needs no lock, and its cache may be read-only.
+        is_there = Path(downloader.BASE_DIR, name).exists()
         with nullcontext() if is_there else FileLock(Path(downloader.BASE_DIR, f"{name}.lock")):
-            # What an interrupted download left would block every later one.
+            # An interrupted download leaves this folder, which would block every later one.
             shutil.rmtree(Path(downloader.BASE_DIR, f"{name}_tmp"), ignore_errors=True)
             return str(downloader.load(name, return_path=True))
-    except Exception as error:  # A wrong checksum is a bare Exception.
+    except Exception as error:  # gensim raises a bare Exception for a wrong checksum.
         raise ModelError(
             f"gensim could not download {name!r}: {reason(error)}. Check the name and the network, "
             "or give a copy of the file as the model's `source`."

@@ -1,35 +1,44 @@
-"""What a model's folder holds, as far as that shows without loading it."""
+"""Inspect and check the files of a checkpoint without loading the model."""
 
 import glob
+import re
 from pathlib import Path
 from typing import Any
 
 from placeprobe.errors import ModelError, reason
 from placeprobe.files import read_json
 
+#: Patterns for the files of the config and the tokenizer.
 SMALL_FILES = ["*.json", "*.txt", "*.model", "*.tiktoken", "*.spm", "*.codes"]
 CHAT_TEMPLATE = "chat_template.jinja"
-#: In order of preference. Hub repositories often hold both, and more formats besides.
+#: Patterns for the weights, in order of preference. Hub repositories often hold several formats.
 WEIGHTS = ["model*.safetensors", "pytorch_model*.bin"]
 ADAPTER = "adapter_config.json"
 ADAPTER_WEIGHTS = ["adapter_model.safetensors", "adapter_model.bin"]
 
 
+def display_name(folder: Path | str) -> str:
+    """Return the hub id of a folder in the hub's cache, and the path of any other folder."""
+    found = re.search(r"models--([^/]+)/snapshots", str(folder))
+    return found[1].replace("--", "/") if found else str(folder)
+
+
 def model_files(path: Path) -> list[Path]:
-    """The files that make a local model. A trainer's state beside them does not count."""
+    """Return the files of a local model, and of an adapter's base, without any trainer's state."""
     if not path.is_dir():  # gensim keeps large arrays beside the file that it saves.
         return [path, *sorted(path.parent.glob(f"{glob.escape(path.name)}.*.np[yz]"))]
-    patterns, files = [*SMALL_FILES, *WEIGHTS, *ADAPTER_WEIGHTS, "*.py"], []
-    for folder in filter(None, [base_name(path), path]):
-        files += _files_matching(Path(folder), patterns)
-    return files
+    patterns = [*SMALL_FILES, *WEIGHTS, *ADAPTER_WEIGHTS, "*.py"]
+    base = base_name(path)
+    return (_files_matching(Path(base), patterns) if base else []) + _files_matching(path, patterns)
 
 
 def shadowed_base_files(folder: Path, chat_template: bool) -> list[Path]:
-    """Files of an adapter's local base that are loaded, and that `model_files` may not tell apart
-    from the adapter's own files of the same name."""
-    base = base_name(folder) if folder.is_dir() else None
-    if not base:
+    """Return the files that are loaded from an adapter's local base model.
+
+    `model_files` lists these too, but its callers key files by name, so a file of the adapter can
+    hide the base's file of the same name.
+    """
+    if not (base := base_name(folder)):
         return []
     patterns = ["config.json", "*.index.json", *WEIGHTS, "*.py"]
     if not has_tokenizer(folder):
@@ -43,24 +52,26 @@ def _files_matching(folder: Path, patterns: list[str]) -> list[Path]:
 
 
 def has_tokenizer(folder: Path) -> bool:
-    """An adapter without one takes its base's."""
+    """Return whether the folder has a tokenizer. An adapter without one uses its base's."""
     return any(folder.glob("tokenizer*"))
 
 
 def hub_base(folder: Path) -> str | None:
-    """The id of an adapter's base, if that is on the hub."""
+    """Return the hub id of an adapter's base model, or None if it has no base on the hub."""
     name = base_name(folder)
-    return name if name and not Path(name).is_dir() and not is_lost(name) else None
+    return name if name and not Path(name).is_dir() and not is_path(name) else None
 
 
 def weight_files(folder: Path) -> list[Path]:
+    """Return the folder's files of weights, in the first format of `WEIGHTS` that it has."""
     return next(filter(None, (sorted(folder.glob(pattern)) for pattern in WEIGHTS)), [])
 
 
 def base_name(folder: Path) -> str | None:
-    """The path or hub id of the model that an adapter changes, unless that lies beside it.
+    """Return the path or hub id of an adapter's base model, or None if it names no other folder.
 
-    Weights beside it may have it merged in already, so they count only if it names no other base.
+    Weights in the adapter's own folder may have the adapter merged in already. They therefore
+    serve as its base only if it names no other.
     """
     name = settings(folder, ADAPTER).get("base_model_name_or_path")
     if not name or Path(name).resolve() == folder.resolve():
@@ -68,13 +79,13 @@ def base_name(folder: Path) -> str | None:
     return str(name)
 
 
-def is_lost(name: str) -> bool:
-    """Whether it is no folder, and can be no hub id."""
-    return not Path(name).is_dir() and (name.startswith(("/", ".")) or name.count("/") > 1)
+def is_path(name: str) -> bool:
+    """Return whether the name can only be a path, because no hub id has its form."""
+    return name.startswith(("/", ".")) or name.count("/") > 1
 
 
 def settings(folder: Path, name: str = "config.json") -> dict[str, Any]:
-    """Empty if there is no such file."""
+    """Return the content of a JSON file in the folder, or an empty dict if the file is absent."""
     try:
         return dict(read_json(folder / name)) if (folder / name).is_file() else {}
     except (ValueError, TypeError) as error:
@@ -82,52 +93,44 @@ def settings(folder: Path, name: str = "config.json") -> dict[str, Any]:
 
 
 def text_settings(folder: Path) -> dict[str, Any]:
-    """Of a model that also reads images or sound, those of its part for text."""
+    """Return the model's config or, for a multimodal model, the config of its text part."""
     config = settings(folder)
     return config.get("text_config") or config
 
 
 def count_states(folder: Path) -> int | None:
-    """The number of hidden states, where config.json has one of the usual keys."""
+    """Return the number of layers plus one for the embeddings, if config.json states it."""
     config = text_settings(folder)
-    for key in ("encoder_layers", "num_hidden_layers", "n_layer", "n_layers", "num_layers"):
-        if isinstance(config.get(key), int):
-            return config[key] + 1
-    return None
+    keys = ("encoder_layers", "num_hidden_layers", "n_layer", "n_layers", "num_layers")
+    return next((config[key] + 1 for key in keys if isinstance(config.get(key), int)), None)
 
 
 def width(folder: Path) -> int | None:
-    config = text_settings(folder)
-    return next(
-        (config[k] for k in ("hidden_size", "n_embd", "d_model", "dim") if k in config), None
-    )
+    """Return the hidden size, if config.json states it."""
+    config, keys = text_settings(folder), ("hidden_size", "n_embd", "d_model", "dim")
+    return next((config[key] for key in keys if key in config), None)
 
 
 def narrows(folder: Path) -> bool:
-    """Whether the last state is narrower than the others, as in OPT-350M."""
+    """Return whether the last hidden state is narrower than the others, as in OPT-350M."""
     config = text_settings(folder)
     return config.get("word_embed_proj_dim") not in (None, config.get("hidden_size"))
 
 
-def float32_megabytes(folder: Path) -> int:
-    config = settings(folder)
-    halved = "16" in str(config.get("dtype") or config.get("torch_dtype"))
-    return sum(file.stat().st_size for file in weight_files(folder)) * (1 + halved) // 10**6
-
-
 def has_chat_template(folder: Path) -> bool:
-    is_inside = settings(folder, "tokenizer_config.json").get("chat_template")
-    return bool(is_inside) or (folder / CHAT_TEMPLATE).is_file()
+    in_config = settings(folder, "tokenizer_config.json").get("chat_template")
+    return bool(in_config) or (folder / CHAT_TEMPLATE).is_file()
 
 
 def own_classes(folder: Path) -> list[str]:
-    """Those that the model asks for in place of transformers' own."""
+    """Return the custom classes that `auto_map` names in the model's or tokenizer's config."""
     model = settings(folder).get("auto_map") or {}
     tokenizer = settings(folder, "tokenizer_config.json").get("auto_map")
     return [str(name) for name in (*model.values(), tokenizer) if name]
 
 
-def require_whole(folder: Path) -> None:
+def check_checkpoint(folder: Path) -> None:
+    """Raise a ModelError if the folder lacks a config or weights, or its model is unsupported."""
     weights = weight_files(folder)
     missing = [] if (folder / "config.json").is_file() else ["config.json"]
     if weights:
@@ -136,7 +139,7 @@ def require_whole(folder: Path) -> None:
             shards = set(settings(folder, f"{index}.index.json").get("weight_map", {}).values())
             missing += sorted(shard for shard in shards if not (folder / shard).is_file())
         if weights[0].stat().st_size < 200 and weights[0].read_bytes().startswith(b"version "):
-            raise ModelError(f"{weights[0]} is only a pointer. Run `git lfs pull` there.")
+            raise ModelError(f"{weights[0]} is only a Git LFS pointer. Run `git lfs pull` there.")
     elif (folder / ADAPTER).is_file():
         raise ModelError(f"{folder / ADAPTER} names no base. Set its `base_model_name_or_path`.")
     elif inner := sorted(
@@ -147,11 +150,13 @@ def require_whole(folder: Path) -> None:
         missing.append(f"weights ({' or '.join(WEIGHTS)})")
     if missing:
         raise ModelError(
-            f"{folder} has no {' and no '.join(missing)}. It must hold a model and its tokenizer, "
-            "as `save_pretrained` writes them."
+            f"{display_name(folder)} has no {' and no '.join(missing)}. Give a model and its "
+            "tokenizer as `save_pretrained` writes them. Other formats, such as GGUF or ONNX, "
+            "cannot be read: give the model that they were converted from."
         )
     if text_settings(folder).get("altup_num_inputs", 1) > 1:
         raise ModelError(
-            f"{folder} keeps several states for each token in each layer (AltUp, as in Gemma 3n). "
-            "Compute the vectors that you want, and give them as an .npz file."
+            f"{display_name(folder)} keeps several hidden states for each token in each layer "
+            "(AltUp, as in Gemma 3n), which is not supported. Compute its vectors yourself, and "
+            "give them as an .npz file."
         )

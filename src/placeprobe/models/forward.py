@@ -1,4 +1,4 @@
-"""Running a transformer over many sentences with no wasted token."""
+"""Run a transformer over many sentences, without padding and without repeating a prefix."""
 
 import copy
 import inspect
@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import groupby, takewhile
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,14 +20,14 @@ from placeprobe.models.spans import Span
 log = logging.getLogger(__name__)
 
 
-#: From each layer's states and each name's positions to [layers, sentences, width].
+#: Takes each layer's hidden states and each name's positions. Returns [layers, sentences, width].
 Pool = Callable[[Sequence[Tensor], Sequence[Sequence[int]]], Tensor]
 
 
-def after_start(model: Any, spans: list[Span], start: int | None) -> list[Span]:
-    """Put the start token before a name that opens a causal model's sentence.
+def with_start_token(model: Any, spans: list[Span], start: int | None) -> list[Span]:
+    """Prepend the start token to each sentence, if a causal model would read a name first.
 
-    The first position is an attention sink: its state says little but that it is the first.
+    The first position is an attention sink: its hidden state hardly depends on its token.
     """
     if all(span.positions[0] > 0 for span in spans) or not is_causal(model, spans[0].ids[:1] * 2):
         return spans
@@ -35,25 +36,25 @@ def after_start(model: Any, spans: list[Span], start: int | None) -> list[Span]:
             f"{model.name_or_path} has no start token to put before the name. "
             "Begin each context with a word, as in 'In {name}'."
         )
-    moved = []
-    for span in spans:
-        positions = [position + 1 for position in span.positions]
-        moved.append(replace(span, ids=[start, *span.ids], positions=positions))
-    return moved
+    return [
+        replace(span, ids=[start, *span.ids], positions=[p + 1 for p in span.positions])
+        for span in spans
+    ]
 
 
 def run_batches(
     model: Any, spans: Sequence[Span], pool: Pool
 ) -> Iterator[tuple[list[int], Floats]]:
-    """Pool every layer for every span. A batch holds sentences of one length, so none is padded.
+    """Yield the indices of a batch of spans, and their pooled vectors [layers, batch, width].
 
-    In a causal model nothing after the name can change it, and what comes before it is the same
-    in every sentence. So the end is dropped, and the start is computed once.
+    A batch holds sentences of one length, so none is padded. In a causal model, the tokens after
+    the name cannot change its hidden states, so they are dropped. The tokens before the name are
+    the same in every sentence, so they are run once and their keys and values are cached.
     """
     sentences = [span.ids for span in spans]
-    skipped, cache, one_off = 0, None, False
+    skipped, cache, lacks_embeddings = 0, None, False
     if is_causal(model, max(sentences, key=len)):
-        one_off = _omits_embeddings(model, max(sentences, key=len))
+        lacks_embeddings = _omits_embeddings(model, max(sentences, key=len))
         sentences = [span.ids[: span.positions[-1] + 1] for span in spans]
         prefixes = zip(*(span.ids[: span.positions[0]] for span in spans), strict=False)
         shared = list(takewhile(lambda tokens: len(set(tokens)) == 1, prefixes))
@@ -70,25 +71,35 @@ def run_batches(
             try:
                 ids = [sentences[row][skipped:] for row in rows]
                 states = hidden_states(model, ids, cache)
-                if one_off:  # Its last layer stands twice, before and after the final norm.
-                    states = (_embeddings(model, ids), *states[:-2], states[-1])
-                vectors = pool(states, positions).cpu()
+                if lacks_embeddings:  # Such a model gives its last layer before and after the norm.
+                    tokens = torch.tensor(ids, device=device_of(model))
+                    embeddings = model.get_input_embeddings()(tokens).detach()
+                    states = (embeddings, *states[:-2], states[-1])
+                vectors = pool(states, positions).cpu().numpy()
             except torch.OutOfMemoryError:
                 if len(rows) == 1:
                     raise ModelError(
                         "One sentence does not fit in the GPU's memory. "
-                        "Set the model's `dtype: bfloat16`, or `device: cpu`."
+                        "Set `dtype: bfloat16` in the model's entry, or set `device: cpu`."
                     ) from None
                 budget = len(rows) // 2 * length
-                log.warning("Out of GPU memory: going on with batches of %d tokens.", budget)
+                log.warning("Out of GPU memory: continuing with batches of %d tokens.", budget)
                 continue
+            if np.isinf(vectors).any():
+                raise ModelError(
+                    f"{model.name_or_path} gives hidden states that are not finite in "
+                    f"{model.dtype}. Use `dtype: float32`, or check the checkpoint's weights."
+                )
             del waiting[: len(rows)]
-            yield rows, vectors.numpy()
+            yield rows, vectors
 
 
 @torch.no_grad()
 def hidden_states(model: Any, ids: list[list[int]], cache: Any = None) -> tuple[Tensor, ...]:
-    """Each layer's states [sentences, tokens, width], after the prefix in `cache` if given."""
+    """Return each layer's hidden states [sentences, tokens, width].
+
+    With `cache`, every sentence continues the one prefix whose keys and values it holds.
+    """
     options = {}
     if cache is not None:
         cache = copy.deepcopy(cache)
@@ -100,25 +111,24 @@ def hidden_states(model: Any, ids: list[list[int]], cache: Any = None) -> tuple[
         shapes = {tuple(layer.shape[:-1]) for layer in states}
         if len(shapes) > 1 or len(min(shapes)) != 2 or min(shapes) < tuple(tokens.shape):
             raise ValueError("its layers do not each hold one state for each token")
-    except Exception as error:  # Any of hundreds of classes, or the model's own code.
+    except Exception as error:  # Each architecture, and any custom code, fails in its own way.
         if isinstance(error, torch.OutOfMemoryError) or "MPS backend out of memory" in str(error):
             raise torch.OutOfMemoryError(str(error)) from None
-        cure = "Compute its vectors in its own way, and give them as an .npz file."
+        advice = "Compute its vectors yourself, and give them as an .npz file."
         if any(weights.is_meta for weights in model.parameters()):
-            cure = (
-                "It may need all its weights at hand: drop its `max_memory`, or give it more GPUs."
-            )
+            advice = "It may not work with offloaded weights. Remove `max_memory`, or add GPUs."
         raise ModelError(
-            f"{model.name_or_path} gives no hidden states for a plain text: {reason(error)}. {cure}"
+            f"{model.name_or_path} gives no hidden states for plain text: {reason(error)}. {advice}"
         ) from error
     return states
 
 
 def is_causal(model: Any, sentence: list[int]) -> bool:
-    """Whether other later tokens leave the earlier states as they are. Configs do not reliably say.
+    """Return whether changing later tokens leaves the hidden states of earlier ones as they are.
 
-    A mixture of experts batches its tokens by expert, so there they change the rounding. That
-    passes only if it is also nothing beside what the earlier tokens do to the later states.
+    This is tested on `sentence`, because configs do not say it reliably. A mixture of experts
+    batches its tokens by expert, so later tokens do change the rounding of earlier states. Such a
+    change is accepted only if it is also tiny beside the effect of earlier tokens on later states.
     """
     if len(sentence) < 2:
         return False
@@ -127,37 +137,40 @@ def is_causal(model: Any, sentence: list[int]) -> bool:
     def states(ids: list[int]) -> Tensor:
         return hidden_states(model, [ids])[-1][0].float()
 
-    plain = states(sentence)
-    backward = change(plain[:half], states(sentence[:half] + other[half:])[:half])
+    original = states(sentence)
+    backward = relative_change(original[:half], states(sentence[:half] + other[half:])[:half])
     if not 0 < backward <= tolerance(model):
         return backward == 0
-    return backward < change(plain[half:], states(other[:half] + sentence[half:])[half:]) / 20
+    forward = relative_change(original[half:], states(other[:half] + sentence[half:])[half:])
+    return backward < forward / 20
 
 
-def change(before: Tensor, after: Tensor) -> float:
+def relative_change(before: Tensor, after: Tensor) -> float:
+    """Return the norm of the difference, divided by the norm of `before`."""
     return 0.0 if torch.equal(before, after) else float((after - before).norm() / before.norm())
 
 
 def tolerance(model: Any) -> float:
-    """The relative change that rounding can explain."""
+    """Return the largest relative change that rounding in the model's precision can explain."""
     return max(1e-4, 4 * torch.finfo(products_of(model)).eps)
 
 
 def _omits_embeddings(model: Any, sentence: list[int]) -> bool:
-    """Whether state 0 has seen earlier tokens, as in Mamba and RWKV: it is then the first layer."""
+    """Return whether hidden state 0 is the first layer's output, as in Mamba and RWKV.
+
+    Unlike the embeddings, that output depends on earlier tokens.
+    """
     other = [abs(sentence[0] - 1), *sentence[1:]]
     first, second = (hidden_states(model, [ids])[0][0, 1] for ids in (sentence, other))
     return not torch.equal(first, second)
 
 
 @torch.no_grad()
-def _embeddings(model: Any, ids: list[list[int]]) -> Tensor:
-    return model.get_input_embeddings()(torch.tensor(ids, device=device_of(model)))
-
-
-@torch.no_grad()
 def _prefix_cache(model: Any, sentence: list[int], length: int) -> Any:
-    """The keys and values of the first tokens, if going on from them equals a whole pass."""
+    """Return the key-value cache of the first `length` tokens, or None if it cannot be used.
+
+    It is used only if continuing from it gives the same states as running the whole sentence.
+    """
     if length == 0:
         return None
     try:
@@ -165,14 +178,14 @@ def _prefix_cache(model: Any, sentence: list[int], length: int) -> Any:
         cache = getattr(model(input_ids=prefix, use_cache=True), cache_name(model))
         resumed = hidden_states(model, [sentence[length:]] * 2, cache)[-1][1].float()
         whole = hidden_states(model, [sentence])[-1][0, length:].float()
-        if change(whole, resumed) <= tolerance(model):
+        if relative_change(whole, resumed) <= tolerance(model):
             return cache
     except (AttributeError, TypeError, RuntimeError, ValueError):
         pass
-    log.info("This model cannot go on from a stored prefix, so each sentence runs whole.")
+    log.info("This model cannot continue from a cached prefix, so each sentence is run in full.")
     return None
 
 
 def cache_name(model: Any) -> str:
-    """It differs between releases of transformers, and in models that bring their own code."""
+    """Return the name of the model's cache argument, which differs between architectures."""
     return "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"

@@ -1,7 +1,7 @@
-"""Fast matrix products.
+"""Faster matrix products for linear layers.
 
-torch multiplies with MKL, which leaves the widest vector units of AMD processors idle. The
-oneDNN kernels that torch also carries use them, and differ only in rounding.
+By default torch multiplies with MKL, which does not use AVX-512 on AMD processors. The oneDNN
+kernels that come with torch do, and their results differ only in rounding.
 """
 
 from functools import cache, partial
@@ -13,6 +13,7 @@ from torch.nn import functional
 
 
 def has_onednn(tensor: Tensor) -> bool:
+    """Return whether products with this tensor can use the oneDNN kernels."""
     return (
         tensor.device.type == "cpu"
         and tensor.dtype == torch.float32
@@ -23,31 +24,31 @@ def has_onednn(tensor: Tensor) -> bool:
 
 @cache
 def has_bfloat16(device: torch.device) -> bool:
-    """Whether it has units for such products."""
+    """Return whether the device multiplies bfloat16 matrices in hardware."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
-    units = torch.cpu.get_capabilities()
-    return device.type == "cpu" and bool(units.get("avx512_bf16") or units.get("amx_bf16"))
+    flags = torch.cpu.get_capabilities()
+    return device.type == "cpu" and bool(flags.get("avx512_bf16") or flags.get("amx_bf16"))
 
 
 def narrows_products(products: str, device: torch.device) -> bool:
-    """Whether that setting takes effect. Without such units, it would only be slower."""
+    """Return whether to multiply in bfloat16. Without hardware support it would be slower."""
     return products == "bfloat16" and has_bfloat16(device)
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`x @ weight.T + bias`, without gradients."""
+    """Return `x @ weight.T + bias`, without gradients."""
     if has_onednn(weight):
         return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
-    has_units = weight.dtype == torch.bfloat16 and has_bfloat16(weight.device)
-    if weight.is_cpu and weight.itemsize == 2 and not has_units:
-        # As such units do, this sums in float32. torch's own way is seven times as slow.
+    is_native = weight.dtype == torch.bfloat16 and has_bfloat16(weight.device)
+    if weight.is_cpu and weight.itemsize == 2 and not is_native:
+        # This sums in float32, as hardware would. torch's own fallback is seven times as slow.
         return linear(x.float(), weight.float(), None if bias is None else bias.float()).to(x.dtype)
     return functional.linear(x, weight, bias)
 
 
-def speed_up(model: torch.nn.Module, narrow: bool) -> None:
-    """Make a model's linear layers call `linear`, for inference, and if `narrow` in bfloat16.
+def patch_linear_layers(model: Any, in_bfloat16: bool) -> None:
+    """Make the model's linear layers call `linear`, optionally in bfloat16, for inference only.
 
     The layers keep their classes and parameters, which some models read directly.
     """
@@ -55,17 +56,16 @@ def speed_up(model: torch.nn.Module, narrow: bool) -> None:
 
     def forward(layer: Any, x: Tensor) -> Tensor:
         weight = layer.weight.T if type(layer) is Conv1D else layer.weight
-        if not narrow:
+        if not in_bfloat16:
             return linear(x, weight, layer.bias)
         product = linear(x.bfloat16(), weight.bfloat16()).float()  # Sums stay in float32.
         return product if layer.bias is None else product.add_(layer.bias)
 
-    layers: list[Any] = [
-        each for each in model.modules() if type(each) in (torch.nn.Linear, Conv1D)
-    ]
-    for layer in layers:
+    for layer in model.modules():
+        if type(layer) not in (torch.nn.Linear, Conv1D):
+            continue
         if type(layer) is Conv1D and has_onednn(layer.weight):  # Its weight is [in, out].
             layer.weight.data = layer.weight.data.T.contiguous().T
-        # accelerate's own `forward` fetches the weights, and then calls this one.
+        # In an offloaded layer, accelerate's `forward` loads the weights and calls `_old_forward`.
         name = "_old_forward" if hasattr(layer, "_hf_hook") else "forward"
         setattr(layer, name, partial(forward, layer))

@@ -1,4 +1,4 @@
-"""What a model is asked, and what it replies."""
+"""A fill-in-the-blank prompt with its candidate answers, and a model's reply to it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,34 +6,33 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Prompt:
-    template: str  # with {name} and {answer}
-    name: str  # empty for the statement without one
+    template: str  # It holds {name} and {answer}, once each.
+    name: str  # If this is empty, the name is left out of the statement.
     answers: Sequence[str]
 
     @property
     def before(self) -> str:
-        """The text before the answer."""
-        return self._named(self.template.split("{answer}")[0]).lstrip()
+        """Return the text before the answer."""
+        return self._with_name(self.template.split("{answer}")[0]).lstrip()
 
     @property
     def after(self) -> str:
-        return self._named(self.template.split("{answer}")[1])
+        """Return the text after the answer."""
+        return self._with_name(self.template.split("{answer}")[1])
 
     def filled(self, answer: str) -> str:
+        """Return the whole statement with this answer."""
         return self.before + answer + self.after
 
-    def around_name(self) -> tuple[str, str]:
-        """The text before it, and that after it with the first answer."""
-        before, after = self.template.split("{name}")
-        return before.lstrip(), after.replace("{answer}", self.answers[0])
-
-    def _named(self, text: str) -> str:
-        return text.replace(
-            "{name}" if self.name or " {name}" not in text else " {name}", self.name
-        )
+    def _with_name(self, text: str) -> str:
+        """Fill in the name. An empty name also removes the space before it."""
+        placeholder = "{name}" if self.name or " {name}" not in text else " {name}"
+        return text.replace(placeholder, self.name)
 
 
 @dataclass(frozen=True)
 class Reply:
+    """The candidate answer that the model finds most likely."""
+
     answer: str
     log_probability: float

@@ -1,4 +1,4 @@
-"""Putting a model where it runs: on one device, or spread over GPUs, memory and disk."""
+"""Place a model for inference: on one device, or split across GPUs, main memory and disk."""
 
 import tempfile
 import warnings
@@ -13,77 +13,87 @@ from placeprobe.cost import FOR_WEIGHTS
 from placeprobe.errors import Caution, ConfigError, ModelError
 from placeprobe.memory import usable_memory
 from placeprobe.models.devices import leased
-from placeprobe.models.matmul import narrows_products, speed_up
+from placeprobe.models.matmul import narrows_products, patch_linear_layers
 from placeprobe.models.sizes import BATCH_TOKENS, Precision, Sizes
 from placeprobe.text import size_text
 
 
 @contextmanager
-def placed(load: Callable[..., Any], sizes: Sizes, how: Precision, device: str) -> Iterator[Any]:
-    """The model on leased devices, for inference. `load` takes `from_pretrained`'s arguments."""
+def on_device(load: Callable[..., Any], sizes: Sizes, how: Precision, device: str) -> Iterator[Any]:
+    """Reserve devices, load the model onto them, and free its weights after the block.
+
+    `load` returns the model. It is given the arguments of `from_pretrained` that split a model.
+    """
     weights = sizes.weights(how.dtype)
     with (
         leased(device, weights + sizes.batch("cuda", how.dtype), weights) as devices,
         tempfile.TemporaryDirectory() as disk,
     ):
-        first, room = devices[0], _room(devices, weights, how.max_memory)
+        first, limits = devices[0], _limits(devices, weights, how.max_memory)
         try:
-            if room:
-                model = load(device_map="auto", max_memory=room, offload_folder=disk)
+            if limits:
+                model = load(device_map="auto", max_memory=limits, offload_folder=disk)
             else:
                 model = load().to(first)
             if first.type != "cpu" and any(t.is_meta or t.is_cpu for t in model.parameters()):
-                _warn(weights, "the GPUs hold, so some wait on the host. Give it more, or set its")
-            narrow = narrows_products(how.products, first)
-            speed_up(model, narrow)
-            model.products = torch.bfloat16 if narrow else model.dtype
+                _warn(weights, "fits on the GPUs, so some are offloaded. Use more GPUs")
+            in_bfloat16 = narrows_products(how.products, first)
+            patch_linear_layers(model, in_bfloat16)
+            model.products = torch.bfloat16 if in_bfloat16 else model.dtype
             model.batch_tokens = sizes.batch_tokens(first.type, how.dtype)
             yield model
         except torch.OutOfMemoryError:
             raise ModelError(
-                "The model does not fit in the GPU's free memory. Set its `dtype: bfloat16`, end "
-                "other programs that use the GPU, or set `device: cpu`."
+                "The model does not fit in the GPU's free memory. Set `dtype: bfloat16` in its "
+                "entry, stop other programs that use the GPU, or set `device: cpu`."
             ) from None
-        for tensor in model.parameters():  # The next job gets the GPU before this one has ended.
+        # The next job may take the GPU while this process still lives, so free the memory now.
+        for tensor in model.parameters():
             tensor.data = tensor.data.new_empty(0)
 
 
-def _room(devices: list[torch.device], weights: float, host: int | None) -> dict[Any, int] | None:
-    """accelerate's `max_memory`, or None if the weights go whole to one device."""
-    kind, limits_host = devices[0].type, bool(host and host < weights)
+def _limits(devices: list[torch.device], weights: float, ram: int | None) -> dict[Any, Any] | None:
+    """Return accelerate's `max_memory`, or None if all the weights go to one device.
+
+    `weights` is their size, and `ram` is the user's limit on main memory, both in bytes.
+    """
+    kind, exceeds_ram = devices[0].type, bool(ram and ram < weights)
     if kind == "cuda":
         sizes = {gpu.index: torch.cuda.get_device_properties(gpu).total_memory for gpu in devices}
         gpus: dict[Any, int] = {index: int(FOR_WEIGHTS * size) for index, size in sizes.items()}
-        if len(gpus) == 1 and weights <= sum(gpus.values()) and not limits_host:
+        if len(gpus) == 1 and weights <= sum(gpus.values()) and not exceeds_ram:
             return None
-        return gpus | {"cpu": host or psutil.virtual_memory().available // 2}
-    if limits_host and kind == "mps":
-        raise ConfigError("max_memory: Apple's GPU needs all the weights. Set `device: cpu`.")
-    if not limits_host and weights > usable_memory():
-        _warn(weights, "this machine's memory. If the job is killed, set its `max_memory` or")
-    return {"cpu": host} if host and limits_host else None
+        return gpus | {"cpu": ram or psutil.virtual_memory().available // 2}
+    if exceeds_ram and kind == "mps":
+        raise ConfigError("max_memory: Apple's GPU cannot offload weights. Set `device: cpu`.")
+    if not exceeds_ram and weights > usable_memory():
+        _warn(weights, "this machine's memory. If the job is killed, set `max_memory`")
+    return {"cpu": ram} if exceeds_ram else None
 
 
 def batch_tokens(model: Any) -> int:
+    """Return the most tokens that one batch for this model should hold."""
     return getattr(model, "batch_tokens", None) or BATCH_TOKENS.get(device_of(model).type, 1024)
 
 
 def device_of(model: Any) -> torch.device:
-    """Weights that wait on the disk or the host are on no device."""
+    """Return the device for the model's inputs: that of its first weight that is not offloaded."""
     devices = (tensor.device for tensor in model.parameters() if not tensor.is_meta)
     return next(devices, torch.device("cpu"))
 
 
 def products_of(model: Any) -> torch.dtype:
+    """Return the precision in which the model multiplies matrices."""
     return getattr(model, "products", model.dtype)
 
 
-def notes_on(model: Any) -> dict[str, str]:
-    """For the reports, which say what made each piece."""
-    narrow = " with bfloat16 products" if products_of(model) != model.dtype else ""
-    return {"device": device_of(model).type + narrow}
+def device_notes(model: Any) -> dict[str, str]:
+    """Describe the device and precision that the model runs with, for the reports."""
+    precision = " with bfloat16 products" if products_of(model) != model.dtype else ""
+    return {"device": device_of(model).type + precision}
 
 
 def _warn(weights: float, more_than: str) -> None:
+    """Warn that the weights are too large. `more_than` names the limit and a first remedy."""
     problem = f"The model's weights take {size_text(int(weights))}, more than {more_than}"
-    warnings.warn(f"{problem} `dtype: bfloat16`.", Caution, stacklevel=1)
+    warnings.warn(f"{problem}, or set `dtype: bfloat16` in its entry.", Caution, stacklevel=1)

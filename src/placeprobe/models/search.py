@@ -1,7 +1,8 @@
-"""The likeliest of many statements, found exactly without scoring most of them in full.
+"""Find the most likely of many statements exactly, without scoring most of them in full.
 
-A log-probability is a sum of terms that are at most 0, so a partial sum bounds the whole. The
-search goes on where that bound is highest, and ends when a finished statement beats every bound.
+A statement's log-probability is a sum of one term per token, and no term is above 0. A partial
+sum is therefore an upper bound. This best-first search always extends the statements with the
+highest bound, and stops when a fully scored statement beats the bounds of all the others.
 """
 
 import heapq
@@ -17,15 +18,21 @@ from placeprobe.arrays import Floats
 
 @dataclass(frozen=True)
 class Statement:
+    """The tokens of a prompt that is filled in with one candidate answer."""
+
     ids: tuple[int, ...]
-    scored: Sequence[int]  # the positions whose tokens count, in the order in which they do
-    #: The tokens with which longer statements go on where this one ends. If there are any, its last
-    #: scored position lies past its end, and counts the chance that none of them comes next.
+    scored: Sequence[int]  # The positions of the tokens to score, in the order of scoring.
+    #: If longer statements begin with this one, these are the tokens that they have next. The last
+    #: position in `scored` then lies past the end, and scores the chance that none of them follows.
     continuations: tuple[int, ...] = ()
 
 
 def with_endings(statements: list[Statement]) -> list[Statement]:
-    """For a causal model, which could otherwise never prefer Guinea-Bissau to a final Guinea."""
+    """Make each statement that is a prefix of another also pay for ending where it does.
+
+    Otherwise a causal model could never prefer "... Guinea-Bissau" to "... Guinea", because every
+    further token lowers the probability.
+    """
     whole, longer = {each.ids for each in statements}, defaultdict(set)
     lengths = set(map(len, whole))
     for ids in whole:
@@ -40,48 +47,54 @@ def with_endings(statements: list[Statement]) -> list[Statement]:
     ]
 
 
-#: What a model reads, and the position whose prediction is wanted.
+#: The token ids to give to the model, and the position whose logits are needed.
 Query = tuple[tuple[int, ...], int]
 
 
 @dataclass(frozen=True, order=True)
 class Branch:
-    """Statements that have the same partial sum, and whose next terms one query gives."""
+    """Statements that have the same partial sum, and whose next tokens one query can score."""
 
-    loss: float  # minus that sum
-    members: list[int]
-    done: int = field(compare=False)  # terms
+    loss: float  # The partial sum of log-probabilities, negated.
+    members: list[int]  # The indices of the statements.
+    done: int = field(compare=False)  # How many tokens of each have been scored.
     query: Query = field(compare=False)
 
 
 class Search:
+    """The search for one prompt. Call `take` and `tell` in turn until `take` returns nothing.
+
+    `best` is then the index of the most likely statement, and `loss` its negated log-probability.
+    """
+
     def __init__(
         self, statements: list[Statement], query: Callable[[Statement, int], Query]
     ) -> None:
-        """`query` gives what a statement needs once so many of its terms are known."""
+        """Start a search. `query(statement, n)` is the next query after n tokens are scored."""
         self.statements, self.query = statements, query
         self.best, self.loss = 0, math.inf
         self.waiting: list[Branch] = []
         self._advance(((member, 0.0) for member in range(len(statements))), done=0)
 
     def take(self, count: int) -> list[Branch]:
-        """The most promising branches. None is left once `best` is certain."""
+        """Remove and return up to `count` of the best branches, or none once `best` is certain."""
         taken: list[Branch] = []
         while self.waiting and self.waiting[0].loss <= self.loss and len(taken) < count:
             taken.append(heapq.heappop(self.waiting))
         return taken
 
     def tell(self, branch: Branch, log_probabilities: Floats) -> None:
-        """Of each token of the vocabulary, in answer to the branch's query."""
+        """Extend a branch, given the log-probabilities [vocabulary] that answer its query."""
         statements = (self.statements[member] for member in branch.members)
         losses = (branch.loss - _term(each, branch.done, log_probabilities) for each in statements)
         self._advance(zip(branch.members, losses, strict=True), branch.done + 1)
 
     def _advance(self, losses: Iterable[tuple[int, float]], done: int) -> None:
+        """Record the fully scored statements, and queue the others that could still win."""
         branches = defaultdict(list)
         for member, loss in losses:
             statement = self.statements[member]
-            if done == len(statement.scored):  # Of equals, the first is taken.
+            if done == len(statement.scored):  # In a tie, the earlier statement wins.
                 self.loss, self.best = min((self.loss, self.best), (loss, member))
             elif loss <= self.loss:
                 branches[loss, self.query(statement, done)].append(member)
@@ -90,6 +103,7 @@ class Search:
 
 
 def _term(statement: Statement, done: int, log_probabilities: Floats) -> float:
+    """Return the log-probability of the next token to score, or of the statement ending there."""
     position = statement.scored[done]
     if position < len(statement.ids):
         return float(log_probabilities[statement.ids[position]])

@@ -1,4 +1,4 @@
-"""Which tokens of a sentence belong to the name in it."""
+"""Find the tokens of a sentence that belong to the place name in it."""
 
 import re
 import unicodedata
@@ -10,27 +10,30 @@ from typing import Any
 
 from placeprobe.errors import ModelError
 
+#: Matches where a chat template asks for today's date, and the date that it gets instead.
 TODAY, DAY = re.compile(r"""strftime_now\(\s*(['"])(.*?)\1\s*\)"""), date(2025, 1, 1)
 
 
 @dataclass(frozen=True)
 class Span:
-    ids: list[int]  # the whole sentence
-    positions: list[int]  # the name's tokens in it
-    unknown: bool  # one of them is the unknown token
-    straddles: bool  # one of them also covers text outside the name
-    after: int = 0  # the prompt's tokens after the name, without any that the tokenizer adds
+    """A tokenized sentence, and where the name is in it."""
+
+    ids: list[int]  # The tokens of the whole sentence.
+    positions: list[int]  # The positions of the name's tokens in `ids`.
+    unknown: bool  # Whether one of the name's tokens is the unknown token.
+    straddles: bool  # Whether one of the name's tokens also covers text outside the name.
+    after: int = 0  # The number of tokens after the name, not counting added special tokens.
 
 
 def opens(context: str) -> bool:
-    """Whether the name comes first."""
+    """Return whether the context begins with the name."""
     return context.lstrip().startswith("{name}")
 
 
 def as_chat(tokenizer: Any, context: str) -> str:
-    """The context as the user's turn, and the opening of the reply."""
+    """Format the context as a user's chat message, followed by the start of the model's turn."""
     if not tokenizer.chat_template:
-        raise ModelError(f"{tokenizer.name_or_path} has no chat template. Drop `chat_template`.")
+        raise ModelError(f"{tokenizer.name_or_path} has no chat template. Remove `chat_template`.")
     turns = [{"role": "user", "content": context}]
     # Some templates state today's date, which would change the vectors every day.
     template = TODAY.sub(lambda m: repr(DAY.strftime(m[2])), tokenizer.get_chat_template())
@@ -39,8 +42,8 @@ def as_chat(tokenizer: Any, context: str) -> str:
     )
     if text.count("{name}") != 1:
         raise ModelError(
-            f"The chat template of {tokenizer.name_or_path} does not show the user's turn once. "
-            "Drop `chat_template`, and write the whole prompt as the context."
+            f"The chat template of {tokenizer.name_or_path} drops or repeats the user's message. "
+            "Remove `chat_template` from its entry, and write the whole prompt as the context."
         )
     return str(text)
 
@@ -56,10 +59,12 @@ def find_spans(
 def spans_between(
     tokenizer: Any, prefix: str, names: Sequence[str], suffix: str, special: bool
 ) -> list[Span]:
-    """By character offsets. With `special`, the tokenizer adds its own tokens.
+    """Tokenize `prefix + name + suffix` for each name, and find the name by character offsets.
 
-    A token belongs to the name if it overlaps it. It need not lie inside: GPT-2's offsets take
-    in the space before a word, and a token of Chinese may cover the name and its neighbour.
+    With `special`, the tokenizer adds its special tokens, such as [CLS].
+
+    A token belongs to the name if the two overlap. It need not lie inside the name: GPT-2's
+    offsets include the space before a word, and a Chinese token may cover the next character too.
     """
     prefix, suffix = (unicodedata.normalize("NFC", part) for part in (prefix, suffix))
     names = [unicodedata.normalize("NFC", name) for name in names]
@@ -80,7 +85,7 @@ def spans_between(
         if is_fast:
             offsets = encoded["offset_mapping"][row]
         else:
-            offsets = _counted_offsets(tokenizer, sentence, start, end, added)
+            offsets = _infer_offsets(tokenizer, sentence, start, end, added)
         positions = [
             i
             for i, (first, last) in enumerate(offsets)
@@ -90,11 +95,11 @@ def spans_between(
         ]
         if not positions:
             raise ModelError(
-                f"The name {name!r} leaves no token in {sentence!r}. Respell or remove that place."
+                f"The name {name!r} leaves no token in {sentence!r}: the tokenizer drops all its "
+                "characters. Correct the name, or remove that place."
             )
-        outside = (
-            sentence[offsets[positions[0]][0] : start] + sentence[end : offsets[positions[-1]][1]]
-        )
+        first, last = offsets[positions[0]][0], offsets[positions[-1]][1]
+        outside = sentence[first:start] + sentence[end:last]
         unknown = any(ids[i] == unknown_token for i in positions)
         after = max(i for i in range(len(ids)) if not added[i]) - positions[-1]
         spans.append(Span(ids, positions, unknown, bool(outside.strip()), after))
@@ -103,27 +108,33 @@ def spans_between(
 
 @lru_cache(maxsize=2**16)
 def is_blank(tokenizer: Any, token_id: int) -> bool:
-    if not tokenizer.is_fast:  # Part of a character would decode to nothing.
+    """Return whether the token stands for nothing but white space."""
+    if not tokenizer.is_fast:  # It would decode one byte of a longer character to an empty string.
         return not tokenizer.convert_ids_to_tokens(token_id).strip(" \n▁")
     return not tokenizer.decode([token_id]).strip()
 
 
-def _counted_offsets(
+def _infer_offsets(
     tokenizer: Any, sentence: str, start: int, end: int, added: list[int]
 ) -> list[tuple[int, int]]:
-    """For a tokenizer that gives none: the name's for each of its tokens, and none for the rest."""
+    """Make up offsets for a slow tokenizer, by counting the tokens before and through the name.
+
+    Each token of the name gets the name's offsets, and every other token gets (0, 0).
+    """
     texts = (sentence[:start].rstrip(), sentence[:end], sentence)
     before, through, whole = map(tokenizer.tokenize, texts)
-    own = [position for position, is_added in enumerate(added) if not is_added]
-    if len(own) != len(whole) or any(whole[: len(part)] != part for part in (before, through)):
+    ordinary = [position for position, is_added in enumerate(added) if not is_added]
+    if len(ordinary) != len(whole) or any(whole[: len(p)] != p for p in (before, through)):
         raise ModelError(
-            f"{tokenizer.name_or_path}: its tokenizer gives no offsets, and joins the name with "
-            f"its neighbours in {sentence!r}. Put spaces around {{name}}."
+            f"{tokenizer.name_or_path}: the name cannot be found among the tokens of "
+            f"{sentence!r}, because the tokenizer gives no character offsets and merges the name "
+            "with the text beside it. Put spaces around {name} in the context."
         )
-    inside = own[len(before) : len(through)]
+    inside = ordinary[len(before) : len(through)]
     return [(start, end) if position in inside else (0, 0) for position in range(len(added))]
 
 
 def unknown_id(tokenizer: Any) -> int | None:
-    # Byte-level tokenizers spell everything, and give the end-of-text token as their unknown one.
+    """Return the id of the unknown token, or None if the tokenizer never produces one."""
+    # A byte-level tokenizer can encode any text, and lists its end-of-text token as `unk_token`.
     return None if tokenizer.unk_token_id == tokenizer.eos_token_id else tokenizer.unk_token_id

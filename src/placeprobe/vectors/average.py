@@ -1,4 +1,4 @@
-"""From every layer of every context to one vector for each place."""
+"""Average the vectors of several layers and contexts into one vector for each place."""
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
@@ -17,7 +17,7 @@ Shards = Sequence[Sequence[PathLike]]
 
 
 def distinct(names: Iterable[str]) -> list[str]:
-    """Each name once, in the order in which vectors are stored."""
+    """Return the sorted names without repeats. Vectors are stored in this order."""
     return sorted(set(names))
 
 
@@ -29,7 +29,11 @@ def for_places(values: Any, names: Sequence[str]) -> Any:
 def resolve_layers(
     layers: Sequence[int], count: int, model: str = "The model", narrows: bool = False
 ) -> list[int]:
-    """Positions among `count` hidden states, of which the first is the embedding layer."""
+    """Check the layer numbers, and return them sorted, with negative ones counted from the end.
+
+    The model has `count` hidden states, of which number 0 is the embedding layer. `narrows` says
+    that the last one has fewer dimensions than the others.
+    """
     for layer in layers:
         if not -count <= layer < count:
             raise ConfigError(
@@ -39,40 +43,42 @@ def resolve_layers(
     positions = sorted({layer % count for layer in layers})
     if narrows and len(positions) > 1 and positions[-1] == count - 1:
         raise ConfigError(
-            f"layers: the last layer of {model} is narrower than the others, so they have no "
-            "mean. Choose it alone, as [-1], or leave it out, as in [-5, -4, -3, -2]."
+            f"layers: the last layer of {model} is narrower than the others, so they cannot "
+            "be averaged. Choose it alone, as [-1], or leave it out, as in [-5, -4, -3, -2]."
         )
     return positions
 
 
 def count_layers(shards: Shards) -> int:
+    """Return the number of layers that the files hold."""
     return len(np.load(shards[0][0], mmap_mode="r"))
 
 
 def mean_of(
     contexts: Iterable[Iterable[Batch]], count: int, layers: Sequence[int], model: str = "The model"
 ) -> Floats:
-    """The mean over contexts and layers [count, width], from each context's batches."""
+    """Return the mean over contexts and layers [count, width], given each context's batches."""
     total, terms = None, np.zeros((count, 1))
     for rows, states in chain.from_iterable(contexts):
         if total is None:
-            # Only a transformer has several layers, and its NaN fills up a narrower one.
+            # With several layers, NaN pads a narrower one. With one layer, it marks a missing name.
             widths = np.isfinite(states[:, 0]).sum(axis=1) if len(states) > 1 else states.shape[2:]
             chosen = resolve_layers(layers, len(states), model, widths[-1] < widths[0])
             if len({widths[layer] for layer in chosen}) > 1:
-                raise ConfigError(f"layers: those of {model} differ in width. Choose one.")
+                raise ConfigError(f"layers: these layers of {model} differ in width. Choose one.")
             total = np.zeros((count, widths[chosen[0]]))
-        own = slice(rows.start, rows.stop) if isinstance(rows, range) else rows  # It is no copy.
+        # Indexing with a slice avoids a copy.
+        index = slice(rows.start, rows.stop) if isinstance(rows, range) else rows
         for layer in chosen:
-            total[own] += states[layer, :, : total.shape[1]]
-            terms[own] += 1
+            total[index] += states[layer, :, : total.shape[1]]
+            terms[index] += 1
     assert total is not None
     total /= terms
     return total.astype(np.float32)
 
 
 def average(shards: Shards, layers: Sequence[int], model: str = "The model") -> Floats:
-    """The same of stored vectors, a shard at a time."""
+    """Return the mean of stored vectors over contexts and layers, reading one shard at a time."""
     counts, start = [np.load(path, mmap_mode="r").shape[1] for path in shards[0]], 0
     for count, paths in zip(counts, zip(*shards, strict=True), strict=True):
         contexts = ([(range(count), np.load(path, mmap_mode="r"))] for path in paths)
@@ -85,7 +91,11 @@ def average(shards: Shards, layers: Sequence[int], model: str = "The model") -> 
 
 
 def merge_facts(shards: Shards, vectors: Floats) -> dict[str, Any]:
-    """For each name: whether it has a vector, and the most that any context says of its tokens."""
+    """Merge the JSON metadata of all shards and contexts into one record.
+
+    For each name, `covered` says whether it has a vector. Every other value, such as its number
+    of tokens, is the maximum over the contexts.
+    """
     contexts = [[read_json(path) for path in paths] for paths in shards]
     per_name = {"covered": np.isfinite(vectors).all(axis=1).astype(int).tolist()}
     for key in contexts[0][0]["per_name"]:

@@ -1,4 +1,4 @@
-"""Vectors from no language model, which show what a score is worth."""
+"""Baselines: vectors made without a language model, to compare the models' scores with."""
 
 import hashlib
 import zlib
@@ -11,7 +11,8 @@ from placeprobe.arrays import Floats
 from placeprobe.places import gazetteer
 from placeprobe.vectors.source import Lookup
 
-COMMON, HASHED = 1536, 512  # columns of n-grams
+#: The numbers of columns for common n-grams, which get one each, and for all others, which share.
+COMMON, HASHED = 1536, 512
 
 
 class Baseline(Lookup):
@@ -50,16 +51,19 @@ class CharNgrams(Baseline):
 
         ngrams = CountVectorizer(analyzer="char_wb", ngram_range=(1, 4)).build_analyzer()
         counts = Counter(gram for city in gazetteer.cities()["name"] for gram in ngrams(city))
-        own = {gram: column for column, (gram, _) in enumerate(counts.most_common(COMMON))}
+        known = {gram: column for column, (gram, _) in enumerate(counts.most_common(COMMON))}
         vectors = np.zeros((len(names), self.width), np.float32)
         for vector, name in zip(vectors, names, strict=True):
             for gram in ngrams(name):
-                vector[own.get(gram, COMMON + zlib.crc32(gram.encode()) % HASHED)] += 1
+                vector[known.get(gram, COMMON + zlib.crc32(gram.encode()) % HASHED)] += 1
             vector /= np.linalg.norm(vector)
         return vectors
 
 
 class Unvectored(Constant):
-    """The spelling baseline. A probe of its own fits its features to each training fold."""
+    """A placeholder for the spelling baseline, which has no fixed vectors.
+
+    Its probe builds features from the names of each training fold, and ignores these constants.
+    """
 
     kind = "spelling"

@@ -1,4 +1,4 @@
-"""A model as it was selected, and its vectors in memory."""
+"""A model that the user has selected, and how to embed names with it outside the workflow."""
 
 import warnings
 from collections import Counter
@@ -14,20 +14,20 @@ from placeprobe.errors import ConfigError
 from placeprobe.models.fetch import Origin, fetch
 from placeprobe.vectors.average import distinct, for_places, mean_of, resolve_layers
 from placeprobe.vectors.baselines import Unvectored
-from placeprobe.vectors.progress import with_progress
 from placeprobe.vectors.source import Batch, Encoding, Source
+from placeprobe.vectors.store import with_progress
 
 
 @dataclass(frozen=True)
 class Reading:
-    """How a name's vector is taken from a model."""
+    """The contexts, layers and pooling with which a name's vector is computed."""
 
     contexts: Sequence[str] = ("{name}",)
     layers: Sequence[int] = (0,)
     pooling: str = "mean"
 
     def of(self, source: Source) -> "Reading":
-        """Only what matters to the source, in one order."""
+        """Return these settings sorted, or the defaults if the source ignores them."""
         if not source.contextual:
             return Reading()
         return Reading(sorted(self.contexts), sorted(self.layers), self.pooling)
@@ -35,15 +35,17 @@ class Reading:
 
 @dataclass(frozen=True)
 class Model:
-    name: str  # as typed in the config
-    label: str
+    """An entry of `models` in the config, resolved to a source of vectors and its files."""
+
+    name: str  # As typed in the config.
+    label: str  # As shown in the reports.
     source: Source
     origin: Origin | None = None  # A baseline, or a model in memory, has no files.
     optional: bool = False
 
     @property
     def identifier(self) -> str:
-        """What it is, whatever the user calls it: a hub id, a path or a kind of baseline."""
+        """Return the hub id, path or kind of baseline, whatever the config calls the model."""
         return self.origin.source if self.origin else self.source.kind
 
     @property
@@ -56,9 +58,9 @@ class Model:
 
     @property
     def why_predicts_no_words(self) -> str | None:
-        """Why it cannot be asked, as far as that shows without loading it."""
+        """Return why the model cannot answer prompts, if that is known without loading it."""
         if not self.source.contextual:
-            return f"{self.name} has only a vector for each name, and predicts no words."
+            return f"{self.name} only has a vector for each name, and predicts no words."
         return f"{self.name} has random weights." if self.source.is_untrained else None
 
     def require_vectors(self) -> None:
@@ -69,7 +71,7 @@ class Model:
             )
 
     def embed(self, names: Sequence[str], reading: Reading, device: str) -> Floats:
-        """[names, width]: what the rules `embed` and `average` would store."""
+        """Return the vectors [names, width] that the rules `embed` and `average` would store."""
         self.require_vectors()
         reading, unique, path = reading.of(self.source), distinct(names), ""
         if self.origin:
@@ -84,12 +86,13 @@ class Model:
             unknown.update(compress(unique, encoding.per_name.get("unknown", [])))
             return with_progress(encoding.batches, len(unique), self.label)
 
-        with closing(encodings):  # Whatever fails, a model in memory is put back at once.
+        # Closing the generator restores a model in memory at once, even after an error.
+        with closing(encodings):
             vectors = mean_of(map(batches, encodings), len(unique), reading.layers, self.label)
         if unknown:
             warnings.warn(
                 f"{self.label} reads an unknown token in {len(unknown)} of {len(unique)} names, "
-                f"such as {sorted(unknown)[:5]}. Their vectors say little of that part.",
+                f"such as {sorted(unknown)[:5]}. Their vectors miss that part of the name.",
                 stacklevel=3,
             )
         vectors = for_places(vectors, names)
@@ -100,6 +103,6 @@ class Model:
 
 
 def told_apart(models: list[Model]) -> list[Model]:
-    """Where several have one label, each gets its name in the config too."""
+    """Make the labels unique, by adding a model's name in the config to a label that it shares."""
     labels = Counter(model.label for model in models)
     return [replace(m, label=f"{m.label} ({m.name})") if labels[m.label] > 1 else m for m in models]

@@ -1,4 +1,4 @@
-"""From the states of a name's tokens to one vector."""
+"""Pool the hidden states of a name's tokens into one vector."""
 
 from collections.abc import Sequence
 
@@ -6,14 +6,16 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-#: For "end", the one position is that of the prompt's last token.
+#: The positions that each kind of pooling averages. For "end", the caller gives a single position,
+#: that of the last token of the context.
 POOLED_TOKENS = {"mean": slice(None), "first": slice(1), "last": slice(-1, None), "end": slice(1)}
 
 
 def pool(states: Sequence[Tensor], positions: Sequence[Sequence[int]], pooling: str) -> Tensor:
-    """Each layer's states [sentences, tokens, width] to float32 [layers, sentences, width].
+    """Pool each layer's states [sentences, tokens, width] to float32 [layers, sentences, width].
 
-    A narrower layer is filled up with NaN. A model's own NaN becomes infinity, to tell them apart.
+    `positions` lists the name's tokens in each sentence. A layer that is narrower than the others
+    is padded with NaN. To keep the two apart, any NaN that the model computed becomes infinity.
     """
     weights = torch.zeros(len(positions), 1, states[0].shape[1])
     for row, tokens in enumerate(positions):

@@ -1,33 +1,40 @@
-"""What every source of vectors gives."""
+"""The interface that every source of vectors implements."""
 
 from abc import abstractmethod
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
 
 from placeprobe.arrays import Floats
+from placeprobe.errors import ModelError, reason
 from placeprobe.settings import Part
 
-#: Positions among the names [b], and those names' vectors [layers, b, width].
+#: The indices of some names [batch], and the vectors of those names [layers, batch, width].
 Batch = tuple[Sequence[int], Floats]
 
 
 @dataclass
 class Encoding:
+    """The vectors of all names in one context. A transformer computes each batch on demand."""
+
     batches: Iterable[Batch]
-    #: For each name: its number of `tokens`, and whether one is `unknown` or `straddles` its edge.
+    #: Lists with a value for each name: its number of `tokens`, whether one of them is the
+    #: `unknown` token, and whether one `straddles` the boundary between the name and its context.
     per_name: dict[str, list[int]] = field(default_factory=dict)
+    #: How the vectors were computed, such as on which device. The reports show this.
     notes: dict[str, str] = field(default_factory=dict)
 
 
 class Source(Part):
     """A kind of model. Its fields are the keys of `model_catalog` that apply to it."""
 
+    #: Whether the vector of a name depends on the sentence around it.
     contextual: ClassVar[bool] = False
     has_files: ClassVar[bool] = True
-    #: Of a lookup's vectors, or a guess at it.
+    #: The number of dimensions of a `Lookup`. For one that reads a file, it is only an estimate.
     width: ClassVar[int] = 300
 
     @property
@@ -35,13 +42,13 @@ class Source(Part):
         return False
 
     def check(self, path: str) -> None:
-        """Refuse what a glance at a local file shows, even if its vectors are stored already."""
+        """Run the quick checks of a local file, which apply even if its vectors are stored."""
 
     @abstractmethod
     def encode(
         self, path: str, names: Sequence[str], contexts: Sequence[str], pooling: str, device: str
     ) -> Generator[Encoding, None, None]:
-        """The distinct names in each context. A name that the model at `path` lacks gets NaN."""
+        """Yield an encoding of the names for each context. A name that the model lacks gets NaN."""
 
 
 class Lookup(Source):
@@ -49,7 +56,7 @@ class Lookup(Source):
 
     @abstractmethod
     def vectors(self, path: str, names: Sequence[str]) -> Floats:
-        """[names, width]"""
+        """Return an array [names, width], with a row of NaN for each name that is missing."""
 
     def encode(
         self, path: str, names: Sequence[str], contexts: Sequence[str], pooling: str, device: str
@@ -57,3 +64,14 @@ class Lookup(Source):
         vectors = self.vectors(path, names).astype(np.float32, copy=False)
         for _ in contexts:
             yield Encoding([(range(len(names)), vectors[None])])
+
+
+@contextmanager
+def reading_vectors(path: str, kind: str, advice: str) -> Iterator[None]:
+    """Turn any failure to read a file into a ModelError that names it and ends with `advice`."""
+    try:
+        yield
+    except ModelError:
+        raise
+    except Exception as error:  # gensim, numpy, zipfile and Arrow each raise their own kinds.
+        raise ModelError(f"{path} cannot be read as {kind}: {reason(error)}. {advice}") from error

@@ -1,42 +1,57 @@
-"""Stored vectors: float32 or float16 [layers, names, width] in an .npy file."""
+"""Write vectors to disk, as a float32 or float16 array [layers, names, width] in an .npy file."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import numpy as np
+from tqdm import tqdm
 
 from placeprobe.errors import ModelError
 from placeprobe.files import PathLike, atomic, write_json
 from placeprobe.software import versions
 from placeprobe.vectors.average import resolve_layers
-from placeprobe.vectors.progress import with_progress
 from placeprobe.vectors.source import Batch, Encoding
+
+
+def with_progress(batches: Iterable[Batch], total: int, label: str) -> Iterator[Batch]:
+    """Yield the batches unchanged, while a progress bar counts their names up to `total`."""
+    interval = 1 if sys.stderr.isatty() else 20
+    with tqdm(total=total, desc=label, unit="name", delay=2, mininterval=interval) as bar:
+        for batch in batches:
+            yield batch
+            bar.update(len(batch[0]))
 
 
 def store_encoding(
     encoding: Encoding, count: int, label: str, vectors: PathLike, facts: PathLike
 ) -> None:
+    """Write the vectors of `count` names to `vectors`, and their metadata to `facts` as JSON."""
     write_layers(vectors, count, with_progress(encoding.batches, count, label))
     notes = {**encoding.notes, "versions": versions("torch", "transformers", "gensim")}
     write_json(facts, {"per_name": encoding.per_name, "notes": notes})
 
 
 def reduced(batches: Iterable[Batch], layers: list[int] | None, dtype: str) -> Iterator[Batch]:
-    """With only those layers, and in that precision."""
+    """Yield each batch with only the given layers (or all, for None), converted to `dtype`."""
     for rows, block in batches:
-        kept = block
-        if layers is not None:  # A narrower layer that is kept alone loses its filling of NaN.
-            kept = block[resolve_layers(layers, len(block))]
-            kept = kept[:, :, : (~np.isnan(kept[:, 0])).sum(axis=1).max()]
-        if dtype == "float16" and (largest := np.nanmax(np.abs(kept))) > np.finfo(dtype).max:
-            raise ModelError(f"A state reaches {largest:,.0f}, beyond float16. Drop `store`.")
-        yield rows, kept.astype(dtype, copy=False)
+        if layers is not None:
+            block = block[resolve_layers(layers, len(block))]
+            # If only a narrower layer is kept, the NaN that padded it is dropped.
+            block = block[:, :, : (~np.isnan(block[:, 0])).sum(axis=1).max()]
+        if dtype == "float16" and (largest := np.nanmax(np.abs(block))) > np.finfo(dtype).max:
+            raise ModelError(
+                f"A hidden state has the value {largest:,.0f}, which is too large for float16. "
+                "Remove `store: float16` from the model's entry."
+            )
+        yield rows, block.astype(dtype, copy=False)
 
 
 def write_layers(path: PathLike, count: int, batches: Iterable[Batch]) -> None:
     """Write the vectors of `count` names as they come, so that only a batch is in memory.
 
-    This seeks and writes: on a full disk a memory map would kill the process without a word.
+    It seeks and writes instead of using a memory map, because on a full disk a memory map kills
+    the process without an error message.
     """
     batches = iter(batches)
     first = next(batches)
