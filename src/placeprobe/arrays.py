@@ -1,4 +1,4 @@
-"""Names for array types, and a check of shapes. Docstrings give the shapes."""
+"""Type aliases and small helpers for arrays. Each function's docstring gives its arrays' shapes."""
 
 from typing import Any
 
@@ -13,17 +13,22 @@ Mask = NDArray[np.bool_]
 
 
 def shaped(value: ArrayLike, shape: tuple[int, ...], giver: str) -> Floats:
-    """What a method gave, as floats of that shape. A single column may come as a flat array."""
+    """Return `value` as floats of the given shape, or raise an error that names `giver`.
+
+    `giver` is the method that returned the value, which a user may have written. A flat array is
+    accepted where a single column is expected.
+    """
     array = np.asarray(value, float)
     if array.shape != shape and (*array.shape, 1) != shape:
-        raise ConfigError(f"{giver} gave an array of shape {array.shape}. Make it give {shape}.")
+        raise ConfigError(f"{giver} gave an array of shape {array.shape}. It must return {shape}.")
     return array.reshape(shape)
 
 
 def slices(count: int, size: int) -> list[slice]:
+    """Return slices that cut `count` items into consecutive chunks of at most `size` items."""
     return [slice(start, start + size) for start in range(0, count, size)]
 
 
 def is_sparse(array: Any) -> bool:
-    """Whether it is one of scipy's matrices, as the spelling baseline's features are."""
+    """Return whether `array` is a scipy sparse matrix, like the spelling baseline's features."""
     return not isinstance(array, np.ndarray)

@@ -1,4 +1,4 @@
-"""SHA-256 of values and of files."""
+"""SHA-256 checksums of JSON values and of files."""
 
 import hashlib
 import json
@@ -11,35 +11,40 @@ from placeprobe.files import STATE, PathLike, read_json, write_json
 
 
 def digest(value: Any) -> str:
+    """Return the SHA-256 of a value that JSON can represent, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def file_state(path: Path) -> list[int]:
-    """Its size, and numbers of which one changes whenever it is written or replaced."""
+    """Return a file's size, times and inode. Writing or replacing the file changes one of them."""
     status = path.stat()
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
 
 
 def checksum(path: PathLike, again: bool = False) -> str:
-    """Unless `again`, a large file is read only if it was touched since the last time."""
+    """Return the SHA-256 of a file's content.
+
+    The checksum of a file over 10 MB is cached until the file is written or replaced. Pass
+    `again=True` to read the file even if its checksum is cached.
+    """
     path = Path(path)
-    seen = file_state(path)
-    is_large, note = seen[0] > 10**7, STATE / "checksums" / digest(str(path.absolute()))
+    state = file_state(path)
+    is_large, cache_file = state[0] > 10**7, STATE / "checksums" / digest(str(path.absolute()))
     if is_large and not again:
         with suppress(OSError, ValueError):
-            last_seen, known = read_json(note)
-            if last_seen == seen:
-                return str(known)
+            cached_state, cached_checksum = read_json(cache_file)
+            if cached_state == state:
+                return str(cached_checksum)
     with path.open("rb") as file:
-        content = hashlib.file_digest(file, "sha256").hexdigest()
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
     if is_large:
-        with suppress(OSError):  # Only a cache.
-            write_json(note, [seen, content])
-    return content
+        with suppress(OSError):  # Failing to write the cache only makes the next call slower.
+            write_json(cache_file, [state, sha256])
+    return sha256
 
 
 def checksums(paths: Iterable[PathLike]) -> dict[str, str]:
-    """Of each file, and of each file in a folder that is not hidden."""
+    """Return each file's checksum by path. A folder stands for its files, except hidden ones."""
     files = []
     for path in map(Path, paths):
         files += sorted(path.rglob("[!.]*")) if path.is_dir() else [path]
@@ -47,10 +52,10 @@ def checksums(paths: Iterable[PathLike]) -> dict[str, str]:
 
 
 def changed(known: Mapping[str, str], again: bool = False) -> list[str]:
-    """The files that are gone, or no longer have their checksum."""
+    """Return the files in `known` that are missing or no longer have the checksum given there."""
     return [p for p, value in known.items() if not Path(p).is_file() or checksum(p, again) != value]
 
 
 def files_digest(paths: Iterable[Path]) -> str:
-    """Of the files' names and content."""
+    """Return one digest of the files' names and contents, which ignores the folders they are in."""
     return digest({path.name: checksum(path) for path in paths})

@@ -1,4 +1,4 @@
-"""The errors that bad input raises. Each message names what is wrong and how to cure it."""
+"""Errors and warnings about bad input. Each message says what is wrong and how to fix it."""
 
 import errno
 import re
@@ -8,20 +8,20 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
-#: Control characters other than tabs and line breaks, and those that reverse the text's direction.
+#: Matches control characters (except tabs and line breaks) and overrides of the text's direction.
 CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202d\u202e]")
-FULL = "Free some space (`snakemake -j1 prune` deletes unused pieces), and run again."
+DISK_FULL = "Free some space (`snakemake -j1 prune` deletes unused pieces), and run again."
 READ_ONLY = "Change its permissions, or work in a copy of this folder."
-DISK_CURES = {
-    errno.ENOSPC: FULL,
-    errno.EDQUOT: FULL,
+DISK_ADVICE = {
+    errno.ENOSPC: DISK_FULL,
+    errno.EDQUOT: DISK_FULL,
     errno.EROFS: READ_ONLY,
     errno.EACCES: READ_ONLY,
 }
 
 
 class PlaceprobeError(ValueError):
-    """Bad input. The workflow and the command line show it without a traceback."""
+    """The base class of errors caused by bad input, which are shown without a traceback."""
 
 
 class ConfigError(PlaceprobeError):
@@ -37,7 +37,7 @@ class ModelError(PlaceprobeError):
 
 
 class CannotPredictWords(ModelError):
-    """A model gives vectors, but cannot be asked or steered."""
+    """A model yields vectors but no word predictions, so it cannot be asked or steered."""
 
 
 class WeightsIgnored(ModelError):
@@ -45,15 +45,20 @@ class WeightsIgnored(ModelError):
 
 
 class InputChanged(PlaceprobeError):
-    """A file is no longer what it was when the run was planned."""
+    """A file has changed since the run was planned."""
 
 
 class Caution(UserWarning):
-    """A warning that a job shows on screen. Its others go to its log."""
+    """A warning that a job prints on screen. A job's other warnings only go to its log."""
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Issue a warning about the user's input, attributed to the line that calls this function."""
+    warnings.warn(message, category, stacklevel=2)
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest of `choices`, and lists them if they are few."""
+    """Return advice for a mistyped `word`: the closest of `choices`, and all of them if few."""
     options = list(choices)
     lower = {option.lower(): option for option in options}
     nearest = get_close_matches(str(word).lower(), lower, n=1, cutoff=0.5)
@@ -64,33 +69,37 @@ def suggest(word: object, choices: Iterable[str]) -> str:
 
 
 def reason(error: BaseException) -> str:
-    """Another library's exception, on one line of readable length, with no full stop."""
+    """Return an exception's message as one line of at most 400 characters, with no full stop."""
     text = " ".join(str(error).split()).rstrip(".") or type(error).__name__
     return text if len(text) <= 400 else text[:400] + "…"
 
 
 def explain(error: Exception) -> str:
-    """Any failure as one line, with its cure if that is known."""
+    """Describe any exception in one line, followed by advice if the fix is known."""
     if isinstance(error, PlaceprobeError):
         return str(error)
-    if isinstance(error, OSError) and error.errno in DISK_CURES:
-        return f"{error.filename or 'results/'}: {error.strerror}. {DISK_CURES[error.errno]}"
-    cure = " Run fewer jobs at once." if isinstance(error, MemoryError) else ""
-    return f"{type(error).__name__}: {reason(error)}.{cure}"
+    if isinstance(error, OSError) and error.errno in DISK_ADVICE:
+        return f"{error.filename or 'results/'}: {error.strerror}. {DISK_ADVICE[error.errno]}"
+    advice = " Run fewer jobs at once." if isinstance(error, MemoryError) else ""
+    return f"{type(error).__name__}: {reason(error)}.{advice}"
 
 
 def printable(text: str) -> str:
-    """With a visible mark in place of each character that a terminal would take as a command."""
+    """Replace each character that a terminal would interpret as a command with a visible mark."""
     return CONTROL.sub("\ufffd", text)
 
 
 def say(message: str) -> None:
+    """Print a message for the user on standard error."""
     print(f"placeprobe: {printable(message)}", file=sys.stderr)
 
 
 @contextmanager
 def recorded_warnings() -> Iterator[list[str]]:
-    """The block's warnings to the user, once it has ended. They are shown as usual too."""
+    """Yield a list that holds the text of the block's user warnings once the block has ended.
+
+    The warnings are then issued again, so recording them does not hide them.
+    """
     texts: list[str] = []
     try:
         with warnings.catch_warnings(record=True, action="always") as caught:
@@ -104,7 +113,10 @@ def recorded_warnings() -> Iterator[list[str]]:
 
 @contextmanager
 def plain_messages() -> Iterator[None]:
-    """Show warnings, bad input and a disk's faults as one line each. All but warnings are final."""
+    """Print the block's warnings, input errors and file system errors as one line each.
+
+    After such an error, the process exits with status 1.
+    """
     with warnings.catch_warnings(record=True) as caught:
         try:
             yield

@@ -1,4 +1,4 @@
-"""Where the bundled files are, and writing that leaves either a whole file or none."""
+"""The locations of bundled files, and atomic writers that never leave a partial file."""
 
 import json
 import os
@@ -20,14 +20,14 @@ HOME = PACKAGE / "bundle" if (PACKAGE / "bundle").is_dir() else PACKAGE.parent.p
 SNAKEFILE = HOME / "Snakefile"
 #: The conda environment of every rule.
 ENVIRONMENT = str(HOME / "envs" / "environment.yaml")
-#: Locks and caches. Between runs it holds nothing that matters.
+#: The folder for locks and caches. It is safe to delete between runs.
 STATE = Path(".snakemake/placeprobe")
 PINNED = "results/pinned.yaml"
 
 
 @contextmanager
 def temporary_beside(path: Path) -> Iterator[Path]:
-    """A hidden name in the folder of `path`. A file that still has it afterwards is removed."""
+    """Yield a hidden temporary path in the folder of `path`, and delete any file left there."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
@@ -38,7 +38,7 @@ def temporary_beside(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def atomic(path: PathLike) -> Iterator[IO[bytes]]:
-    """Open a temporary file that takes the name `path` once all of it is on disk."""
+    """Open a temporary file for writing, and rename it to `path` once it is completely on disk."""
     with temporary_beside(Path(path)) as temporary:
         with temporary.open("wb") as file:
             yield file
@@ -61,7 +61,7 @@ def read_json(path: PathLike) -> Any:
 
 
 def write_array(path: PathLike, array: Floats) -> None:
-    """An .npy file. On a full disk, `np.save` would not say why it failed."""
+    """Write an .npy file. Unlike `np.save`, this reports a full disk as the cause of a failure."""
     array = np.ascontiguousarray(array)
     with atomic(path) as file:
         np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
@@ -74,35 +74,35 @@ def write_parquet(path: PathLike, table: pd.DataFrame) -> None:
 
 
 def write_csv(path: PathLike, table: pd.DataFrame) -> None:
-    """Write a CSV in which no text can become a spreadsheet's formula."""
+    """Write a CSV file, prefixing `'` to any text that a spreadsheet would run as a formula."""
 
-    def defuse(cell: object) -> object:
-        risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{cell}" if risky else cell
+    def escape(cell: object) -> object:
+        is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+        return f"'{cell}" if is_formula else cell
 
-    text = {name: table[name].map(defuse) for name in table.select_dtypes(exclude="number")}
+    text = {name: table[name].map(escape) for name in table.select_dtypes(exclude="number")}
     write_text(path, table.assign(**text).to_csv(index=False, lineterminator="\n"))
 
 
 def read_csv(path: PathLike) -> pd.DataFrame:
-    """What `write_csv` wrote. Names stay the text that they were, even "NA" or "1"."""
+    """Read a file that `write_csv` wrote. Names such as "NA" or "1" are kept as text."""
     text = dict.fromkeys(["model", "first", "second", "dataset", "task", "split", "metric"], str)
     table = pd.read_csv(path, dtype=text, keep_default_na=False, na_values=[""])
     return table.replace(r"^'(?=\s*[=+@-])", "", regex=True)
 
 
 def require_writable(folder: PathLike) -> None:
-    """Raise the OSError that a job would meet there."""
-    trial = Path(folder, f".writable-{os.getpid()}")
+    """Raise an OSError that names `folder` if a file cannot be written in it."""
+    test_file = Path(folder, f".writable-{os.getpid()}")
     try:
-        write_text(trial, "yes")
+        write_text(test_file, "yes")
     except OSError as error:
         raise OSError(error.errno, error.strerror, f"{folder}/") from None
-    trial.unlink()
+    test_file.unlink()
 
 
 def delete(paths: Iterable[PathLike]) -> int:
-    """Delete files, and the folders that this empties. Give the number of bytes."""
+    """Delete files and any folders that this leaves empty. Return the number of bytes freed."""
     size = 0
     for path in map(Path, paths):
         size += path.stat().st_size

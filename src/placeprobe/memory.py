@@ -1,4 +1,4 @@
-"""How much memory there is."""
+"""Measuring available and used memory, and refusing settings that need too much."""
 
 import re
 from pathlib import Path
@@ -10,27 +10,30 @@ from placeprobe.text import size_text
 
 
 class TooLarge(ConfigError):
-    """Settings that this machine cannot hold."""
+    """The settings need more memory than is available."""
 
 
 def require_memory(size: int, what: str) -> None:
-    """`what` names the settings that take so many bytes."""
+    """Raise `TooLarge` if `size` bytes are not available. `what` names the setting to blame."""
     if size > (limit := usable_memory()):
         raise TooLarge(
             f"{what} needs {size_text(size)} of memory or more, and this machine has "
-            f"{size_text(limit)}. Choose a smaller one."
+            f"{size_text(limit)}. Choose a smaller value."
         )
 
 
 def peak_memory() -> int | None:
-    """Of this process in bytes, on Linux. `getrusage` would count its parent's."""
+    """Return the peak memory of this process in bytes, or None on systems other than Linux.
+
+    This reads /proc, because `getrusage` would include the peak of the parent process.
+    """
     status = Path("/proc/self/status")
     found = re.search(r"VmHWM:\s*(\d+) kB", status.read_text()) if status.exists() else None
     return 1024 * int(found[1]) if found else None
 
 
 def usable_memory(root: Path = Path("/")) -> int:
-    """In bytes: the machine's, or less if a container or a cluster job sets a limit."""
+    """Return the total memory in bytes, or the limit of the container or cluster job if lower."""
     limits, groups = [psutil.virtual_memory().total], root / "proc/self/cgroup"
     for line in groups.read_text().splitlines() if groups.exists() else ():
         _, controllers, group = line.split(":", 2)

@@ -1,4 +1,4 @@
-"""The building blocks of settings."""
+"""Base classes, validators and field types for the pydantic models that hold settings."""
 
 from collections.abc import Iterable
 from typing import Annotated, Any, ClassVar, TypeVar
@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 class KeyProblem(ValueError):
-    """Raised by a section about one of its keys, so that the message can give that key's line."""
+    """A validation error that names the key at fault, so that its line in the config is shown."""
 
     def __init__(self, message: str, *keys: str) -> None:
         super().__init__(message)
@@ -26,11 +26,13 @@ class KeyProblem(ValueError):
 
 
 class Section(BaseModel):
+    """An immutable group of settings that refuses unknown keys and suggests the closest one."""
+
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, values: Any) -> Any:
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
         known = [field.alias or name for name, field in cls.model_fields.items()]
         for key in values if isinstance(values, dict) else ():
             if key not in known:
@@ -39,14 +41,15 @@ class Section(BaseModel):
 
 
 class Part(Section):
-    """A source of vectors, a task or a probe. Its fields are its settings.
+    """The base class of vector sources, tasks and probes. Its fields are its settings.
 
-    A field marked `exclude` cannot change a result, so it is no part of a piece's path.
+    The settings are digested into the paths of stored pieces. A field that cannot change a result
+    is marked `exclude`, which leaves it out of the digest.
     """
 
-    #: Its name in paths. The default is the name of the class.
+    #: The name used for the class in paths. It defaults to the class's name in lower case.
     kind: ClassVar[str]
-    #: Raised whenever the same settings come to give other numbers.
+    #: Increase this whenever a change to the code makes the same settings give different numbers.
     version: ClassVar[int] = 1
 
     @classmethod
@@ -56,19 +59,22 @@ class Part(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _may_state_its_kind(cls, values: Any) -> Any:
+    def _drop_matching_kind(cls, values: Any) -> Any:
+        """Accept and ignore a `kind` key that names this class."""
         if isinstance(values, dict) and values.get("kind") == cls.kind:
             return {key: value for key, value in values.items() if key != "kind"}
         return values
 
 
 def require_known(names: Iterable[str], known: list[str], *keys: str) -> None:
+    """Raise an error at the config key `keys` for the first of `names` that is not `known`."""
     for name in names:
         if name not in known:
             raise KeyProblem(f"{name!r} is unknown. {suggest(name, known)}", *keys)
 
 
 def one_of(choices: Iterable[str]) -> BeforeValidator:
+    """Return a validator that accepts only `choices`, and suggests the closest one for a typo."""
     options = list(choices)
 
     def check(value: object) -> object:
@@ -78,18 +84,18 @@ def one_of(choices: Iterable[str]) -> BeforeValidator:
     return BeforeValidator(check)
 
 
-def _listed(value: Any) -> Any:
+def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | int) else value
 
 
-def _distinct(values: list[T]) -> list[T]:
+def _refuse_duplicates(values: list[T]) -> list[T]:
     for position, value in enumerate(values):
         if value in values[:position]:
             raise ValueError(f"{value!r} is listed twice. Remove one.")
     return values
 
 
-def _is_not_cls(pooling: object) -> object:
+def _refuse_cls(pooling: object) -> object:
     if str(pooling).lower().strip("[]") == "cls":
         raise ValueError(
             "placeprobe does not read the [CLS] token. Choose mean, first or last to pool the "
@@ -98,13 +104,13 @@ def _is_not_cls(pooling: object) -> object:
     return pooling
 
 
-def _has_one_name(context: str) -> str:
+def _check_context(context: str) -> str:
     if context.count("{name}") != 1:
         raise ValueError(f"{context!r} must hold {{name}} once, as in 'He lives in {{name}}'.")
     return context
 
 
-def _has_name_and_answer(template: str) -> str:
+def _check_template(template: str) -> str:
     if template.count("{name}") != 1 or template.count("{answer}") != 1:
         raise ValueError(
             f"{template!r} must hold {{name}} and {{answer}} once each, as in "
@@ -113,13 +119,14 @@ def _has_name_and_answer(template: str) -> str:
     return template
 
 
-#: A list with no repeats. A single value stands for a list of one.
-Choices = Annotated[list[T], BeforeValidator(_listed), AfterValidator(_distinct)]
+#: A list without duplicates. A single value is accepted as a list of one.
+Choices = Annotated[list[T], BeforeValidator(_as_list), AfterValidator(_refuse_duplicates)]
+#: A list without duplicates that has at least one item.
 Some = Annotated[Choices[T], Field(min_length=1)]
 Text = Annotated[str, Field(min_length=1)]
-Context = Annotated[str, AfterValidator(_has_one_name)]
-Template = Annotated[str, AfterValidator(_has_name_and_answer)]
-Pooling = Annotated[str, one_of(["mean", "first", "last", "end"]), BeforeValidator(_is_not_cls)]
+Context = Annotated[str, AfterValidator(_check_context)]
+Template = Annotated[str, AfterValidator(_check_template)]
+Pooling = Annotated[str, one_of(["mean", "first", "last", "end"]), BeforeValidator(_refuse_cls)]
 Device = Annotated[str, one_of(["auto", "cpu", "cuda", "mps"])]
 Products = Annotated[str, one_of(["float32", "bfloat16"])]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]

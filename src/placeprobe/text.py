@@ -1,20 +1,23 @@
-"""Text that users wrote: decoding it, and one spelling for what looks the same."""
+"""Decoding and normalising users' text, and turning text into file names."""
 
 import re
 import unicodedata
-import warnings
 from collections import Counter
 
 from placeprobe.checksums import digest
-from placeprobe.errors import PlaceprobeError
+from placeprobe.errors import PlaceprobeError, warn
 
-#: The last takes any bytes, so no other is ever guessed.
+#: The encodings that are tried, in order. Latin-1 accepts any bytes, so no other is ever guessed.
 ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 SLUG_LENGTH = 60
 
 
 def decode(data: bytes, source: object, encoding: str | None = None) -> str:
-    """In the encoding that is given, a byte order mark's, or the first of `ENCODINGS` that fits."""
+    """Decode the content of a file. `source` names the file in errors and warnings.
+
+    Without an `encoding`, a byte order mark decides. Failing that, the first of `ENCODINGS` that
+    can decode the data is used, with a warning unless it is UTF-8.
+    """
     from bs4 import UnicodeDammit
 
     if not data:
@@ -31,25 +34,25 @@ def decode(data: bytes, source: object, encoding: str | None = None) -> str:
     if used in ENCODINGS[1:] and (first := re.search(r"[^\x00-\x7f]", text)):
         around = text[max(first.start() - 20, 0) : first.end() + 20]
         example = re.findall(r"\w*[^\x00-\x7f]\w*", around)[0]
-        warnings.warn(
+        warn(
             f"{source} is not UTF-8 and was read as {used}. If {example!r} is misspelt, save the "
-            "file as UTF-8. For a table, the dataset's `encoding` does too.",
-            stacklevel=1,
+            "file as UTF-8. For a table of places, you can set the dataset's `encoding` instead."
         )
     return text
 
 
 def tidy(text: str) -> str:
-    """Composed characters (NFC), single plain spaces, and none at the ends."""
+    """Normalise text to Unicode NFC, collapse runs of whitespace to one space, and trim it."""
     return " ".join(unicodedata.normalize("NFC", text).replace("\ufeff", "").split())
 
 
 def bare(text: str) -> str:
-    """Letters and digits alone, in lower case and without accents, for loose matching."""
+    """Return only the letters and digits, in lower case and without accents, for loose matching."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
 
 
 def plural(word: str) -> str:
+    """Return the plural of a regular English noun."""
     if re.search(r"[^aeiou]y$", word):
         return f"{word[:-1]}ies"
     if re.search(r"(ss|us|x|ch|sh)$", word):
@@ -58,13 +61,16 @@ def plural(word: str) -> str:
 
 
 def slug(text: str) -> str:
-    """A short ASCII name that is safe in a path and in a shell."""
+    """Return a short ASCII version of `text` that is safe in a path and in a shell."""
     plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     return re.sub(r"[^A-Za-z0-9_]+", "-", plain)[-SLUG_LENGTH:].strip("-") or "x"
 
 
 def file_stems(wanted: dict[str, str]) -> dict[str, str]:
-    """For each name, its wanted stem made safe, and with a digest if another would share it."""
+    """Map each name to a safe and unique file stem, given the stem that is `wanted` for it.
+
+    Where two names would get the same stem, each gets a digest of its name as a suffix.
+    """
     stems = {name: slug(stem) for name, stem in wanted.items()}
     counts = Counter(stem.lower() for stem in stems.values())
     return {
@@ -74,7 +80,7 @@ def file_stems(wanted: dict[str, str]) -> dict[str, str]:
 
 
 def size_text(size: int) -> str:
-    """A number of bytes."""
+    """Format a number of bytes in kB, MB or GB."""
     if size >= 1e9:
         return f"{size / 1e9:,.1f} GB"
     return f"{size / 1e6:,.0f} MB" if size >= 1e6 else f"{size / 1e3:,.0f} kB"
