@@ -1,4 +1,4 @@
-"""A table's other columns: as targets, as splits, and to choose rows."""
+"""Using a table's extra columns as targets, as splits, and to filter rows."""
 
 import numpy as np
 import pandas as pd
@@ -117,7 +117,7 @@ def test_noise_scores_as_the_constant_does(split):
     assert (by_model.agg(np.ptp) < 0.06).all()
 
 
-def test_the_discriminant_is_scikit_learns():
+def test_the_discriminant_matches_scikit_learn():
     random = np.random.default_rng(0)
     classes = random.choice(4, 3000, p=[0.5, 0.3, 0.15, 0.05])
     x = random.normal(size=(3000, 6)) + classes[:, None] * random.normal(size=6) / 3
@@ -146,7 +146,7 @@ def test_spelling_reads_a_class_from_its_ending():
     ],
 )
 def test_test_rows_cannot_affect_a_fit(name, task, probe):
-    """All of a fold's test targets change, and all of its test vectors but one."""
+    """Change a fold's test targets and all test vectors but one, whose prediction must not move."""
     split, vectors = Split.strict(name, US, 5), planted(US, noise=1)
     test = np.flatnonzero(split.sides(US, 0)[0][1])
     other, changed = vectors.copy(), US.copy()
@@ -225,14 +225,14 @@ def test_a_test_rows_class_does_not_decide_which_classes_are_rare():
         (range(9), {"tasks": ["n"]}, "part is read as a number, and also as a class, a split"),
     ],
 )
-def test_a_split_that_cannot_be_meant_is_refused(values, options, message):
+def test_an_unusable_split_column_is_refused(values, options, message):
     places = US.assign(part=np.resize(values, len(US)))
     catalog = {"n": {"column": "part", "kind": "number"}}
     with pytest.raises(ConfigError, match=message):
         scored(planted(US), places, splits=["part"], task_catalog=catalog, **options)
 
 
-def test_codes_stay_apart(here):
+def test_codes_that_are_equal_as_numbers_stay_distinct(here):
     table = US.head(4).assign(code=["1.1", "1.10", "01", "1"], cell=10**17 + np.arange(4))
     table.to_parquet("t.parquet")
     found = read_places("t.parquet", where={"code": ["1.1", "01"]}, keep="cell")

@@ -36,7 +36,7 @@ def test_each_centre_lies_among_its_countrys_cities():
 
 
 @given(positions, positions)
-def test_distance_is_scikit_learns_haversine(a, b):
+def test_distance_matches_scikit_learns_haversine(a, b):
     expected = 6371 * haversine_distances(np.radians([a]), np.radians([b]))[0, 0]
     first, second = (to_points(latitude=lat, longitude=lon) for lat, lon in (a, b))
     assert distance_km(first, second) == pytest.approx(expected, abs=1e-3)

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from placeprobe import ConfigError, PlaceprobeError, TableError, read_places
-from placeprobe.places import archives, table
+from placeprobe.places import rows, table
 from placeprobe.places.dataset import Dataset
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*is not UTF-8")
@@ -67,7 +67,7 @@ def dump(*features):
     )
 
 
-#: A header for both coordinates, and its cells from the latitude and the longitude.
+#: Headers of a column that holds both coordinates, each with its format of (latitude, longitude).
 POSITIONS = {
     "coordinates": "{0}, {1}",
     "Geo Point": "({0}; {1})",
@@ -87,7 +87,7 @@ FORMS = {
     "a code column, and two names that agree": written(
         ["name", "city", "lat", "lon", "population", "code"], [(row[0], *row) for row in ROWS]
     ).encode(),
-    "a rival that does not fit the positions": written(
+    "a second country column that does not fit the positions": written(
         [*CLEAN.columns[:4], "cc", "iso2"], [(*row[:4], "JP", row[4]) for row in ROWS]
     ).encode(),
     "capitals": written(
@@ -225,7 +225,7 @@ def test_any_dialect_reads_back(
         (f"{HEADER},Population (millions)\nA,1,2,5", "in another unit"),
         (f"{HEADER},country\nOslo,10.7,59.9,NO\nRiga,24.1,56.9,LV\nBern,7.4,46.9,CH", "swapped"),
         (b"\x00\x01\x02\xff", "not text"),
-        (b"PK\x03\x04junk", "is no zip archive or xlsx workbook"),
+        (b"PK\x03\x04junk", "is not a valid zip archive or xlsx workbook"),
         (b"PAR1junk", "damaged"),
         (gzip.compress(FORMS["plain"], mtime=0)[:-9], "damaged"),
         (zipped(FORMS["plain"], "more.tsv"), "several tables"),
@@ -302,7 +302,7 @@ def test_columns_and_encoding_can_be_given(tmp_path):
         (f"{HEADER},cc\nAugsburg,48.4,10.9,BY", r"Augsburg \(line 2\), which is not in Belarus"),
     ],
 )
-def test_a_guess_is_never_silent(tmp_path, content, message):
+def test_every_guess_gives_a_warning(tmp_path, content, message):
     with pytest.warns(UserWarning, match=message):
         read(tmp_path, content)
 
@@ -312,7 +312,7 @@ def test_only_the_documented_encodings_are_chosen(tmp_path):
     assert read(tmp_path, content)["name"].tolist() == ["München"]
 
 
-def test_a_placeholder_is_no_country(tmp_path):
+def test_a_placeholder_is_read_as_a_missing_country(tmp_path):
     places = read(tmp_path, f"{HEADER},iso_a2\nBern,46.9,7.4,CH\nPrizren,42.2,20.7,-99")
     assert places["country"].fillna("").tolist() == ["CH", ""]
 
@@ -325,7 +325,7 @@ def test_skipped_rows_are_counted(tmp_path):
         read(tmp_path, f"{HEADER}\nA,north,2", incomplete_rows="skip")
 
 
-def test_a_dump_gives_its_towns_unless_asked_otherwise(tmp_path):
+def test_a_geonames_dump_gives_its_towns_unless_asked_otherwise(tmp_path):
     content = dump(("Zug", "P"), ("Kanton Zug", "A"), ("Rigi", "T"))
     with pytest.warns(UserWarning, match="2 of 3 rows are not towns"):
         assert read(tmp_path, content)["name"].tolist() == ["Zug"]
@@ -346,14 +346,14 @@ def test_a_formula_with_no_stored_value_is_not_an_unknown_population(tmp_path):
 
 @pytest.mark.parametrize("pack", PACKINGS)
 def test_the_size_limit_holds_for_what_a_file_expands_to(tmp_path, monkeypatch, pack):
-    monkeypatch.setattr(archives, "MAX_BYTES", 5000)
+    monkeypatch.setattr(rows, "MAX_BYTES", 5000)
     with pytest.raises(TableError, match="larger than"):
         read(tmp_path, pack(FORMS["plain"] + b"\n" * 5000))
 
 
 def test_an_oversized_workbook_is_never_unpacked(tmp_path, monkeypatch):
     CLEAN.assign(note="a" * 30_000).to_excel(tmp_path / "a.xlsx")
-    monkeypatch.setattr(archives, "MAX_BYTES", 20_000)
+    monkeypatch.setattr(rows, "MAX_BYTES", 20_000)
     monkeypatch.setattr(zipfile.ZipFile, "open", None)
     with pytest.raises(TableError, match="larger than"):
         read_places(tmp_path / "a.xlsx")
@@ -364,7 +364,7 @@ def test_limits(tmp_path, monkeypatch):
     with pytest.raises(TableError, match="more than 4 rows"):
         read(tmp_path, FORMS["plain"])
     assert len(read(tmp_path, FORMS["plain"], min_population=40_000)) == 3
-    monkeypatch.setattr(archives, "MAX_BYTES", 10)
+    monkeypatch.setattr(rows, "MAX_BYTES", 10)
     with pytest.raises(TableError, match="larger than"):
         read(tmp_path, FORMS["plain"])
 

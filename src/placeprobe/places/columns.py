@@ -1,6 +1,8 @@
-"""A table's other columns: reading them as numbers or labels, and choosing rows by them."""
+"""Converting a table's extra columns to numbers or labels, and filtering rows by any column.
 
-import warnings
+The standard columns are name, latitude, longitude, population and country. All others are extra.
+"""
+
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -8,19 +10,18 @@ from functools import partial
 
 import pandas as pd
 
-from placeprobe.errors import TableError, suggest
+from placeprobe.errors import TableError, suggest, warn
 from placeprobe.places import gazetteer, numbers
-from placeprobe.places.cells import Cell
+from placeprobe.places.rows import Cell
 from placeprobe.text import tidy
 
-#: From a column to the values that a row may have there.
-Where = Mapping[str, Sequence[str]]
-FLOOR_HINTS = {"geonames-cities": " For towns under 100,000 people, lower `min_population`."}
+#: Advice that is added, by source, when `where` asks for a value that no place has.
+NO_MATCH_ADVICE = {"geonames-cities": " For towns under 100,000 people, lower `min_population`."}
 
 
 @dataclass(frozen=True)
 class Column:
-    """One that a task, a split or a breakdown uses."""
+    """An extra column that a task, a split or a breakdown needs, and whether it holds numbers."""
 
     name: str
     is_number: bool = False
@@ -28,38 +29,45 @@ class Column:
 
 @dataclass(frozen=True)
 class Sheet:
-    """Places as they were read. Their other columns are still cells, and the index is the line."""
+    """A table of places whose standard columns are parsed, and whose extra columns are raw cells.
+
+    The index of `places` is each row's line in the source, for use in messages.
+    """
 
     source: str
     places: pd.DataFrame
-    headers: list[str]  # of all the columns that the source has
-    coordinates: Sequence[Cell] = ()  # some as they were written, which show the decimal mark
-    fields: Mapping[str, str] = field(default_factory=dict)  # the header that each was read from
+    headers: list[str]  # the headers of the source's columns, whether or not they were read
+    coordinates: Sequence[Cell] = ()  # a sample of raw latitudes, which show the decimal mark
+    fields: Mapping[str, str] = field(default_factory=dict)  # the header of each standard column
 
-    def where(self, conditions: Where) -> "Sheet":
+    def where(self, conditions: Mapping[str, Sequence[str]]) -> "Sheet":
+        """Keep the rows that have one of the listed values in each column of `conditions`."""
         places = self.places
         for name, wanted in conditions.items():
             self.require(name, "where")
             if name == "country":
                 wanted = [gazetteer.country_code(value) or value for value in wanted]
-            present, chosen = self._column(name).map(label), []
-            values = sorted(present.dropna().unique())
+            labels, chosen = self._column(name).map(label), []
+            values = sorted(labels.dropna().unique())
             for value in wanted:
-                # 1.1 and 1.10 may be two codes, so numbers are compared only as a last resort.
-                alike = [each for each in values if each.casefold() == tidy(value).casefold()]
-                alike = alike or [each for each in values if _key(each) == _key(value)]
-                if not alike:
+                # "1.1" and "1.10" may be different codes, so compare them as numbers only if
+                # no label matches as text.
+                matches = [each for each in values if each.casefold() == tidy(value).casefold()]
+                key = _comparison_key(value)
+                matches = matches or [each for each in values if _comparison_key(each) == key]
+                if not matches:
                     raise TableError(
                         f"{self.source}: where: no place has {value!r} as its {name}. "
-                        f"{suggest(value, values)}{FLOOR_HINTS.get(self.source, '')}"
+                        f"{suggest(value, values)}{NO_MATCH_ADVICE.get(self.source, '')}"
                     )
-                chosen += alike
-            places = places[present[places.index].isin(chosen)]
+                chosen += matches
+            places = places[labels[places.index].isin(chosen)]
         if places.empty:
             raise TableError(f"{self.source}: where: no place meets all the conditions. Drop one.")
         return replace(self, places=places)
 
     def require(self, name: str, key: str) -> None:
+        """Raise an error unless the column `name` exists. `key` is the setting that names it."""
         if name not in self.available:
             raise TableError(
                 f"{self.source}: {key}: no column is called {name!r}. "
@@ -68,13 +76,13 @@ class Sheet:
 
     @property
     def available(self) -> list[str]:
-        """A place's continent follows from its country."""
-        own = [name for name in gazetteer.COLUMNS if name in self.places]
-        derived = ["continent"] if "country" in own else []
-        return list(dict.fromkeys([*own, *self.headers, *derived]))
+        """List the columns that can be requested. `continent` is derived from the country."""
+        standard = [name for name in gazetteer.COLUMNS if name in self.places]
+        derived = ["continent"] if "country" in standard else []
+        return list(dict.fromkeys([*standard, *self.headers, *derived]))
 
     def table(self, columns: Iterable[Column] = ()) -> pd.DataFrame:
-        """The usual columns, and those of `columns` that the source has."""
+        """Return the standard columns, and those of `columns` that the source has, all parsed."""
         table = self.places[[name for name in gazetteer.COLUMNS if name in self.places]].copy()
         for column in columns:
             if column.name not in self.available:
@@ -86,42 +94,46 @@ class Sheet:
         return table.reset_index(drop=True)
 
     def warn_of_slips(self, table: pd.DataFrame) -> None:
+        """Warn of extra columns that have empty cells, or one value spelt in several ways."""
         for name in table.columns.difference(gazetteer.COLUMNS):
             if missing := table[name].isna().sum():
-                warnings.warn(
+                warn(
                     f"{self.source}: {missing:,} of {len(table):,} places have no {name}. They are "
-                    "left out of any task or split that needs it.",
-                    stacklevel=2,
+                    "left out of any task or split that needs it."
                 )
             labels = pd.Series(table[name].dropna().unique()).astype(str)
-            loose = labels.map(lambda text: _key(text.rstrip(".")))
+            loose = labels.map(lambda text: _comparison_key(text.rstrip(".")))
             if loose.duplicated().any() and not set(loose) <= {"true", "false"}:
-                alike = labels[loose == loose[loose.duplicated()].iloc[0]].tolist()
-                warnings.warn(
-                    f"{self.source}: the {name} is spelt in several ways, such as {alike}, and "
-                    "each counts as a value of its own. Make them one if they mean the same.",
-                    stacklevel=2,
+                matches = labels[loose == loose[loose.duplicated()].iloc[0]].tolist()
+                warn(
+                    f"{self.source}: the {name} is spelt in several ways, such as {matches}, and "
+                    "each counts as a separate value. If they mean the same, use one spelling."
                 )
 
     def _column(self, name: str) -> pd.Series:
+        """Return a column's raw cells. `continent` is derived if the table does not have it."""
         if name not in self.places:
             return gazetteer.continents_of(self.places).replace("Unknown", "")
         return self.places[name].astype(object).fillna("")
 
     def _numbers(self, name: str) -> pd.Series:
+        """Parse a column as numbers, inferring its thousands separator from the table."""
         cells = self._column(name).rename(name)
         mark = numbers.thousands_mark(cells.map(numbers.unsigned), self.coordinates)
         if example := numbers.perhaps_grouped(cells.map(numbers.unsigned), mark):
-            warnings.warn(
-                f"{self.source}: the {name} {example!r} is read as a decimal number, as the "
-                "coordinates are. If that mark groups thousands, write the column without it.",
-                stacklevel=2,
+            warn(
+                f"{self.source}: the {name} {example!r} is read as a decimal number, because the "
+                "coordinates use the same decimal mark. If the mark separates thousands in this "
+                "column, remove it."
             )
         return parsed(cells, partial(numbers.quantity, thousands=mark), self.source)
 
 
 def parsed(cells: pd.Series, read: Callable[[Cell], object], source: str) -> pd.Series:
-    """Read each cell of a named column, whose index is the line."""
+    """Apply `read` to each cell, and turn a ValueError into a TableError that locates the cell.
+
+    The name of `cells` is the column's name, and its index holds the line numbers.
+    """
     values = []
     for line, cell in cells.items():
         try:
@@ -134,17 +146,17 @@ def parsed(cells: pd.Series, read: Callable[[Cell], object], source: str) -> pd.
 
 
 def row_of(rows: pd.Series | pd.DataFrame, source: str) -> str:
-    """Where the first of them is."""
+    """Return the location of the first of `rows` for a message, as in "towns.csv, line 3"."""
     return f"{source}, {rows.index.name} {rows.index[0]}"
 
 
 def label(cell: Cell) -> str | None:
-    """A cell as text. Only an empty one is unknown: "NA" and "none" may be classes."""
+    """Return a cell as text, or None if it is empty. "NA" and "none" are kept as valid labels."""
     return tidy(f"{cell:.15g}" if isinstance(cell, float) else cell) or None
 
 
-def _key(text: str) -> str:
-    """Equal for TRUE and true, and for 1.0 and 1."""
+def _comparison_key(text: str) -> str:
+    """Return a key that is equal for variants of a value, such as TRUE and true, or 1.0 and 1."""
     with suppress(ValueError):
         return repr(float(text))
     return tidy(text).casefold()

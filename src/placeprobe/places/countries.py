@@ -1,26 +1,26 @@
-"""A table's countries, and whether its places lie in them."""
+"""Finding a table's country column, and checking that its places lie in their countries."""
 
-import warnings
 from functools import cache
 
 import numpy as np
 import pandas as pd
 
 from placeprobe.arrays import Floats, Mask
-from placeprobe.errors import TableError
+from placeprobe.errors import TableError, warn
 from placeprobe.places import gazetteer, numbers
 from placeprobe.places.columns import label
-from placeprobe.places.header import cure_for
+from placeprobe.places.header import column_advice
 from placeprobe.places.sphere import EARTH_RADIUS_KM, distance_km, points_of, to_points
 
-#: Natural Earth writes -99 for none. NA is Namibia.
+#: The cells that mean "no country". Natural Earth writes -99 for that, and NA is Namibia's code.
 NO_COUNTRY = (numbers.UNKNOWN - {"na"}) | {"-99"}
-#: A place is astray if its country's nearest town is this much beyond twice the nearest of all.
+#: A place is far from its country if the distance to that country's nearest town exceeds this
+#: margin plus twice the distance to the nearest town of any country.
 SLACK_KM = 300
 
 
 def codes_of(cells: pd.Series) -> pd.Series:
-    """Two-letter codes. A country that the gazetteer lacks stays as it was written."""
+    """Convert country names and codes to two-letter codes. An unknown country keeps its text."""
 
     def code(text: str) -> str | None:
         return None if text.lower() in NO_COUNTRY else gazetteer.country_code(text) or text
@@ -28,11 +28,15 @@ def codes_of(cells: pd.Series) -> pd.Series:
     return cells.map({cell: code(label(cell) or "") for cell in cells.unique()}).astype("str")
 
 
-def choose(
-    rivals: list[pd.Series], places: pd.DataFrame, certain: bool, source: str
+def choose_column(
+    candidates: list[pd.Series], places: pd.DataFrame, named_by_header: bool, source: str
 ) -> pd.Series | None:
-    """The column that holds the countries. Unless their headers are `certain` and they all agree,
-    the positions decide."""
+    """Return the country codes from the right one of the candidate columns, or None if none fits.
+
+    `named_by_header` says that the candidates' headers clearly mean "country". If so, and they all
+    agree, they are trusted. Otherwise a column is chosen only if 90% of its places lie in the
+    countries that it gives.
+    """
 
     def agree(columns: list[pd.Series]) -> bool:
         return bool(columns) and all(column.equals(columns[0]) for column in columns)
@@ -40,75 +44,77 @@ def choose(
     def fits(codes: pd.Series) -> bool:
         known = codes.isin(_towns()["country"])
         enough = max(0.9 * codes.count(), 1)
-        return known.sum() >= enough and (known & ~_astray(places, codes)).sum() >= enough
+        return known.sum() >= enough and (known & ~_far_from_country(places, codes)).sum() >= enough
 
-    columns = [codes_of(cells) for cells in rivals]
-    if certain and agree(columns):
+    columns = [codes_of(cells) for cells in candidates]
+    if named_by_header and agree(columns):
         return columns[0]
     if agree(fitting := list(filter(fits, columns))):
         return fitting[0]
-    if certain:
-        headers = " and ".join(repr(cells.name) for cells in rivals)
+    if named_by_header:
+        headers = " and ".join(repr(cells.name) for cells in candidates)
         raise TableError(
-            f"{source}: the columns {headers} could each be the country. {cure_for('country')}"
+            f"{source}: the columns {headers} could each be the country. {column_advice('country')}"
         )
     return None
 
 
 class DoubtfulCountries(UserWarning):
-    """Some of a table's countries are unknown, or do not fit its places."""
+    """A warning that some of a table's countries are unknown or far from their places."""
 
 
 def check(places: pd.DataFrame, source: str) -> None:
+    """Refuse swapped coordinates, and warn of unknown countries and places far from theirs."""
     codes = places["country"]
     _refuse_swapped(places, source)
-    if strangers := [code for code in codes.dropna().unique() if not gazetteer.country_code(code)]:
-        warnings.warn(
-            f"{source}: {len(strangers)} countries are not known by code or name, such as "
-            f"{strangers[:5]}. Each counts as a country of its own, with no continent or borders.",
+    if unknown := [code for code in codes.dropna().unique() if not gazetteer.country_code(code)]:
+        warn(
+            f"{source}: {len(unknown)} countries are not known by code or name, such as "
+            f"{unknown[:5]}. Each counts as a country of its own, with no continent or borders.",
             DoubtfulCountries,
-            stacklevel=2,
         )
-    if len(far := places[_astray(places, codes)]):
-        warnings.warn(
+    if len(far := places[_far_from_country(places, codes)]):
+        warn(
             f"{source}: {len(far):,} of {len(places):,} places lie far from their country, such as "
             f"{far['name'].iloc[0]} ({far.index.name} {far.index[0]}), which is not in "
             f"{gazetteer.country_names(far).iloc[0]}. Correct them or, if that column holds "
             "regions, set `columns: {country: null}`.",
             DoubtfulCountries,
-            stacklevel=2,
         )
 
 
 def _refuse_swapped(places: pd.DataFrame, source: str) -> None:
-    """Between 90° W and 90° E a swap keeps every number in range. The countries still show it."""
-    facts = gazetteer.country_facts()
-    known = places[places["country"].isin(facts.index)]
+    """Refuse a table whose places only match their countries with the coordinates swapped.
+
+    A range check cannot detect this swap for places between 90° W and 90° E.
+    """
+    known, countries = gazetteer.with_country_centres(places)
     if len(known) >= 3:
-        centres = points_of(facts.loc[known["country"]])
+        centres = points_of(countries)
+        swapped_points = to_points(latitude=known["longitude"], longitude=known["latitude"])
         as_given = distance_km(points_of(known), centres)
-        swapped = distance_km(
-            to_points(latitude=known["longitude"], longitude=known["latitude"]), centres
-        )
+        swapped = distance_km(swapped_points, centres)
         if np.median(as_given) > 1500 and np.mean(swapped < as_given / 3) > 0.8:
             raise TableError(
                 f"{source}: the places lie in their countries only with latitude and longitude "
-                "swapped. Swap the two headers, or call a column that holds both lon_lat."
+                "swapped. Swap the two headers or, if one column holds both, name it lon_lat."
             )
 
 
-def _astray(places: pd.DataFrame, codes: pd.Series) -> Mask:
-    points, towns, astray = points_of(places), _towns(), np.zeros(len(places), bool)
-    own = np.zeros(len(places))
+def _far_from_country(places: pd.DataFrame, codes: pd.Series) -> Mask:
+    """Return a mask of the places that lie far from their country, as `SLACK_KM` defines it."""
+    points, towns, is_far = points_of(places), _towns(), np.zeros(len(places), bool)
+    own_km = np.zeros(len(places))
     for code, rows in codes.groupby(codes.to_numpy()).indices.items():
         if code in towns.index:
-            own[rows] = _nearest_km(points[rows], towns.loc[[code]])
-    if (far := own > SLACK_KM).any():
-        astray[far] = own[far] > SLACK_KM + 2 * _nearest_km(points[far], towns)
-    return astray
+            own_km[rows] = _nearest_km(points[rows], towns.loc[[code]])
+    if (far := own_km > SLACK_KM).any():
+        is_far[far] = own_km[far] > SLACK_KM + 2 * _nearest_km(points[far], towns)
+    return is_far
 
 
 def _nearest_km(points: Floats, towns: pd.DataFrame) -> Floats:
+    """Return the straight-line distance from each point [n, 3] to the nearest of `towns`."""
     from scipy.spatial import KDTree
 
     return EARTH_RADIUS_KM * KDTree(points_of(towns)).query(points)[0]
@@ -116,6 +122,6 @@ def _nearest_km(points: Floats, towns: pd.DataFrame) -> Floats:
 
 @cache
 def _towns() -> pd.DataFrame:
-    """With each country's centre, as some have no town."""
+    """Return the built-in cities by country, plus each country's centre, as some have no city."""
     towns = pd.concat([gazetteer.cities(gazetteer.CITY_LISTS[0]), gazetteer.countries()])
     return towns.set_index("country", drop=False).rename_axis(None).sort_index()

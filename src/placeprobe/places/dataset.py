@@ -1,4 +1,4 @@
-"""A dataset: places, and the borders between them where those are known."""
+"""Datasets: a table of places, and the borders between them if those are known."""
 
 import hashlib
 import warnings
@@ -16,15 +16,18 @@ from placeprobe.errors import recorded_warnings
 from placeprobe.files import PathLike, read_json, write_json, write_parquet
 from placeprobe.places import gazetteer
 from placeprobe.places.borders import built_in_borders, read_borders
-from placeprobe.places.cells import to_cell
 from placeprobe.places.columns import Column, Sheet, label
 from placeprobe.places.countries import DoubtfulCountries
 from placeprobe.places.download import is_url, is_world_table, local_file
+from placeprobe.places.rows import to_cell
 from placeprobe.places.table import TableSettings, read_table
 from placeprobe.settings import Context, Folds, KeyProblem, Some, Text
 
+Sha256 = Annotated[str, StringConstraints(pattern="^[0-9a-fA-F]{64}$", to_lower=True)]
+
 
 def read_sheet(source: str, settings: TableSettings, others: list[str] | None) -> Sheet:
+    """Read a built-in table by name or a file by path. `read_table` describes `others`."""
     if source in gazetteer.BUILT_IN:
         places = gazetteer.BUILT_IN[source](settings.min_population).rename_axis("row")
         return Sheet(source, places, list(places))
@@ -33,23 +36,25 @@ def read_sheet(source: str, settings: TableSettings, others: list[str] | None) -
 
 @dataclass(frozen=True)
 class Account:
-    """How a user's table was read, for the user to check."""
+    """A record of how a user's table was interpreted, which is shown so that they can check it."""
 
-    headers: dict[str, str] = field(default_factory=dict)  # of each field
-    first_row: dict[str, str] = field(default_factory=dict)
+    headers: dict[str, str] = field(default_factory=dict)  # the header of each standard column
+    first_row: dict[str, str] = field(default_factory=dict)  # the first place's value in each
     warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """A table of places, with the borders between them or None if those are not known."""
+
     places: pd.DataFrame
     borders: Ints | None  # [pairs, 2] row numbers
-    available: Sequence[str] = ()  # the columns that its source has, read or not
+    available: Sequence[str] = ()  # the columns of the source, whether or not they were read
     account: Account = field(default_factory=Account)
 
     @classmethod
     def of(cls, places: pd.DataFrame, borders: PathLike | None = None) -> Self:
-        """Add the borders of a file, or else the built-in ones if they apply."""
+        """Build a dataset with the borders in a file or, for countries, with the built-in ones."""
         if borders is None:
             return cls(places, built_in_borders(places))
         return cls(places, read_borders(Path(borders).expanduser(), places))
@@ -65,62 +70,63 @@ class Dataset:
         write_json(borders, None if self.borders is None else self.borders.tolist())
 
     def only(self, columns: Iterable[str]) -> Self:
-        """Without the other columns that are not among these."""
+        """Return the dataset with only the standard columns and the given extra ones."""
         kept = [name for name in self.places if name in (*gazetteer.COLUMNS, *columns)]
         return replace(self, places=self.places[kept])
 
     def fingerprint(self) -> str:
-        """Equal for equal content, however the file was written."""
+        """Return a digest of the places and borders that does not depend on the file's format."""
         pairs = None if self.borders is None else self.borders.tolist()
         content = self.places.to_csv(index=False, lineterminator="\n") + str(pairs)
         numbers = self.places.select_dtypes("number").columns.difference(gazetteer.COLUMNS)
-        content += "".join(numbers)  # The same cells sort otherwise as text.
+        # CSV does not show which columns are numeric, but numbers and text sort differently.
+        content += "".join(numbers)
         return hashlib.sha256(content.encode()).hexdigest()
 
 
 class DatasetEntry(TableSettings):
-    """An entry of `dataset_catalog`."""
+    """An entry of `dataset_catalog`: where a table is, and how to read it."""
 
     source: Text | None = None
-    sha256: Annotated[str, StringConstraints(pattern="^[0-9a-fA-F]{64}$", to_lower=True)] | None = (
-        None
-    )
+    sha256: Sha256 | None = None
     contexts: Some[Context] | None = None
     borders: Text | None = None
     folds: Folds | None = None
     population_unit: PositiveFloat = 1.0
 
     @model_validator(mode="after")
-    def _is_checked(self) -> Self:
+    def _validate_sha256(self) -> Self:
         if is_url(self.source or "") and not self.sha256:
-            problem = "an address needs the file's `sha256` beside it. `sha256sum FILE` gives that."
+            problem = "an address needs the file's `sha256` beside it. Get it by `sha256sum FILE`."
             raise KeyProblem(problem, "source")
         if self.sha256 and self.source in gazetteer.BUILT_IN:
-            raise KeyProblem("a built-in table has no file to check. Remove it.", "sha256")
+            raise KeyProblem("a built-in table has no file to check. Remove this key.", "sha256")
         return self
 
     def location(self) -> str:
-        """A built-in table's name, or the path of a file on this machine."""
+        """Return the name of a built-in table, or the path of a local or downloaded file."""
         source = str(self.source)
         return source if source in gazetteer.BUILT_IN else str(local_file(source, self.sha256))
 
     def read(self, wanted: Sequence[Column] = ()) -> Dataset:
-        """With those of the `wanted` columns that the table has."""
+        """Read the dataset, including those of the `wanted` extra columns that the table has."""
         location = self.location()
         with recorded_warnings() as caught:
-            if is_world_table(location):  # Its countries, such as England, only group its places.
+            # The World table has "countries" such as England, which only serve to group its places.
+            if is_world_table(location):
                 warnings.filterwarnings("ignore", category=DoubtfulCountries)
-            whole = read_sheet(location, self, [*(c.name for c in wanted), *self.where])
-            sheet = whole.where(self.where)
+            unfiltered = read_sheet(location, self, [*(c.name for c in wanted), *self.where])
+            sheet = unfiltered.where(self.where)
             places = sheet.table(wanted)
             sheet.warn_of_slips(places)
-            pairs = self._borders(whole, sheet)
+            pairs = self._borders(unfiltered, sheet)
         first = {name: label(to_cell(places[name].iloc[0])) or "" for name in sheet.fields}
         return Dataset(places, pairs, sheet.available, Account(dict(sheet.fields), first, caught))
 
-    def _borders(self, whole: Sheet, chosen: Sheet) -> Ints | None:
+    def _borders(self, unfiltered: Sheet, filtered: Sheet) -> Ints | None:
+        """Return the borders between the places that `where` keeps, by their new row numbers."""
         if self.borders is None:
-            return built_in_borders(chosen.table())
-        pairs = read_borders(Path(self.borders).expanduser(), whole.table())
-        rows = chosen.places.index.get_indexer(whole.places.index)[pairs]
+            return built_in_borders(filtered.table())
+        pairs = read_borders(Path(self.borders).expanduser(), unfiltered.table())
+        rows = filtered.places.index.get_indexer(unfiltered.places.index)[pairs]
         return rows[(rows >= 0).all(axis=1)]

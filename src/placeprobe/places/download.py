@@ -1,4 +1,4 @@
-"""Tables that are fetched by their address and checksum, into the user's cache."""
+"""Downloading tables into the user's cache, and verifying their checksums."""
 
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
@@ -7,7 +7,7 @@ from placeprobe.checksums import checksum
 from placeprobe.errors import TableError, reason
 from placeprobe.text import slug
 
-#: Gurnee and Tegmark's 39,585 places.
+#: The World table of Gurnee and Tegmark (2023), which has 39,585 places.
 WORLD_URL = (
     "https://raw.githubusercontent.com/wesg52/world-models/"
     "a572f162948ee185e9c842eb5fa15e23aad3d218/data/entity_datasets/world_place.csv"
@@ -20,32 +20,35 @@ def is_url(source: str) -> bool:
 
 
 def is_world_table(location: str) -> bool:
-    """Whether it is the published file, under any name."""
+    """Return whether the file is the published World table, judging by its checksum."""
     path = Path(location)
     return path.is_file() and checksum(path) == WORLD_SHA256
 
 
 def local_file(source: str, sha256: str | None) -> Path:
-    """The file itself, or the cache's copy of an address. A download must have the checksum."""
+    """Return the local path of a table, downloading it first if `source` is a URL.
+
+    The file must have the checksum `sha256` if that is given. A URL always needs one.
+    """
     if is_url(source):
-        return _downloaded(source, str(sha256))
+        return _download(source, str(sha256))
     path = Path(source).expanduser()
     if sha256 and (found := checksum(path)) != sha256:
         raise TableError(
-            f"{path} has the SHA-256 {found}, and not the {sha256} of its entry. "
-            "Get that file, or change the entry's `sha256`."
+            f"{path} has the SHA-256 {found}, but its entry in `dataset_catalog` expects {sha256}. "
+            "Get the expected file, or change the entry's `sha256`."
         )
     return path
 
 
-def _downloaded(url: str, sha256: str) -> Path:
+def _download(url: str, sha256: str) -> Path:
     import pooch
 
-    # The name keeps its suffixes, which say how to read the file.
+    # Make the name safe for a path, but keep its suffixes, which show the file's format.
     name = ".".join(map(slug, PurePosixPath(urlsplit(url).path).name.split(".")))
     try:
         return Path(pooch.retrieve(url, sha256, name, pooch.os_cache("placeprobe") / sha256))
-    except (OSError, ValueError) as error:  # The second is a wrong checksum.
+    except (OSError, ValueError) as error:  # pooch raises ValueError for a wrong checksum.
         raise TableError(
             f"{url} could not be fetched: {reason(error)}. Check the address, its `sha256` and the "
             "network, or give a copy of the file as the dataset's `source` in `dataset_catalog`."

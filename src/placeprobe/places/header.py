@@ -1,26 +1,30 @@
-"""Which column of a table holds what."""
+"""Recognising which columns of a table hold the name, position, population and country.
+
+These standard columns are called fields here, to tell them from the columns of the user's file.
+"""
 
 import re
 from collections.abc import Mapping
 
 from placeprobe.errors import TableError, suggest
-from placeprobe.places.cells import Cell
+from placeprobe.places.rows import Cell
 from placeprobe.text import bare
 
-#: From a field to the header of its column, or to None where the column must not be read.
+#: Maps a field to the header of its column, or to None if the field must not be read.
 Columns = Mapping[str, str | None]
 
 REQUIRED = ("name", "latitude", "longitude")
+# Each of these strings is a space-separated list of regular expressions for normalised headers.
 COUNTRY_NAMES = "country countryname nation pays land pais paese"
 AXIS = "(geo|gps|wgs84|decimal|point|intpt)?%s(deg|degrees|dec|decimal|dd|wgs84)?"
 CAPITALS = "capitalname capitalcity"
 GEOMETRY = "wkt geom geometry thegeom"
 LATITUDE, LONGITUDE = "lat(itude)?", "(lon|lng|long|longitude)"
-BOTH = (
+BOTH_COORDINATES = (
     f"(geo|gps)?(coordinates?|coords?|point|position|location)(2d|location)? {LATITUDE}{LONGITUDE} "
     f"{LONGITUDE}{LATITUDE} gps {GEOMETRY}"
 )
-#: The spellings of each field's header, as patterns. An earlier group wins.
+#: The recognised headers of each field, in groups. A match in an earlier group takes precedence.
 SPELLINGS = {
     "name": [
         "accentcity",
@@ -46,18 +50,24 @@ SPELLINGS = {
     "population": ["population pop inhabitants einwohner poblacion habitants", "popmax people"],
     "country": ["countrycode iso2 isoa2 alpha2 cc", "iso3 isoa3 alpha3", "iso", COUNTRY_NAMES],
 }
-#: These hold the country only if their cells fit the positions.
+#: A column with one of these headers is read as the country only if it agrees with the positions.
 PERHAPS_COUNTRY = "code code[23] adm0a3 .*(country|cntr|ctry).* iso.*"
+#: If a field is not found, an unread header that contains its stem is pointed out to the user.
 STEMS = {"population": "pop", "country": "country"}
 
 
-def cure_for(field: str) -> str:
-    return f"Name the right one in the dataset's entry: `columns: {{{field}: HEADER}}`."
+def column_advice(field: str) -> str:
+    """Return the sentence that tells the user how to choose a field's column."""
+    return f"Name the right column in the dataset's entry: `columns: {{{field}: HEADER}}`."
 
 
-def _keys(cells: list[Cell]) -> list[str]:
-    """Headers without their units, as in 'Latitude (°N)'. In Wikidata's exports `city` holds
-    addresses, and `cityLabel` stands for it."""
+def _normalise(cells: list[Cell]) -> list[str]:
+    """Return the headers in lower case, without punctuation or units such as "(°N)".
+
+    In an export from Wikidata, a column such as `city` holds URLs and `cityLabel` holds the
+    readable text. The Label column then takes the other's place. Unless the table has a `name`
+    column, the first Label column that is not a country counts as the name.
+    """
     keys = [bare(re.sub(r"[(\[].*[)\]]", "", str(cell)[:200])) for cell in cells]
     labelled = [
         key.removesuffix("label")
@@ -71,47 +81,58 @@ def _keys(cells: list[Cell]) -> list[str]:
     return ["" if key in labelled else labels.get(key, key) for key in keys]
 
 
-def _spelt(keys: list[str], group: str) -> list[int]:
+def _matching(keys: list[str], group: str) -> list[int]:
+    """Return the positions of the normalised headers that match any pattern in `group`."""
     pattern = re.compile(group.replace(" ", "|"))
     return [i for i, key in enumerate(keys) if pattern.fullmatch(key)]
 
 
 def _candidates(cells: list[Cell], columns: Columns) -> dict[str, list[int]]:
-    keys, found = _keys(cells), {}
+    """Return the positions of the columns that could hold each field, which may be none.
+
+    A header given in `columns` overrides the recognised spellings. If one column holds both
+    coordinates, it is listed under both latitude and longitude.
+    """
+    keys, found = _normalise(cells), {}
     for field, groups in SPELLINGS.items():
         if field not in columns:
-            found[field] = next(filter(None, (_spelt(keys, group) for group in groups)), [])
+            found[field] = next(filter(None, (_matching(keys, group) for group in groups)), [])
         elif wanted := columns[field]:
             exact = [i for i, cell in enumerate(cells) if cell == wanted]
             found[field] = exact or [i for i, c in enumerate(cells) if bare(str(c)) == bare(wanted)]
         else:
             found[field] = []
     are_capitals = any(keys[i].startswith("capital") for i in found["latitude"])
-    if are_capitals and "name" not in columns and found["name"] == _spelt(keys, COUNTRY_NAMES):
-        found["name"] = _spelt(keys, CAPITALS) or found["name"]
+    if are_capitals and "name" not in columns and found["name"] == _matching(keys, COUNTRY_NAMES):
+        found["name"] = _matching(keys, CAPITALS) or found["name"]
     if not any(found[axis] or axis in columns for axis in REQUIRED[1:]):
-        both = [i for i in _spelt(keys, BOTH) if i not in found["name"]]
+        both = [i for i in _matching(keys, BOTH_COORDINATES) if i not in found["name"]]
         found["latitude"] = found["longitude"] = both
     return found
 
 
-def header_fit(cells: list[Cell], columns: Columns) -> int:
-    """How many of the required fields this row names."""
+def count_required(cells: list[Cell], columns: Columns) -> int:
+    """Count the required fields that this row would provide if it were the header."""
     found = _candidates(cells, columns)
     return sum(bool(found[field]) for field in REQUIRED)
 
 
 def find_columns(cells: list[Cell], columns: Columns, where: str) -> dict[str, list[int]]:
-    """For each field of the header, the columns that may hold it. `where` starts any error."""
+    """Return the positions of the candidate columns for each field that the header has.
+
+    A missing required field is an error. `where` is the header's location, for error messages.
+    """
     headers = [str(cell)[:60] for cell in cells if cell != ""]
     parts = (part for header in headers for part in re.split("[;\t|]", header))
     decimals = [part for part in parts if re.fullmatch(r"-?\d{1,3}[.,]\d*[1-9]\d*", part)]
-    if len(decimals) > 1 and max(header_fit(cells, {}), header_fit(cells, columns)) < 2:
+    if len(decimals) > 1 and max(count_required(cells, {}), count_required(cells, columns)) < 2:
         raise TableError(
-            f"{where}: {headers[:8]} is a place, so the table has no header row. Add one that "
-            "names each column, among them name, latitude and longitude."
+            f"{where}: {headers[:8]} looks like a place, so the table has no header row. Add one "
+            "that names each column, among them name, latitude and longitude."
         )
-    found = {field: own for field, own in _candidates(cells, columns).items() if own}
+    found = {
+        field: positions for field, positions in _candidates(cells, columns).items() if positions
+    }
     for field in SPELLINGS:
         if field in found:
             _check_unit(str(cells[found[field][0]]), field, where)
@@ -119,36 +140,41 @@ def find_columns(cells: list[Cell], columns: Columns, where: str) -> dict[str, l
             raise TableError(f"{where}: no column is called {wanted!r}. {suggest(wanted, headers)}")
         elif field in REQUIRED:
             raise TableError(
-                f"{where}: no {field} column among {headers[:30]}. Add one. {cure_for(field)}"
+                f"{where}: no {field} column among {headers[:30]}. Add one. {column_advice(field)}"
             )
     return found
 
 
-def perhaps_countries(cells: list[Cell]) -> list[int]:
-    return _spelt(_keys(cells), PERHAPS_COUNTRY)
+def possible_country_columns(cells: list[Cell]) -> list[int]:
+    """Return the positions of the columns whose headers might mean the country, such as `code`."""
+    return _matching(_normalise(cells), PERHAPS_COUNTRY)
 
 
 def is_country_header(cell: Cell) -> bool:
-    return _keys([cell])[0] in COUNTRY_NAMES.split()
+    return _normalise([cell])[0] in COUNTRY_NAMES.split()
 
 
 def capital_headers(cells: list[str]) -> list[str]:
-    return [cells[i] for i in _spelt(_keys(list(cells)), CAPITALS)]
+    """Return the headers that mean "the name of the capital"."""
+    return [cells[i] for i in _matching(_normalise(list(cells)), CAPITALS)]
 
 
 def is_geometry_header(cell: Cell) -> bool:
-    return _keys([cell])[0] in GEOMETRY.split()
+    return _normalise([cell])[0] in GEOMETRY.split()
 
 
 def is_target_header(cell: Cell) -> bool:
-    """Whether it names a coordinate or a population. `x` and `y` may be anything."""
-    key, fields = _keys([cell])[0], ("latitude", "longitude", "population")
-    is_spelt = any(_spelt([key], group) for field in fields for group in SPELLINGS[field])
-    return is_spelt and len(key) > 1
+    """Return whether a header means a coordinate or a population.
+
+    `x` and `y` do not count, because they could mean anything.
+    """
+    key, fields = _normalise([cell])[0], ("latitude", "longitude", "population")
+    is_recognised = any(_matching([key], group) for field in fields for group in SPELLINGS[field])
+    return is_recognised and len(key) > 1
 
 
 def first_axis(cell: Cell) -> str | None:
-    """Which coordinate comes first in a header that names both."""
+    """Return the coordinate that a header such as `lon_lat` names first, or None if unclear."""
     text = bare(str(cell))
     latitude, longitude = re.search(LATITUDE, text), re.search(LONGITUDE, text)
     if not (latitude and longitude):
@@ -156,8 +182,11 @@ def first_axis(cell: Cell) -> str | None:
     return "latitude" if latitude.start() < longitude.start() else "longitude"
 
 
-def unread_lookalikes(cells: list[str], read: Mapping[str, str], columns: Columns) -> list[str]:
-    """Advice on headers such as 'pop_2020' that may hold a field that was not found."""
+def unread_column_advice(cells: list[str], read: Mapping[str, str], columns: Columns) -> list[str]:
+    """Return advice for each unread column, such as `pop_2020`, that may hold a missing field.
+
+    `read` maps each field that was found to its header.
+    """
     stems = {field: stem for field, stem in STEMS.items() if field not in read}
     if is_country_header(read["name"]):
         stems["name"] = "name"
@@ -171,7 +200,7 @@ def unread_lookalikes(cells: list[str], read: Mapping[str, str], columns: Column
 
 
 def _check_unit(header: str, field: str, where: str) -> None:
-    """Refuse a unit that would change what the numbers mean."""
+    """Refuse a header whose unit changes the meaning of its numbers, such as "(millions)"."""
     misleading = {
         "population": r"thousands?|millions?|mio|mn|[km]|1?[,.' ]?000s?",
         "latitude": r"°? ?s|south|rad(ians)?",

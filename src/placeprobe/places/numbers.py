@@ -1,14 +1,20 @@
-"""Numbers as people write them. A ValueError says what is wrong with a cell."""
+"""Parsing coordinates and numbers in the many notations that people use.
+
+The parsers raise a ValueError whose text continues a sentence that begins with the cell, such as
+"the latitude 'north' …". `columns.parsed` adds that beginning.
+"""
 
 import math
 import re
 from collections.abc import Iterable
 
-from placeprobe.places.cells import Cell
+from placeprobe.places.rows import Cell
 
+#: The cells, in lower case, that stand for a missing value.
 UNKNOWN = {"", "na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "unknown", "-", "–", "—", "?"}
 DECIMAL = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)"
-GROUPED = r"[1-9]\d{0,2}([.,])(?:\d{2,3}\1)*\d{3}((?!\1)[.,]\d+)?"
+#: A number with thousands separators, such as 1,234.5 or 12,34,567. Group 1 is the separator.
+GROUPED = r"[-+]?[1-9]\d{0,2}([.,])(?:\d{2,3}\1)*\d{3}((?!\1)[.,]\d+)?"
 COORDINATE = re.compile(
     rf"""(?P<before>[NSEW])? \s* (?P<sign>[-+−–])? \s*
     (?P<degrees>{DECIMAL}(?:E[-+]?\d+)?) \s*
@@ -22,7 +28,8 @@ POINT = re.compile(
     r"(?P<y>[^ (),]+|-?\d+,\d+)(?: +[^ (),]+){0,2} *\)+",
     re.IGNORECASE,
 )
-#: The first that cuts a cell in two counts. A comma may be a decimal one.
+#: Separators between two coordinates in one cell. The first that yields two parts is used. A lone
+#: comma comes last, because it may be a decimal mark.
 BETWEEN_COORDINATES = (
     ";",
     ", ",
@@ -33,8 +40,13 @@ BETWEEN_COORDINATES = (
 )
 
 
+def is_unknown(cell: Cell) -> bool:
+    """Return whether a cell is empty or holds a placeholder such as "n/a"."""
+    return isinstance(cell, str) and cell.lower() in UNKNOWN
+
+
 def coordinate(cell: Cell, field: str) -> float:
-    """Degrees north or east, from '-22.55', '22,55° S' or '22°33′S'."""
+    """Parse a latitude or longitude such as "-22.55", "22,55° S" or "22°33′S" to signed degrees."""
     if isinstance(cell, float):
         return cell
     match = COORDINATE.fullmatch(cell.removeprefix("'").upper())
@@ -49,16 +61,20 @@ def coordinate(cell: Cell, field: str) -> float:
     if letter and letter not in ("NS" if field == "latitude" else "EW"):
         raise ValueError(f"has the letter {letter}. Are latitude and longitude swapped?")
     if letter and minus:
-        raise ValueError("has both a minus sign and a hemisphere. Keep one")
+        raise ValueError("has both a minus sign and a hemisphere letter. Remove one of them")
     value = degrees + minutes / 60 + seconds / 3600
     return -value if minus or letter in ("S", "W") else value
 
 
 def position(cell: Cell, first: str | None, is_geometry: bool) -> tuple[str, str]:
-    """The latitude and the longitude that one cell holds. `first` is the one that its header puts
-    first, if it names both."""
+    """Split a cell that holds both coordinates into the text of its latitude and longitude.
+
+    `first` is the coordinate that the column's header names first, if it names both. `is_geometry`
+    says that the header is one that GIS software writes, such as `geom`.
+    """
     text = str(cell).removeprefix("'")
-    if text.lower() in UNKNOWN | {"point empty"} or "/genid/" in text:  # Wikidata's unknown
+    # Wikidata writes an unknown value as a URL that contains /genid/.
+    if text.lower() in UNKNOWN | {"point empty"} or "/genid/" in text:
         return "", ""
     if point := POINT.fullmatch(text):
         return point["y"], point["x"]
@@ -66,7 +82,8 @@ def position(cell: Cell, first: str | None, is_geometry: bool) -> tuple[str, str
         raise ValueError("is in binary form. Save it as WKT, or as two columns")
     if re.match(r"\w*(polygon|linestring|multipoint|collection)", text, re.I):
         raise ValueError("is not a point. Give each place's centre")
-    if (is_geometry or text.startswith("[")) and not first:  # A GIS's order is not a web map's.
+    # GIS software puts the longitude first and web maps the latitude, so the order is not guessed.
+    if (is_geometry or text.startswith("[")) and not first:
         raise ValueError("does not show which number is which. Call the column lat_lon or lon_lat")
     for separator in BETWEEN_COORDINATES:
         if len(parts := re.split(separator, text.strip("()[] "))) == 2:
@@ -76,12 +93,18 @@ def position(cell: Cell, first: str | None, is_geometry: bool) -> tuple[str, str
     raise ValueError("is not a position. Write it like 41.15, -8.61 or POINT(-8.61 41.15)")
 
 
-def thousands_mark(populations: Iterable[Cell], coordinates: Iterable[Cell]) -> str | None:
-    """Whether '.' or ',' groups the digits of a population such as 7,995, if the table shows it."""
+def thousands_mark(cells: Iterable[Cell], coordinates: Iterable[Cell]) -> str | None:
+    """Infer whether "." or "," is the thousands separator in a column of numbers.
+
+    The numbers themselves decide if any is unambiguous. Otherwise the separator is the mark that
+    the coordinates do not use for decimals. The result is None if the evidence is missing or
+    conflicts.
+    """
     marks = set()
-    for cell in populations:
+    for cell in cells:
         if isinstance(cell, str) and not cell.isdigit():
-            if found := re.search(r"([.,])\d{2,3}[.,]\d", cell):  # Two marks: the first groups.
+            # If a number has two marks, the first is a thousands separator.
+            if found := re.search(r"([.,])\d{2,3}[.,]\d", cell):
                 marks.add(found[1])
             elif found := re.search(r"(?:^0|\d{4})([.,])|([.,])(?:\d{1,2}|\d{4,})$", cell):
                 marks.add("." if (found[1] or found[2]) == "," else ",")
@@ -92,7 +115,11 @@ def thousands_mark(populations: Iterable[Cell], coordinates: Iterable[Cell]) -> 
 
 
 def perhaps_grouped(cells: Iterable[Cell], thousands: str | None) -> str | None:
-    """One such as 1.707, if it stands among whole numbers as 748 and no cell shows a decimal."""
+    """Return a cell whose decimal mark may really be a thousands separator, or None.
+
+    An example is "1.707" in a column whose other cells are like it, or are whole numbers like
+    "748".
+    """
     texts = [cell for cell in cells if isinstance(cell, str) and cell.lower() not in UNKNOWN]
     marked = [text for text in texts if not re.fullmatch(r"\d{1,3}", text)]
     if thousands and 0 < len(marked) < len(texts):
@@ -103,48 +130,45 @@ def perhaps_grouped(cells: Iterable[Cell], thousands: str | None) -> str | None:
 
 
 def population(cell: Cell, thousands: str | None) -> float:
-    """A number of people, or NaN where it is unknown."""
-    if cell in (-99, "-99"):  # Natural Earth's
-        return float("nan")
-    if isinstance(cell, float):
-        if not 0 <= cell < float("inf"):
-            raise ValueError("is not a number of people. Correct it or leave it empty")
-        return cell
-    if cell.lower() in UNKNOWN:
-        return float("nan")
-    text = _ungrouped(cell.removeprefix("'").removeprefix("+"))
-    grouped = re.fullmatch(GROUPED, text)
-    if grouped:
-        if len(re.findall("[.,]", text)) == 1 and grouped[1] != thousands:
-            raise ValueError("is ambiguous. Write whole people, without a thousands separator")
-        text = text.replace(grouped[1], "")
-    if not re.fullmatch(rf"{DECIMAL}(?:[eE]\+?\d\d?)?", text):
+    """Parse a number of people. An unknown one, which Natural Earth writes as -99, becomes NaN."""
+    if is_unknown(cell) or cell in (-99, "-99"):
+        return math.nan
+    people = _to_float(cell, thousands, is_count=True)
+    if not 0 <= people < math.inf:
         raise ValueError("is not a number of people. Correct it or leave it empty")
-    return float(text.replace(",", "."))
+    return people
 
 
 def unsigned(cell: Cell) -> Cell:
+    """Remove the sign from a number that is written as text."""
     return cell.removeprefix("'").lstrip("+-−–") if isinstance(cell, str) else cell
 
 
 def quantity(cell: Cell, thousands: str | None) -> float:
-    """Any number, or NaN where it is unknown."""
-    if isinstance(cell, str) and cell.lower() in UNKNOWN:
-        return float("nan")
-    if isinstance(cell, str):
-        text = _ungrouped(cell.removeprefix("'").replace("−", "-").replace("–", "-"))
-        if match := re.fullmatch(rf"[-+]?{GROUPED}", text):
-            marks = re.findall("[.,]", text)
-            if len(marks) == 1 and not thousands:
-                raise ValueError("is ambiguous. Write it without a thousands separator")
-            if len(marks) > 1 or match[1] == thousands:
-                text = text.replace(match[1], "")
-        is_number = re.fullmatch(rf"[-+]?{DECIMAL}(?:[eE][-+]?\d+)?", text)
-        cell = float(text.replace(",", ".")) if is_number else math.nan
-    if not math.isfinite(cell):
+    """Parse any finite number. An unknown one becomes NaN."""
+    if is_unknown(cell):
+        return math.nan
+    number = _to_float(cell, thousands, is_count=False)
+    if not math.isfinite(number):
         raise ValueError("is not a number. Correct it or leave it empty")
-    return cell
+    return number
 
 
-def _ungrouped(text: str) -> str:
-    return re.sub(r"[\s'’_](?=\d{3}(?!\d))", "", text)
+def _to_float(cell: Cell, thousands: str | None, is_count: bool) -> float:
+    """Parse a number that may have thousands separators. Return NaN if the cell is not a number.
+
+    In a number such as "7.995", the mark could be either kind. It separates thousands if it equals
+    `thousands`, and is a decimal mark if `thousands` is the other mark. It is refused as ambiguous
+    if `thousands` is None, or if it would make a count fractional.
+    """
+    if not isinstance(cell, str):
+        return cell
+    text = cell.removeprefix("'").replace("−", "-").replace("–", "-")
+    text = re.sub(r"[\s'’_](?=\d{3}(?!\d))", "", text)  # as in 1 000 or 1'000
+    if grouped := re.fullmatch(GROUPED, text):
+        if len(re.findall("[.,]", text)) > 1 or grouped[1] == thousands:
+            text = text.replace(grouped[1], "")
+        elif is_count or not thousands:
+            raise ValueError("is ambiguous. Write it without a thousands separator")
+    pattern = rf"\+?{DECIMAL}([eE]\+?\d\d?)?" if is_count else rf"[-+]?{DECIMAL}([eE][-+]?\d+)?"
+    return float(text.replace(",", ".")) if re.fullmatch(pattern, text) else math.nan

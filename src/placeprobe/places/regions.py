@@ -1,4 +1,4 @@
-"""What a map's colours stand for: the coarsest grouping that divides its places."""
+"""Grouping places into the regions by which a map colours them."""
 
 from collections.abc import Iterable
 
@@ -8,12 +8,16 @@ import pandas as pd
 from placeprobe.places import gazetteer
 from placeprobe.places.sphere import longitude_span
 
-#: A grouping with more of the places in one group divides nothing.
+#: A grouping is not used if a single group holds more than this fraction of the places.
 LARGEST_SHARE = 0.8
 
 
 def regions_of(places: pd.DataFrame, columns: Iterable[str] = ()) -> pd.Series:
-    """By continent, country, one of `columns`, or else by the compass. Its name says which."""
+    """Return each place's region, from the first grouping that divides the places usefully.
+
+    The groupings tried are continent, country and each of `columns`. If none is useful, the places
+    are divided into four quadrants. The name of the result says which grouping was used.
+    """
     candidates = [gazetteer.continents_of(places).rename("continent")]
     if "country" in places:
         candidates.append(gazetteer.country_names(places))

@@ -1,13 +1,14 @@
-"""Countries as they stand in an English sentence."""
+"""The forms that country names take in an English sentence, such as "the Netherlands"."""
 
 from functools import cache
 
 from placeprobe.places.gazetteer import country_facts
 
-#: These words in its name, or these codes, call for "the".
+#: A country's name takes "the" if it contains one of these words, or has one of these codes.
 WORDS_WITH_ARTICLE = {"Islands", "Republic", "Territories", "Territory", "United"}
 CODES_WITH_ARTICLE = {"BS", "GM", "IM", "KM", "MV", "PH", "SC", "VA"}
-#: In place of a name that is a list or a title. A masked model pays a pass for each length.
+#: Replacements for long official names. A masked language model needs one forward pass for each
+#: distinct length of answer, so long names are costly.
 SHORT_NAMES = {
     "BQ": "Bonaire",
     "GS": "South Georgia",
@@ -21,6 +22,7 @@ SHORT_NAMES = {
     "VC": "Saint Vincent",
     "VI": "Virgin Islands",
 }
+#: Alternative or former names that also count as naming the country.
 OTHER_FORMS = {
     "CI": "Côte d'Ivoire",
     "CV": "Cape Verde",
@@ -36,7 +38,7 @@ OTHER_FORMS = {
 
 @cache
 def country_forms() -> dict[str, list[str]]:
-    """By code. The first form is the usual one."""
+    """Return the accepted forms of each country's name by country code, the usual form first."""
     forms = {}
     for code, name in (country_facts()["name"].to_dict() | SHORT_NAMES).items():
         plain = name.removeprefix("The ")
