@@ -1,4 +1,4 @@
-"""Similarity and geometry, against their plain definitions."""
+"""The similarity and geometry analyses are compared with direct computations."""
 
 import numpy as np
 import pytest
@@ -36,7 +36,7 @@ def test_distances_correlate_for_a_globe_and_not_for_noise(places):
     assert distance_correlation(np.ones((len(places), 1)), places, 0)["rho"] is None
 
 
-def test_more_anchors_show_the_way_better():
+def test_more_anchors_give_a_lower_error():
     curve = anchor_curve(planted(CITIES), CITIES, [0.1, 10], folds=5, seed=0)
     assert [point["anchors"] for point in curve] == [2, 4, 8, 16, 32, 64, 128, 256, 451]
     assert curve[0]["km"] > 3000 > curve[2]["km"] > curve[-1]["km"]

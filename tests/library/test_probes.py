@@ -1,4 +1,4 @@
-"""Each probe against scikit-learn."""
+"""Each probe is compared with its counterpart in scikit-learn."""
 
 import numpy as np
 import pytest

@@ -59,7 +59,7 @@ def test_the_negatives_of_neighbours_share_a_neighbour(seed):
     assert len(np.unique(found.rows, axis=0)) == 638
 
 
-def test_random_vectors_know_no_neighbours():
+def test_random_vectors_score_at_chance_on_neighbours():
     vectors = embed("random-vectors", COUNTRIES["name"])
     scores = [fit(vectors, COUNTRIES, "neighbours", seed=s).scores["value"][0] for s in range(3)]
     assert 0.44 < np.mean(scores) < 0.56
@@ -110,7 +110,7 @@ def test_a_weighted_ridge(rows, width):
     assert_allclose(found[0], model.predict(scaled[rows:]), atol=1e-6)
 
 
-def test_the_balanced_probe_evens_out_an_even_ignorance():
+def test_the_balanced_probe_lowers_the_error_on_a_small_continent():
     vectors = points_of(ALL) + 0.4 * noise(ALL, 3)
     plain, balanced = (
         fit(vectors, ALL, task).predictions.groupby(continents_of(ALL))["value"].mean()
@@ -124,7 +124,7 @@ def test_the_sparse_ridge(groups):
     random = np.random.default_rng(0)
     x, y = sparse.random(50, 80, 0.1, "csr", rng=0), random.normal(size=(2, 40, 3))
     group = np.arange(50) % groups
-    dense = np.hstack([x.toarray(), 1e4 * np.eye(groups)[group]])  # all but unpenalised
+    dense = np.hstack([x.toarray(), 1e4 * np.eye(groups)[group]])  # almost unpenalised
     for targets, found in zip(
         y, SparseRidge(x[:40], group[:40]).predict(y, x[40:], group[40:], 0.5), strict=True
     ):

@@ -84,7 +84,7 @@ def test_a_constant_guess_gains_nothing_even_on_the_largest_cities_alone(task):
     assert abs(per(scores)) < 0.02
 
 
-def test_models_of_different_coverage_meet_the_same_split():
+def test_models_of_different_coverage_get_the_same_split():
     whole, part = planted(CITIES), planted(CITIES)
     part[::3] = np.nan
     first, second = (
@@ -131,7 +131,7 @@ def test_planted_borders_are_recovered_and_random_vectors_know_nothing():
 
 
 @pytest.mark.parametrize("split", ["random", "country"])
-def test_knowing_nothing_gains_nothing_on_either_split(split):
+def test_constant_vectors_do_not_beat_the_control_on_either_split(split):
     assert abs(per(strict(np.ones((len(CITIES), 1)), CITIES, "gps", split).scores)) < 0.01
 
 

@@ -1,1 +1,1 @@
-"""Tasks, splits, probes, controls and metrics."""
+"""Probing vectors: tasks, train/test splits, probes, control tasks and metrics."""

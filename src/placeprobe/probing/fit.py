@@ -1,7 +1,7 @@
-"""Fitting a probe to a task and its controls. Every protocol, task and probe goes through here."""
+"""Fitting a probe to a task and its control tasks. All protocols, tasks and probes use this."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -12,11 +12,11 @@ from placeprobe.errors import ModelError
 from placeprobe.places.dataset import Dataset
 from placeprobe.probing.chance import control_order
 from placeprobe.probing.probes.probe import Block, Fold, Probe
-from placeprobe.probing.scaling import balancing, group_means
+from placeprobe.probing.scaling import balanced_weights, group_means
 from placeprobe.probing.splits import Split
 from placeprobe.probing.tasks.task import Task
 
-#: The columns of predictions that are no task's own.
+#: The column names that tables of predictions already use, and that a task's targets cannot have.
 RESERVED_COLUMNS = (
     *("model", "dataset", "task", "probe", "context", "split", "seed", "permutation", "layer"),
     *("fold", "place", "other", "name", "other_name", "value", "region"),
@@ -25,31 +25,32 @@ RESERVED_COLUMNS = (
 
 
 class TooFewPlaces(ModelError):
-    """The places that have a vector cannot be split."""
+    """Too few places have a vector to form a training set and a test set."""
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """The results of fitting a probe to a block of permutations, as three tables."""
+
     scores: pd.DataFrame  # permutation, metric, value, n
     fits: pd.DataFrame  # permutation, fold, iterations, at_limit
     predictions: pd.DataFrame  # permutation, fold, place, (other,) truth, prediction, value
 
     @classmethod
     def empty(cls) -> Self:
-        def table(**types: type) -> pd.DataFrame:
-            return pd.DataFrame(columns=["permutation", *types]).astype(
-                {"permutation": int} | types
-            )
-
-        return cls(
-            table(metric=str, value=float, n=int),
-            table(fold=int, iterations=int, at_limit=bool),
-            table(fold=int, place=int, value=float),
-        )
+        """Return an outcome whose tables have columns but no rows."""
+        scores = {"permutation": int, "metric": str, "value": float, "n": int}
+        fits = {"permutation": int, "fold": int, "iterations": int, "at_limit": bool}
+        predictions = {"permutation": int, "fold": int, "place": int, "value": float}
+        return cls(*(pd.DataFrame(columns=list(t)).astype(t) for t in (scores, fits, predictions)))
 
 
 def blocks(controls: int, size: int) -> list[list[int]]:
-    """The permutations of each job. The real task joins the first, unless each fit is a job."""
+    """Divide the permutations 0 to `controls` into jobs of `size` control tasks each.
+
+    The real task, permutation 0, is added to the first job. If `size` is 1, it gets a job of its
+    own.
+    """
     if size == 1:
         return [[permutation] for permutation in range(controls + 1)]
     ends = range(1 + size, controls + 1, size)
@@ -59,7 +60,10 @@ def blocks(controls: int, size: int) -> list[list[int]]:
 def fit_block(
     vectors: Floats, dataset: Dataset, task: Task, split: Split, probe: Probe, block: Block
 ) -> Outcome:
-    """Score `vectors` [places, width]. Examples that lack a vector or a target are left out."""
+    """Cross-validate a probe on `vectors` [places, width], for each permutation in `block`.
+
+    Examples that lack a vector or a target are left out.
+    """
     examples = task.examples(dataset, split, block.seed)
     covered = np.all(np.isfinite(vectors), axis=1)
     usable = np.all(covered[examples.rows], axis=1) & np.isfinite(examples.targets).all(axis=1)
@@ -68,12 +72,13 @@ def fit_block(
     splits = {}
     for number, (train, test) in enumerate(examples.splits):
         train, test = train[usable], test[usable]
-        if groups is not None:  # A group with no training place has no mean.
+        if groups is not None:  # A group can only be centred if it has a training example.
             test &= np.isin(groups, groups[train])
         if test.any():
             splits[number] = train, test
     if not splits or any(train.sum() < 2 for train, _ in splits.values()):
-        if groups is not None:  # A model may cover many places, and no two of one group.
+        # A model may cover many places but no two in the same group, which is not an error.
+        if groups is not None:
             return Outcome.empty()
         raise TooFewPlaces(
             f"Too few places for the split: {usable.sum()} of {len(usable)} examples have both a "
@@ -84,22 +89,23 @@ def fit_block(
     orders = [control_order(usable, block.seed, p, examples.strata) for p in block.permutations]
     targets = real[np.stack(orders)]
 
-    origins = np.zeros_like(targets)  # What each tested example's target is measured from.
+    # In a task with groups, the probe predicts each target's offset from its group's training mean.
+    origins = np.zeros_like(targets)
+    labels, classes = examples.labels, examples.classes
 
     def folds() -> Iterator[Fold]:
         for number, (train, test) in splits.items():
-            stand_ins = probe.represent(vectors, dataset.places["name"], np.unique(rows[train]))
-            features = task.features(stand_ins, rows, train)
-            fold = Fold(number, features[train], targets[:, train], features[test])
-            del features
-            fold = replace(fold, one_hot=examples.labels is not None)
-            if examples.classes is not None:
-                fold = replace(fold, weights=balancing(examples.classes[usable][train]))
+            inputs = probe.represent(vectors, dataset.places["name"], np.unique(rows[train]))
+            features = task.features(inputs, rows, train)
+            x_train, y_train, x_test = features[train], targets[:, train], features[test]
+            del features  # Free the memory before the probe is fitted.
+            weights = None if classes is None else balanced_weights(classes[usable][train])
+            fold_groups = None
             if groups is not None:
                 means = np.stack([group_means(y, groups, train) for y in targets])
-                origins[:, test], centred = means[:, test], fold.targets - means[:, train]
-                fold = replace(fold, targets=centred, groups=np.append(groups[train], groups[test]))
-            yield fold
+                origins[:, test], y_train = means[:, test], y_train - means[:, train]
+                fold_groups = np.append(groups[train], groups[test])
+            yield Fold(number, x_train, y_train, x_test, weights, fold_groups, labels is not None)
 
     predicted, fold_of, fits = np.zeros_like(targets), np.full(len(rows), -1), []
     for (number, (_, test)), fitted in zip(splits.items(), probe.fit(folds(), block), strict=True):
@@ -110,15 +116,13 @@ def fit_block(
         raise ModelError("The probe diverged. Lower its learning rate, or scale the vectors down.")
 
     def readable(values: Floats) -> dict[str, Floats]:
-        columns, labels = task.readable(values), examples.labels
-        return (
-            {name: np.take(labels, c.astype(int)) for name, c in columns.items()}
-            if labels
-            else columns
-        )
+        columns = task.readable(values)
+        if labels:
+            return {name: np.take(labels, codes.astype(int)) for name, codes in columns.items()}
+        return columns
 
     tested = fold_of >= 0
-    where = dict(zip(("place", "other"), rows[tested].T, strict=False), fold=fold_of[tested])
+    keys = dict(zip(("place", "other"), rows[tested].T, strict=False), fold=fold_of[tested])
     scores, predictions = [], []
     for position, p in enumerate(block.permutations):
         truth, origin = targets[position, tested], origins[position, tested]
@@ -127,7 +131,7 @@ def fit_block(
         metrics = {task.metric: values.mean(), **task.further_metrics(truth, guess, real=p == 0)}
         scores += [(p, metric, float(value), len(values)) for metric, value in metrics.items()]
         guesses = {f"predicted_{name}": column for name, column in readable(guess).items()}
-        columns = {**where, **readable(truth), **guesses, "value": values}
+        columns = {**keys, **readable(truth), **guesses, "value": values}
         predictions.append(pd.DataFrame({"permutation": p, **columns}))
     return Outcome(
         pd.DataFrame(scores, columns=["permutation", "metric", "value", "n"]),

@@ -1,4 +1,9 @@
-"""The paper's title as two measures: how many anchors show the way, and is there a map at all?"""
+"""Two measures of how map-like the vectors are.
+
+The anchor curve shows how many places of known position ("anchors") a probe needs to locate the
+others. The distance correlation needs no probe: it compares distances between vectors with
+distances on the ground.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,14 +20,14 @@ from placeprobe.probing.similarity import pair_cosines
 from placeprobe.probing.splits import draw_folds, groups_of
 
 MAX_PAIRS = 200_000
-#: Draws of anchors in each fold. Few anchors give noisy errors and cheap fits, so they get more.
+#: How often a small set of anchors is drawn in each fold. Its error is noisy and its fit is cheap.
 MAX_DRAWS = 8
 
 
 def anchor_curve(
     vectors: Floats, places: pd.DataFrame, alphas: Sequence[float], folds: int, seed: int
 ) -> list[dict[str, Any]]:
-    """The mean error with 2, 4, 8, … training places, and with all of them."""
+    """Return a ridge probe's mean error in km with 2, 4, 8, … and finally all training places."""
     covered, points = np.isfinite(vectors).all(axis=1), points_of(places)
     splits = [
         (np.flatnonzero(train & covered), np.flatnonzero(test & covered))
@@ -41,16 +46,16 @@ def anchor_curve(
                 guess = ridge(vectors[anchors], points[None, anchors], vectors[test], alphas)[0]
                 errors.append(distance_km(points[test], to_points(**to_degrees(guess))))
         used = count or round(np.mean([len(train) for train, _ in splits]))
-        curve.append(
-            {"anchors": used, "all": not count, "km": float(np.concatenate(errors).mean())}
-        )
+        mean_km = float(np.concatenate(errors).mean())
+        curve.append({"anchors": used, "all": not count, "km": mean_km})
     return curve
 
 
 def distance_correlation(vectors: Floats, places: pd.DataFrame, seed: int) -> dict[str, Any]:
-    """Spearman's correlation of cosine distance with distance on the ground, over pairs of places.
+    """Return Spearman's correlation between cosine distance and distance on the ground.
 
-    `rho` is None where all the vectors point the same way.
+    It is computed over all pairs of places, or over a sample of `MAX_PAIRS` pairs if there are
+    more. `rho` is None if either distance is the same for all pairs.
     """
     from scipy.stats import spearmanr
 

@@ -1,4 +1,4 @@
-"""Standardising, centring and weighing, by the training rows alone."""
+"""Standardising, centring and weighting, using statistics of the training set only."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,10 @@ from placeprobe.arrays import Floats, Ints, Mask, slices
 
 
 def standardiser(train: Floats, dtype: DTypeLike = float) -> Callable[[Floats], Floats]:
-    """A function that scales [..., width]. A constant feature is only centred."""
+    """Return a function that standardises arrays [..., width] by the mean and spread of `train`.
+
+    A feature that is constant in `train` is only centred.
+    """
     mean = train.mean(axis=0, dtype=np.float64)
     parts = (train[rows] - mean for rows in slices(len(train), 256))
     spread = np.sqrt(sum(np.einsum("ij,ij->j", part, part) for part in parts) / len(train))
@@ -25,12 +28,12 @@ def standardiser(train: Floats, dtype: DTypeLike = float) -> Callable[[Floats], 
 
 
 def group_means(values: Floats, groups: Ints, train: Mask) -> Floats:
-    """For each row of [n, k], the mean of its group's training rows, or 0 if there are none."""
+    """Return the training mean of each row's group in `values` [n, k], or 0 if it has none."""
     means = pd.DataFrame(values[train].astype(float)).groupby(groups[train]).mean()
     return means.reindex(groups, fill_value=0.0).to_numpy()
 
 
-def balancing(classes: Ints) -> Floats:
-    """Weights with a mean of 1, under which every class weighs the same."""
+def balanced_weights(classes: Ints) -> Floats:
+    """Return example weights that give every class the same total weight, and average 1."""
     weights = 1 / np.bincount(classes)[classes]
     return weights / weights.mean()

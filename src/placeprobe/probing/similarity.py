@@ -1,22 +1,22 @@
-"""Are places of one country more alike than places of different countries?"""
+"""Measuring whether places in the same country have more similar vectors than other places."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from placeprobe.arrays import Floats, Ints
+from placeprobe.arrays import Floats, Ints, slices
 from placeprobe.probing.chance import stream
 from placeprobe.probing.fit import TooFewPlaces
 
-#: A country counts if it has more places than this.
+#: Only countries with more places than this are averaged over.
 SMALL_COUNTRY = 5
 SAMPLED_PAIRS = 50_000
 BIN_EDGES = np.linspace(-1, 1, 801)
 
 
 def lacks(places: pd.DataFrame) -> str | None:
-    """Why the analysis cannot run on these places, if it cannot."""
+    """Return the reason why the analysis cannot run on these places, or None if it can."""
     if "country" not in places:
         return "it has no country column"
     sizes = places["country"].value_counts()
@@ -26,10 +26,10 @@ def lacks(places: pd.DataFrame) -> str | None:
 
 
 def similarity(vectors: Floats, places: pd.DataFrame) -> dict[str, Any]:
-    """Mean cosines within and between countries, and histograms of a sample of pairs.
+    """Return the mean cosine similarity within and between countries, with sampled histograms.
 
-    The cosines of all pairs between two sets add up to the product of the sets' summed unit
-    vectors, so the means are exact and take linear time.
+    The sum of the cosines over all pairs from two sets equals the dot product of the sets' summed
+    unit vectors, so the means are exact and take linear time.
     """
     norms = np.linalg.norm(vectors, axis=1)
     usable = np.flatnonzero((norms > 0) & np.isfinite(norms) & places["country"].notna())
@@ -58,13 +58,17 @@ def similarity(vectors: Floats, places: pd.DataFrame) -> dict[str, Any]:
 
 
 def pair_cosines(units: Floats, first: Ints, second: Ints) -> Floats:
-    """The cosines of the given pairs of rows, a few hundred at a time."""
-    parts = (slice(start, start + 512) for start in range(0, len(first), 512))
+    """Return the cosine of each pair of rows of `units`, working in chunks to limit memory."""
+    parts = slices(len(first), 512)
     return np.concatenate([np.einsum("ij,ij->i", units[first[p]], units[second[p]]) for p in parts])
 
 
 def _histograms(units: Floats, sizes: Ints) -> dict[str, list[int]]:
-    """Draw pairs as the means weigh them: a country, then places. `units` is by country."""
+    """Return histograms of the cosines of random pairs within and between countries.
+
+    A country is drawn first and then its places, so that countries weigh the same as they do in the
+    means. The rows of `units` are sorted by country, and `sizes` counts each country's rows.
+    """
     random = stream("similarity")
     country = random.choice(np.flatnonzero(sizes > SMALL_COUNTRY), SAMPLED_PAIRS)
     start, size = (sizes.cumsum() - sizes)[country], sizes[country]

@@ -1,7 +1,6 @@
 """Dividing examples into training and test sets."""
 
 import math
-import warnings
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -9,54 +8,67 @@ import numpy as np
 import pandas as pd
 
 from placeprobe.arrays import Ints, Mask
-from placeprobe.errors import ConfigError
+from placeprobe.errors import ConfigError, warn
 from placeprobe.probing.chance import stream
 from placeprobe.text import plural
 
-#: The training and the test examples, as two masks.
+#: One fold: a mask of the training examples and a mask of the test examples.
 Sides = tuple[Mask, Mask]
 
 TEST_SHARE = 0.2
+#: The minimum number of places or groups in a split, and the number of folds if none is given.
 FEWEST = 5
-#: How a column marks the test rows and the training rows.
+#: The values by which a column can mark a row as a test row (True) or a training row (False).
 MARKS = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "test"], True)
 MARKS |= dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "train"], False)
 
 
 @dataclass(frozen=True)
 class Split:
-    name: str = "random"  # or a column's
-    together: str = "row"  # what stays on one side: see `groups_of`
-    folds: int | None = None  # None is one 80/20 split
-    fixed: Literal[True] | None = None  # the column marks the test rows
+    """A way of dividing places into training and test sets.
+
+    A split is random, or holds out whole groups of a column such as `country`, or is fixed by a
+    column that marks the test rows.
+    """
+
+    name: str = "random"  # "random", or the name of a column
+    together: str = "row"  # places that share this are never separated: see `groups_of`
+    folds: int | None = None  # None means a single 80/20 split
+    fixed: Literal[True] | None = None  # True if the column marks the test rows
 
     @classmethod
     def strict(cls, name: str, places: pd.DataFrame, folds: int) -> Self:
+        """Return the strict protocol's split for an entry `name` of `strict.splits`.
+
+        The split is fixed if the column `name` holds only values such as true and false.
+        """
         if name == "random":
             return cls(name, "name", folds)
-        marks = set(places[name].dropna().astype(str).str.lower()) if name in places else set()
-        strays = sorted(marks - MARKS.keys())
-        if strays and ({"true", "false"} <= marks or {"test", "train"} <= marks):
+        cells = places.get(name, pd.Series()).dropna().astype(str).str.lower()
+        marks = set(cells)
+        other_values = sorted(marks - MARKS.keys())
+        if other_values and ({"true", "false"} <= marks or {"test", "train"} <= marks):
             raise ConfigError(
-                f"strict.splits: {name} marks test and training rows, but also holds {strays[:5]}. "
-                "Mark those rows as one or the other, or empty their cells to leave them out."
+                f"strict.splits: {name} marks test and training rows, but also holds "
+                f"{other_values[:5]}. Mark those rows as one or the other, or empty their cells "
+                "to leave them out."
             )
-        is_fixed = name != "country" and marks and not strays
-        if is_fixed and places[name].dropna().astype(str).str.lower().map(MARKS).mean() > 0.5:
-            warnings.warn(
-                f"strict.splits: {name} marks most rows as test rows, which are those with true, "
-                "yes or 1. If it marks the training rows, write `train` and `test` in it.",
-                stacklevel=1,
+        is_fixed = name != "country" and marks and not other_values
+        if is_fixed and cells.map(MARKS).mean() > 0.5:
+            warn(
+                f"strict.splits: {name} marks most rows as test rows, because true, yes and 1 mean "
+                "a test row. If it is meant to mark training rows, write `train` and `test` in it."
             )
         return cls(name, name, folds, True if is_fixed else None)
 
     @property
     def column(self) -> str | None:
+        """Return the column that the split is based on, or None for a random split."""
         return None if self.name == "random" else self.name
 
     @property
     def held_out(self) -> str | None:
-        """The column whose groups are held out."""
+        """Return the column whose groups are held out, or None for a random or fixed split."""
         return None if self.fixed else self.column
 
     @property
@@ -66,7 +78,7 @@ class Split:
         return f"tested on {self.name}" if self.fixed else "random split"
 
     def lacks(self, places: pd.DataFrame) -> str | None:
-        """Why these places cannot be split so, if they cannot."""
+        """Return the reason why these places cannot be split this way, or None if they can."""
         if self.column and self.column not in places:
             return f"it has no {self.column} column"
         if self.held_out and places[self.held_out].nunique() < (self.folds or FEWEST):
@@ -76,7 +88,7 @@ class Split:
         return None
 
     def sides(self, places: pd.DataFrame, seed: int) -> list[Sides]:
-        """A place with no value in the column is on neither side."""
+        """Return each fold's training and test masks. A place with an empty cell is in neither."""
         if self.fixed:
             marks = places[self.name].astype(str).str.lower().map(MARKS)
             return [(marks.eq(False).to_numpy(), marks.eq(True).to_numpy())]
@@ -86,22 +98,25 @@ class Split:
 
 
 def groups_of(places: pd.DataFrame, together: str) -> Ints:
-    """Number the places by "row", "name" or "country". A place with no country gets -1."""
+    """Return a group number for each place, from its value in the column `together`.
+
+    A place with no value gets -1. With "row", each place is a group of its own.
+    """
     if together == "row":
         return np.arange(len(places))
     return pd.factorize(places[together], sort=True)[0]
 
 
 def draw_folds(groups: Ints, folds: int | None, seed: int) -> list[Sides]:
-    """Shuffled folds that keep each group on one side, or with None one 80/20 split.
+    """Return shuffled folds that never separate a group, or one 80/20 split if `folds` is None.
 
-    Examples of group -1 are on neither side.
+    Examples in group -1 are in neither the training set nor the test set.
     """
     sizes = np.bincount(groups[groups >= 0])
     if len(sizes) < (needed := folds or FEWEST):
         split = f"{folds} folds need" if folds else "an 80/20 split needs"
         raise ConfigError(
-            f"too few places: {split} at least {needed} that can be kept apart, and there are "
+            f"too few places: {split} at least {needed} places or groups of places, and there are "
             f"{len(sizes)}. Add places{', or lower `folds`' if folds else ''}."
         )
     order = stream("split", seed).permutation(len(sizes))

@@ -1,4 +1,4 @@
-"""Stored vectors as the probing jobs read them, and stored fits as they write them."""
+"""Reading stored vectors for the probing jobs, and writing the results of their fits."""
 
 from collections.abc import Mapping, Sequence
 
@@ -13,12 +13,19 @@ from placeprobe.vectors.average import for_places
 
 
 def covered_by(facts: PathLike, places: pd.DataFrame) -> Mask:
-    """The places for which the model with these facts has a vector."""
+    """Return a mask of the places that a model has a vector for.
+
+    `facts` is the path of the JSON record that is stored with the model's vectors.
+    """
     return for_places(np.array(read_json(facts)["per_name"]["covered"], bool), places["name"])
 
 
 def place_vectors(stored: Floats, places: pd.DataFrame, common: Sequence[PathLike]) -> Floats:
-    """A row for each place. It is NaN if any model whose facts are in `common` lacks the name."""
+    """Expand the vectors stored for each distinct name to one row for each place.
+
+    `common` lists the JSON records of other models' vectors. A place's row is NaN if any of those
+    models lacks its name.
+    """
     vectors = for_places(stored, places["name"])
     for facts in common:
         vectors[~covered_by(facts, places)] = np.nan
@@ -32,27 +39,31 @@ def save_fits(
     scores: PathLike,
     predictions: PathLike,
 ) -> None:
-    """Write the outcome of each layer, or of "mean". Only that keeps its controls' predictions.
+    """Write the scores and predictions of a fit. `outcomes` is keyed by layer, or by "mean".
 
-    `why` says what kept the fit from being made.
+    The control tasks' predictions are kept only for "mean". If the fit could not be made, `why`
+    gives the reason.
     """
 
-    def gathered(part: str) -> pd.DataFrame:
+    def all_layers(part: str) -> pd.DataFrame:
         parts = (getattr(outcome, part).assign(layer=layer) for layer, outcome in outcomes.items())
         return pd.concat(parts, ignore_index=True)
 
-    write_parquet(predictions, gathered("predictions").query("layer == 'mean' or permutation == 0"))
+    kept = all_layers("predictions").query("layer == 'mean' or permutation == 0")
+    write_parquet(predictions, kept)
     notes = {"device": device, "versions": versions("numpy", "scikit-learn", "torch")}
     notes |= {"why": why} if why else {}
-    write_json(
-        scores, {part: gathered(part).to_dict("list") for part in ("scores", "fits")} | notes
-    )
+    tables = {part: all_layers(part).to_dict("list") for part in ("scores", "fits")}
+    write_json(scores, tables | notes)
 
 
 def save_refits(
     outcomes: Mapping[str, Outcome], subsets: list[str], record: PathLike, predictions: PathLike
 ) -> None:
-    """A subset with no outcome had too few places."""
+    """Write the predictions of fits on subsets of the places, and the labels of all `subsets`.
+
+    A subset that is missing from `outcomes` had too few places to fit.
+    """
     tables = [outcome.predictions.assign(subset=label) for label, outcome in outcomes.items()]
     nothing = pd.DataFrame(columns=["permutation", "place", "value", "subset"])
     write_parquet(predictions, pd.concat(tables, ignore_index=True) if tables else nothing)

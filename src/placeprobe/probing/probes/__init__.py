@@ -1,1 +1,1 @@
-"""The models that are fitted to the vectors."""
+"""Probes: the small models that are trained to predict a task's targets from the vectors."""

@@ -1,4 +1,4 @@
-"""Linear algebra that is written once, and runs on numpy's arrays or on a GPU's."""
+"""A small interface that lets the same linear algebra run on numpy arrays or on a GPU."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +11,8 @@ from placeprobe.arrays import Floats
 
 
 class Algebra:
+    """The numpy back end. `put` moves an array to the back end, and `get` moves it to numpy."""
+
     def put(self, array: Floats) -> Any:
         return array
 
@@ -18,16 +20,18 @@ class Algebra:
         return array
 
     def eigh(self, symmetric: Any) -> tuple[Any, Any]:
-        """Ascending eigenvalues and their vectors. The matrix may be overwritten."""
+        """Return the ascending eigenvalues and their eigenvectors. May overwrite the matrix."""
         if symmetric.dtype == float:
             return np.linalg.eigh(symmetric)
-        from scipy.linalg import eigh  # numpy's works in float64, whatever it is given.
+        from scipy.linalg import eigh  # numpy would convert the matrix to float64.
 
         return eigh(symmetric.T, overwrite_a=True, check_finite=False, driver="evd")
 
 
 @dataclass(frozen=True)
 class Torch(Algebra):
+    """The torch back end, on the given device."""
+
     device: Any
 
     def put(self, array: Floats) -> Any:
@@ -46,7 +50,7 @@ class Torch(Algebra):
 
 @contextmanager
 def algebra_on(device: str, memory: float) -> Iterator[Algebra]:
-    """With a lease of so many bytes, if the device is a GPU."""
+    """Yield the back end for a device. On a GPU, `memory` bytes are reserved for the block."""
     if device == "cpu":
         yield Algebra()
         return

@@ -1,4 +1,4 @@
-"""A guess that knows nothing."""
+"""The constant baseline, which ignores the vectors."""
 
 import numpy as np
 
@@ -7,5 +7,7 @@ from placeprobe.probing.probes.probe import Probe
 
 
 class TrainingMean(Probe):
+    """A probe that always predicts the mean of the training targets."""
+
     def predict(self, train: Floats, targets: Floats, test: Floats) -> Floats:
         return np.tile(targets.mean(axis=0), (len(test), 1))

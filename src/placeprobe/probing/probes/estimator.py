@@ -1,6 +1,5 @@
-"""Any of scikit-learn's estimators as a probe."""
+"""An adapter that makes any scikit-learn estimator a probe."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,18 +9,20 @@ from sklearn.utils import get_tags
 
 from placeprobe.arrays import Floats
 from placeprobe.errors import ConfigError
-from placeprobe.probing.probes.probe import Block, Fitted, Fold, Probe
+from placeprobe.probing.probes.probe import Block, Fitted, Fold, FoldProbe
 from placeprobe.probing.tasks.task import Task
 
 
-class Estimator(Probe):
-    """Each fit gets a fresh copy, and the seed for any `random_state` that is not set."""
+class Estimator(FoldProbe):
+    """A probe that clones an estimator for each fit, and seeds any unset `random_state`."""
 
     estimator: Any
-    #: Give a regressor targets of variance 1. A region's points differ by less than SVR's margin.
+    #: Whether to standardise a regressor's targets. Without this, the positions within a small
+    #: region can differ by less than a tolerance such as SVR's epsilon, and nothing is learnt.
     scales_targets: bool = False
 
     def require_suits(self, name: str, task: Task) -> None:
+        """Refuse anything but an estimator instance that can be fitted to the task `name`."""
         if not all(hasattr(self.estimator, m) for m in ("fit", "predict", "get_params")):
             raise ConfigError(f"probe: {self.estimator!r} is not a scikit-learn estimator.")
         if isinstance(self.estimator, type):
@@ -29,29 +30,22 @@ class Estimator(Probe):
         if is_classifier(self.estimator) and not task.has_classes:
             raise ConfigError(f"probe: the task {name} predicts numbers. Give a regressor.")
 
-    def fit(self, folds: Iterable[Fold], block: Block) -> list[Fitted]:
-        fitted = []
-        for fold in folds:
-            train, test = fold.centred()
-            guesses = []
-            for targets in fold.targets:
-                mean, scale = self._scaling(targets)
-                scaled = self._predict(train, (targets - mean) / scale, test, block.seed)
-                guesses.append(mean + scale * scaled)
-            fitted.append(Fitted.direct(np.stack(guesses)))
-        return fitted
-
-    def _scaling(self, targets: Floats) -> tuple[Floats | float, float]:
-        """One scale serves all columns, so that distances keep their proportions."""
-        if not self.scales_targets or is_classifier(self.estimator):
-            return 0.0, 1.0
-        return targets.mean(axis=0), float(np.sqrt(targets.var(axis=0).mean())) or 1.0
+    def fit_fold(self, fold: Fold, block: Block) -> Fitted:
+        (train, test), guesses = fold.centred(), []
+        for targets in fold.targets:
+            mean, scale = 0.0, 1.0
+            if self.scales_targets and not is_classifier(self.estimator):
+                # All columns share one scale, so that distances keep their proportions.
+                mean, scale = targets.mean(axis=0), float(np.sqrt(targets.var(axis=0).mean())) or 1
+            scaled = self._predict(train, (targets - mean) / scale, test, block.seed)
+            guesses.append(mean + scale * scaled)
+        return Fitted.direct(np.stack(guesses))
 
     def _predict(self, train: Floats, targets: Floats, test: Floats, seed: int) -> Floats:
         model, width = clone(self.estimator), targets.shape[1]
         unset = (k for k, v in model.get_params().items() if "random_state" in k and v is None)
         model.set_params(**dict.fromkeys(unset, seed))
-        train, test = train.copy(), test.copy()  # An estimator may work in place.
+        train, test = train.copy(), test.copy()  # An estimator may modify its input.
         if width == 1:
             return model.fit(train, targets[:, 0]).predict(test).reshape(-1, 1)
         if is_classifier(model):

@@ -1,19 +1,18 @@
-"""scikit-learn's Lasso, with one Gram matrix for the task and all its controls."""
+"""The Lasso probe: scikit-learn's solver, sharing one Gram matrix between all permutations."""
 
-from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt, field_serializer, field_validator
 
 from placeprobe.cost import RATE, SCIKIT_LEARN, Cost
-from placeprobe.probing.probes.probe import Block, Fitted, Fold, Probe, Size, unwarned
+from placeprobe.probing.probes.probe import Block, Fitted, Fold, FoldProbe, Size, quiet_sklearn
 
-#: The key of `alpha` that stands for every task that it does not name.
+#: The key in `alpha` whose value applies to all tasks that have no key of their own.
 OTHERS = "others"
 
 
-class Lasso(Probe):
+class Lasso(FoldProbe):
     title = "Lasso"
     meaning = "a sparse linear regression"
 
@@ -22,13 +21,14 @@ class Lasso(Probe):
 
     @field_validator("alpha", mode="before")
     @classmethod
-    def _by_task(cls, alpha: Any) -> Any:
+    def _alpha_by_task(cls, alpha: Any) -> Any:
+        """Accept one number for all tasks, or a mapping that overrides the defaults by task."""
         if isinstance(alpha, dict):
             return cls.model_fields["alpha"].default | alpha
         return {OTHERS: alpha}
 
     @field_serializer("alpha", when_used="json")
-    def _as_given(self, alpha: dict[str, float]) -> dict[str, float] | float:
+    def _serialise_alpha(self, alpha: dict[str, float]) -> dict[str, float] | float:
         return alpha if len(alpha) > 1 else alpha[OTHERS]
 
     def for_task(self, name: str) -> Self:
@@ -39,18 +39,13 @@ class Lasso(Probe):
         return [name for name in self.alpha if name != OTHERS]
 
     def cost_of(self, size: Size) -> Cost:
-        """If a quarter of the fits run to their limit."""
+        """Estimate the cost, assuming that a quarter of the fits run to `max_iter`."""
         sweeps = size.fits * size.outputs * self.max_iter / 4
         products = (2 * size.rows + 20 * sweeps) * size.width**2
-        return SCIKIT_LEARN + Cost(
-            10 * size.cells + 8 * size.width**2, size.folds * products / RATE
-        )
+        memory = 10 * size.cells + 8 * size.width**2
+        return SCIKIT_LEARN + Cost(memory, size.folds * products / RATE)
 
-    def fit(self, folds: Iterable[Fold], block: Block) -> list[Fitted]:
-        with unwarned():
-            return [self._fit(fold) for fold in folds]
-
-    def _fit(self, fold: Fold) -> Fitted:
+    def fit_fold(self, fold: Fold, block: Block) -> Fitted:
         from sklearn.linear_model import lasso_path
 
         permutations, rows, outputs = fold.targets.shape
@@ -62,16 +57,17 @@ class Lasso(Probe):
         gram, products = x.T @ x, y @ x
         weights, iterations = [], []
         for target, product in zip(y, products, strict=True):
-            _, path, _, (steps,) = lasso_path(
-                x,
-                target,
-                alphas=[self.alpha[OTHERS]],
-                precompute=gram,
-                Xy=product,
-                max_iter=self.max_iter,
-                return_n_iter=True,
-                check_input=False,
-            )
+            with quiet_sklearn():
+                _, path, _, (steps,) = lasso_path(
+                    x,
+                    target,
+                    alphas=[self.alpha[OTHERS]],
+                    precompute=gram,
+                    Xy=product,
+                    max_iter=self.max_iter,
+                    return_n_iter=True,
+                    check_input=False,
+                )
             weights.append(path[:, 0])
             iterations.append(steps)
         predicted = np.array(weights) @ (fold.test - centre).T + intercepts[:, None]

@@ -1,19 +1,24 @@
-"""scikit-learn's MLP, with two back ends that draw the same initial weights."""
+"""The multilayer perceptron (MLP) probe.
+
+It has two back ends that start from the same initial weights: scikit-learn's MLP, which is the
+reference, and a faster reimplementation in torch (`mlp_torch`).
+"""
 
 from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
+import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from placeprobe.cost import RATE, TORCH, Cost
 from placeprobe.memory import require_memory
 from placeprobe.probing.chance import stream
-from placeprobe.probing.probes.probe import Block, Fitted, Fold, Probe, Size
+from placeprobe.probing.probes.probe import Block, Fitted, Fold, Probe, Size, quiet_sklearn
 from placeprobe.settings import KeyProblem, Products, one_of
 
 
 class Mlp(Probe):
-    """One hidden layer of rectified units, trained with Adam on shuffled batches."""
+    """An MLP with one hidden layer of ReLU units, trained with Adam on shuffled batches."""
 
     title = "MLP"
     meaning = "a small neural network"
@@ -26,41 +31,47 @@ class Mlp(Probe):
     l2: NonNegativeFloat = 1e-4
     batch_size: PositiveInt = 200
     tolerance: NonNegativeFloat = 1e-4
-    patience: PositiveInt = 10  # It stops after more epochs than this with no gain in the loss.
+    patience: PositiveInt = 10  # Training stops after more epochs than this with no improvement.
     products: Products = Field(default="float32", exclude_if=lambda name: name == "float32")
     permutations_per_job: PositiveInt = Field(default=5, exclude=True)
 
     @model_validator(mode="before")
     @classmethod
-    def _has_no_removed_key(cls, values: Any) -> Any:
-        """The nearest key is `permutations_per_job`, but setting that would refit every MLP."""
+    def _refuse_removed_key(cls, values: Any) -> Any:
+        """Tell the user to delete `permutations_per_gpu_job`.
+
+        The usual message for an unknown key would suggest `permutations_per_job`, and changing that
+        would refit every MLP.
+        """
         if isinstance(values, dict) and "permutations_per_gpu_job" in values:
             raise KeyProblem("this key is no longer used. Delete it.", "permutations_per_gpu_job")
         return values
 
     @model_validator(mode="after")
-    def _torch_narrows(self) -> Self:
+    def _products_need_torch(self) -> Self:
         if self.backend != "torch" and self.products != "float32":
-            raise KeyProblem("only `backend: torch` has other products. Remove it.", "products")
+            raise KeyProblem("this key only works with `backend: torch`. Remove it.", "products")
         return self
 
     @property
-    def uses_gpu(self) -> bool:
+    def uses_gpu(self) -> bool:  # type: ignore[override]
         return self.backend == "torch"
 
     def require_room(self, rows: int, width: int, fits: int) -> None:
-        require_memory(
-            self.network_bytes(rows, width, fits), f"hidden_units: {self.hidden_units:,}"
-        )
+        size = self._network_bytes(rows, width, fits)
+        require_memory(size, f"hidden_units: {self.hidden_units:,}")
 
-    def network_bytes(self, rows: int, width: int, fits: int) -> int:
-        """A unit has weights with their gradients and moments, and its part of a batch."""
+    def _network_bytes(self, rows: int, width: int, fits: int) -> int:
+        """Estimate the bytes of one fold's weights, gradients, Adam moments and activations."""
         unit = 24 * width + 12 * min(rows, self.batch_size)
         return (fits if self.backend == "torch" else 1) * self.hidden_units * unit
 
     def cost_of(self, size: Size) -> Cost:
-        """It holds all its folds, twice on the way to a GPU. The time is that of every epoch."""
-        networks = self.network_bytes(size.rows, size.width, size.fits) * size.folds
+        """Estimate the cost, assuming that training runs for all of `max_epochs`.
+
+        All folds are held in memory at once, and are copied on their way to a GPU.
+        """
+        networks = self._network_bytes(size.rows, size.width, size.fits) * size.folds
         predicting = size.rows * size.fits * self.hidden_units
         epoch = 5 * size.cells * size.fits * self.hidden_units / RATE + size.rows / 500_000
         memory = 10 * size.cells * size.folds + 2 * (networks + predicting)
@@ -68,11 +79,35 @@ class Mlp(Probe):
 
     def fit(self, folds: Iterable[Fold], block: Block) -> list[Fitted]:
         if self.backend == "torch":
-            from placeprobe.probing.probes.mlp_torch import fit
-        else:
-            from placeprobe.probing.probes.mlp_sklearn import fit
-        return fit(self, folds, block)
+            from placeprobe.probing.probes import mlp_torch
+
+            return mlp_torch.fit(self, folds, block)
+        with quiet_sklearn():
+            return [self._fit_with_sklearn(fold, block) for fold in folds]
+
+    def _fit_with_sklearn(self, fold: Fold, block: Block) -> Fitted:
+        from sklearn.neural_network import MLPClassifier, MLPRegressor
+
+        train, test = fold.train.astype(np.float32), fold.test.astype(np.float32)
+        predictions, epochs = [], []
+        for permutation, y in zip(block.permutations, fold.targets.astype(np.float32), strict=True):
+            model = (MLPClassifier if block.classifies else MLPRegressor)(
+                hidden_layer_sizes=(self.hidden_units,),
+                max_iter=self.max_epochs,
+                learning_rate_init=self.learning_rate,
+                alpha=self.l2,
+                batch_size=min(self.batch_size, len(train)),
+                tol=self.tolerance,
+                n_iter_no_change=self.patience,
+                random_state=weight_seed(block.seed, permutation, fold.number),
+            ).fit(train, y[:, 0] if y.shape[1] == 1 else y)
+            two_classes = block.classifies and len(model.classes_) == 2
+            predicted = model.predict_proba(test)[:, 1] if two_classes else model.predict(test)
+            predictions.append(predicted.reshape(len(test), -1))
+            epochs.append(model.n_iter_)
+        return Fitted(np.array(predictions), np.array(epochs), np.array(epochs) >= self.max_epochs)
 
 
 def weight_seed(seed: int, permutation: int, fold: int) -> int:
+    """Return the seed of one network's initial weights, which both back ends use."""
     return int(stream("weights", seed, permutation, fold).integers(2**32))

@@ -1,4 +1,12 @@
-"""The fast MLP: a block of permutations, and on a GPU the folds too, trained as one stack."""
+"""The MLP's torch back end, which trains many small networks at once as one stacked model.
+
+It reproduces scikit-learn's loss, gradients and Adam updates. The stack holds a network for each
+permutation and, on a GPU, for each fold. The networks of one fold read the same batch, so their
+first layers are computed as one wide matrix product.
+
+In shapes, F counts folds, P permutations, n training rows, B rows of a batch, D features, H hidden
+units and K outputs.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -8,22 +16,27 @@ from itertools import groupby
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.optim.adam import adam
 
 from placeprobe.models.devices import leased
-from placeprobe.models.matmul import narrows_products
+from placeprobe.models.matmul import linear, narrows_products
 from placeprobe.probing.chance import stream
 from placeprobe.probing.probes.mlp import Mlp, weight_seed
-from placeprobe.probing.probes.mlp_stack import Stack, step_sizes
 from placeprobe.probing.probes.probe import Block, Fitted, Fold, Size
+
+BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 
 
 def fit(mlp: Mlp, folds: Iterable[Fold], block: Block) -> list[Fitted]:
+    """Train a network for each fold and permutation, and return the results in fold order."""
     by_size = sorted(folds, key=lambda fold: len(fold.train))
     fitted: dict[int, Fitted] = {}
     rows, width = by_size[-1].train.shape
     size = Size(rows, width, len(block.permutations), 1, len(by_size))
     with leased(block.device, mlp.cost_of(size).memory) as (device,), _denormals_flushed():
-        # A CPU gains nothing from more folds, and would go on paying for those that stopped.
+        # A GPU trains folds of equal size together. A CPU takes one at a time: stacking would not
+        # be faster, and it would keep computing the folds that have already stopped.
         key = (lambda f: len(f.train)) if device.type == "cuda" else (lambda f: f.number)
         for _, group in groupby(by_size, key):
             stacked = list(group)
@@ -33,7 +46,10 @@ def fit(mlp: Mlp, folds: Iterable[Fold], block: Block) -> list[Fitted]:
 
 
 def fit_stacked(mlp: Mlp, folds: list[Fold], block: Block, device: torch.device) -> list[Fitted]:
-    """Train folds of one size. Each network stops by its own loss, and predicts as it stops."""
+    """Train folds of equal size together.
+
+    Each network stops according to its own loss, and its predictions are taken at that epoch.
+    """
     trainer = _Trainer(mlp, folds, block, device)
     shape = (len(folds), len(block.permutations))
     best, stalled, epochs = np.full(shape, np.inf), np.zeros(shape, int), np.zeros(shape, int)
@@ -62,26 +78,116 @@ def fit_stacked(mlp: Mlp, folds: list[Fold], block: Block, device: torch.device)
     ]
 
 
+class _Stack:
+    """The weights and Adam state of many networks, which are updated together.
+
+    `parameters` holds the hidden and output weights, [F, P, H, D] and [F, P, K, H], and then the
+    hidden and output biases, [F, P, H] and [F, P, K].
+    """
+
+    def __init__(self, parameters: list[Tensor], l2: float, classifies: bool) -> None:
+        self.parameters, self.l2, self.classifies = parameters, l2, classifies
+        self.first_moments = [torch.zeros_like(p) for p in parameters]
+        self.second_moments = [torch.zeros_like(p) for p in parameters]
+        # scikit-learn applies Adam's bias correction to the step size, as `_step_sizes` does.
+        # A very large step count makes torch's own bias correction have no effect.
+        self.steps = [torch.tensor(1e9, device=p.device) for p in parameters]
+
+    def keep(self, permutations: Tensor) -> None:
+        """Keep only the networks of the permutations in this mask."""
+        for tensors in (self.parameters, self.first_moments, self.second_moments):
+            tensors[:] = [tensor[:, permutations].contiguous() for tensor in tensors]
+
+    def predict(self, x: Tensor) -> Tensor:
+        """Return the predictions [F, P, B, K] for the inputs [F, B, D]."""
+        output = self._forward(x)[1].mT
+        return output.sigmoid() if self.classifies else output
+
+    def step(self, x: Tensor, y: Tensor, step_size: Tensor) -> Tensor:
+        """Take one step on `x` [F, B, D] and `y` [F, P, K, B]. Return the losses [F, P] times B."""
+        w_hidden, w_output, _, _ = self.parameters
+        rows = x.shape[1]
+        hidden, output = self._forward(x)
+        if self.classifies:
+            error = output.sigmoid() - y
+            loss = binary_cross_entropy_with_logits(output, y, reduction="none").sum((2, 3))
+        else:
+            error = output - y
+            loss = error.square().sum((2, 3)) / (2 * y.shape[2])
+        for weights in (w_hidden, w_output):
+            norm = torch.linalg.vector_norm(weights, dim=(2, 3))
+            loss.addcmul_(norm, norm, value=self.l2 / 2)
+
+        error /= rows
+        hidden_error = torch.ops.aten.threshold_backward(w_output.mT @ error, hidden, 0)
+        hidden_gradient = _product(hidden_error.flatten(1, 2), x.mT).view_as(w_hidden)
+        self._adam(slice(2), [hidden_gradient, error @ hidden.mT], step_size, self.l2 / rows)
+        self._adam(slice(2, 4), [hidden_error.sum(3), error.sum(3)], step_size, 0.0)
+        return loss
+
+    def _forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the hidden activations [F, P, H, B] and the outputs [F, P, K, B]."""
+        w_hidden, w_output, b_hidden, b_output = self.parameters
+        hidden = _product(w_hidden.flatten(1, 2), x).view(*b_hidden.shape, -1)
+        hidden.add_(b_hidden[..., None]).relu_()
+        return hidden, (w_output @ hidden).add_(b_output[..., None])
+
+    def _adam(self, part: slice, gradients: list[Tensor], step_size: Tensor, decay: float) -> None:
+        adam(
+            self.parameters[part],
+            gradients,
+            self.first_moments[part],
+            self.second_moments[part],
+            [],
+            self.steps[part],
+            fused=True,
+            amsgrad=False,
+            beta1=BETA1,
+            beta2=BETA2,
+            lr=step_size,
+            weight_decay=decay,
+            eps=EPSILON,
+            maximize=False,
+        )
+
+
+def _step_sizes(rate: float, first: int, count: int) -> Tensor:
+    """Return Adam's bias-corrected step sizes for the `count` steps after step `first`."""
+    step = torch.arange(first + 1, first + count + 1, dtype=torch.float64)
+    return (rate * (1 - BETA2**step).sqrt() / (1 - BETA1**step)).float()
+
+
+def _product(a: Tensor, x: Tensor) -> Tensor:
+    """Return `a @ x.mT` for each fold, multiplying in the precision of `x`."""
+    if len(a) == 1:
+        return linear(a[0].to(x.dtype), x[0])[None].float()
+    return a @ x.mT
+
+
 class _Trainer:
-    """A stack with its data. An epoch reads and writes fixed tensors, so a GPU can replay it."""
+    """A stack of networks with its training and test data.
+
+    Every epoch reads and writes the same tensors, so that a GPU can replay it as a CUDA graph.
+    """
 
     def __init__(self, mlp: Mlp, folds: list[Fold], block: Block, device: torch.device) -> None:
         def tensor(arrays: object) -> Tensor:
             return torch.from_numpy(np.array(arrays, np.float32, order="C")).to(device)
 
-        self.mlp, self.done = mlp, 0
+        self.mlp, self.epochs = mlp, 0
         self.x = tensor([fold.train for fold in folds])  # [F, n, D]
         self.y = tensor([fold.targets.transpose(0, 2, 1) for fold in folds])  # [F, P, K, n]
         longest = max(len(fold.test) for fold in folds)
         self.test = tensor([np.pad(f.test, ((0, longest - len(f.test)), (0, 0))) for f in folds])
-        # A GPU spends its time on starting kernels here, and the conversions would add to those.
+        # bfloat16 only helps a CPU. A GPU's time goes on launching kernels, and converting to
+        # bfloat16 would launch more.
         if device.type == "cpu" and narrows_products(mlp.products, device):
             self.x, self.test = self.x.bfloat16(), self.test.bfloat16()
         sizes = (self.x.shape[2], mlp.hidden_units, self.y.shape[2])
         seeds = [weight_seed(block.seed, p, f.number) for f in folds for p in block.permutations]
-        parameters = zip(*(initial_parameters(*sizes, seed) for seed in seeds), strict=True)
+        parameters = zip(*(_initial_parameters(*sizes, seed) for seed in seeds), strict=True)
         stacked = [tensor(p).unflatten(0, self.y.shape[:2]) for p in parameters]
-        self.stack = Stack(stacked, mlp.l2, block.classifies)
+        self.stack = _Stack(stacked, mlp.l2, block.classifies)
 
         self.shufflers = [stream("batches", block.seed, fold.number) for fold in folds]
         self.order = torch.zeros(self.x.shape[:2], dtype=torch.long, device=device)
@@ -93,13 +199,13 @@ class _Trainer:
         self.y = self.y[:, permutations]
 
     def epoch(self) -> Tensor:
-        """Train for one epoch, and give each network's mean loss [F, P]."""
+        """Train for one epoch, and return each network's mean loss [F, P]."""
         rows, batches = self.x.shape[1], len(self.step_sizes)
         self.order.copy_(torch.from_numpy(np.array([s.permutation(rows) for s in self.shufflers])))
-        self.step_sizes.copy_(step_sizes(self.mlp.learning_rate, self.done * batches, batches))
-        if self.done == 1 and self.x.is_cuda:
-            self.run = _recorded(self._batches)
-        self.done += 1
+        self.step_sizes.copy_(_step_sizes(self.mlp.learning_rate, self.epochs * batches, batches))
+        if self.epochs == 1 and self.x.is_cuda:
+            self.run = _as_cuda_graph(self._batches)
+        self.epochs += 1
         return self.run().cpu() / rows
 
     def _batches(self) -> Tensor:
@@ -114,8 +220,8 @@ class _Trainer:
         return torch.stack(losses).sum(0, dtype=torch.float64)
 
 
-def initial_parameters(inputs: int, hidden: int, outputs: int, seed: int) -> list[object]:
-    """What scikit-learn draws with this `random_state`, in the order that `Stack` takes."""
+def _initial_parameters(inputs: int, hidden: int, outputs: int, seed: int) -> list[object]:
+    """Return the parameters that scikit-learn draws for this seed, in the order of `_Stack`."""
     random = np.random.RandomState(seed)
     weights, biases = [], []
     for fan_in, fan_out in ((inputs, hidden), (hidden, outputs)):
@@ -125,8 +231,11 @@ def initial_parameters(inputs: int, hidden: int, outputs: int, seed: int) -> lis
     return [*weights, *biases]
 
 
-def _recorded(work: Callable[[], Tensor]) -> Callable[[], Tensor]:
-    """`work` as one CUDA graph. Launching its small kernels takes longer than running them."""
+def _as_cuda_graph(work: Callable[[], Tensor]) -> Callable[[], Tensor]:
+    """Record `work` as a CUDA graph, and return a function that replays it.
+
+    Launching its many small kernels one by one would take longer than running them.
+    """
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         result = work()
@@ -140,7 +249,10 @@ def _recorded(work: Callable[[], Tensor]) -> Callable[[], Tensor]:
 
 @contextmanager
 def _denormals_flushed() -> Iterator[None]:
-    """The weights of dead units decay towards 0, where a CPU's arithmetic is many times slower."""
+    """Treat denormal numbers as zero within the block.
+
+    The weights of dead units decay into the denormal range, where a CPU is many times slower.
+    """
     torch.set_flush_denormal(True)
     try:
         yield

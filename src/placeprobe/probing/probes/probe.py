@@ -1,6 +1,10 @@
-"""What every probe takes and gives."""
+"""The base class of probes, and the types of their inputs and outputs.
+
+In shapes, n is the number of training examples, m of test examples, and k of target columns.
+"""
 
 import warnings
+from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -17,19 +21,25 @@ from placeprobe.settings import Part
 
 @dataclass(frozen=True)
 class Fold:
-    """One training set, with the targets of a block of permutations. It has no test targets."""
+    """The data of one cross-validation fold, with training targets for each permutation.
+
+    It does not hold the test targets, so a probe cannot see them.
+    """
 
     number: int
     train: Floats  # [n, features]
     targets: Floats  # [permutations, n, k]
     test: Floats  # [m, features]
-    #: What follows is given only to the strict protocol's own regressions.
-    weights: Floats | None = None  # [n], with a mean of 1
-    groups: Ints | None = None  # [n + m]: the targets are centred on each one's training mean
-    one_hot: bool = False  # each target marks one class, and the highest prediction wins
+    # Only the strict protocol's built-in regressions use the remaining fields.
+    weights: Floats | None = None  # [n] example weights, with a mean of 1
+    groups: Ints | None = None  # [n + m]; the targets are centred on their group's training mean
+    one_hot: bool = False  # True if the targets encode classes, and the highest prediction wins
 
     def centred(self) -> tuple[Floats, Floats]:
-        """The training and the test features, measured from their groups' training means."""
+        """Return the training and test features, centred on their groups' training means.
+
+        Without groups, the features are returned unchanged.
+        """
         if self.groups is None:
             return self.train, self.test
         rows, x = len(self.train), np.concatenate([self.train, self.test])
@@ -41,7 +51,7 @@ class Fold:
 
 @dataclass(frozen=True)
 class Block:
-    """What the folds of one job share."""
+    """The settings of one job's fits. Permutation 0 is the real task, and others are controls."""
 
     seed: int
     permutations: Sequence[int]
@@ -51,12 +61,12 @@ class Block:
 
 @dataclass(frozen=True)
 class Size:
-    """Of one job's fits."""
+    """The dimensions of one job's fits, from which its memory and time are estimated."""
 
-    rows: int  # of a training set
-    width: int
-    fits: int  # permutations
-    outputs: int  # of each
+    rows: int  # the number of training examples
+    width: int  # the number of features
+    fits: int  # the number of permutations
+    outputs: int  # the number of target columns
     folds: int
 
     @property
@@ -66,54 +76,63 @@ class Size:
 
 @dataclass(frozen=True)
 class Fitted:
+    """A probe's predictions for one fold's test set, and how long each fit took to converge."""
+
     predictions: Floats  # [permutations, m, k]; probabilities if the task classifies
     iterations: Ints  # [permutations]
-    at_limit: Mask  # [permutations]: the fit ran out of iterations
+    at_limit: Mask  # [permutations]; True if the fit ran out of iterations
 
     @classmethod
     def direct(cls, predictions: Floats) -> Self:
-        """Of a probe that does not iterate."""
+        """Wrap the predictions of a probe that is solved directly, without iterating."""
         count = len(predictions)
         return cls(predictions, np.ones(count, int), np.zeros(count, bool))
 
 
 class Probe(Part):
-    """A probe defines `predict`, or `fit` if it can share work among a block's permutations."""
+    """The base class of probes. A subclass defines `predict`.
 
-    title: ClassVar[str] = ""
-    meaning: ClassVar[str] = ""  # for a reader who does not know the title
-    slow: ClassVar[bool] = False
-    #: With fewer places, starting a GPU would take longer than the fit.
+    A subclass that can share work between permutations or folds defines `fit` instead.
+    """
+
+    title: ClassVar[str] = ""  # its name in tables
+    meaning: ClassVar[str] = ""  # a short description, for readers who do not know the title
+    slow: ClassVar[bool] = False  # True if a cluster should allow minutes for each fit
+    uses_gpu: ClassVar[bool] = False
+    #: The GPU is not used for fewer places than this, as starting it takes longer than the fit.
     fewest_for_gpu: ClassVar[int] = 0
 
     permutations_per_job: PositiveInt = Field(default=10, exclude=True)
 
-    @property
-    def uses_gpu(self) -> bool:
-        return False
-
     def titled(self, name: str) -> str:
-        """In tables. An entry that the user named keeps that name."""
+        """Return the title in tables of the catalogue entry `name`. A custom name is kept."""
         return self.title if self.title and name == self.kind else name
 
     def for_task(self, name: str) -> Self:
-        """With the settings of other tasks left out."""
+        """Return the probe with only the settings that apply to the task `name`."""
         return self
 
     def named_tasks(self) -> list[str]:
-        """The tasks that have settings of their own."""
+        """List the tasks for which this probe has task-specific settings."""
         return []
 
     def require_room(self, rows: int, width: int, fits: int) -> None:
-        """Refuse settings with which a block of fits cannot be held in memory."""
+        """Raise `TooLarge` if a block of fits with these dimensions would not fit in memory."""
 
     def cost_of(self, size: Size) -> Cost:
-        """Beside its fold. Of a probe that is not known: a few copies in float64, and long."""
+        """Estimate a job's memory and time, not counting the memory of the fold's own data.
+
+        The default is a cautious guess for a probe that is not built in: a few float64 copies of
+        the features, and a generous running time.
+        """
         seconds = size.fits * (20 + size.rows / 100) if self.slow else size.rows / 100
         return Cost(500e6 + 32 * size.cells, seconds)
 
     def represent(self, vectors: Floats, names: pd.Series, training: Ints) -> Any:
-        """What stands for each place in one fold. `training` lists that fold's places."""
+        """Return the probe's input for each place in one fold, which is normally its vector.
+
+        `training` holds the row numbers of that fold's training places.
+        """
         return vectors
 
     def predict(self, train: Floats, targets: Floats, test: Floats) -> Floats:
@@ -125,18 +144,28 @@ class Probe(Part):
         fitted, method = [], f"{type(self).__name__}.predict"
         for fold in folds:
             shape = (len(fold.test), fold.targets.shape[2])
-            # Copies, so that one permutation's work cannot reach the next.
+            # Pass copies, so that a `predict` that works in place cannot affect the next fit.
             guesses = (
                 self.predict(fold.train.copy(), y.copy(), fold.test.copy()) for y in fold.targets
             )
-            fitted.append(
-                Fitted.direct(np.stack([shaped(each, shape, method) for each in guesses]))
-            )
+            checked = [shaped(guess, shape, method) for guess in guesses]
+            fitted.append(Fitted.direct(np.stack(checked)))
         return fitted
 
 
-def unwarned() -> AbstractContextManager[Any]:
-    """Without scikit-learn's warning of an iteration limit, which `at_limit` reports."""
+class FoldProbe(Probe):
+    """A probe that fits one fold at a time, and shares work between that fold's permutations."""
+
+    @abstractmethod
+    def fit_fold(self, fold: Fold, block: Block) -> Fitted:
+        """Fit every permutation on one fold, and predict its test rows."""
+
+    def fit(self, folds: Iterable[Fold], block: Block) -> list[Fitted]:
+        return [self.fit_fold(fold, block) for fold in folds]
+
+
+def quiet_sklearn() -> AbstractContextManager[Any]:
+    """Silence scikit-learn's ConvergenceWarning, as `Fitted.at_limit` reports the same thing."""
     from sklearn.exceptions import ConvergenceWarning
 
     return warnings.catch_warnings(action="ignore", category=ConvergenceWarning)

@@ -1,6 +1,5 @@
-"""What a name's letters give away: TF-IDF of its character n-grams, and a sparse ridge."""
+"""The spelling baseline: a sparse ridge regression on TF-IDF of a name's character n-grams."""
 
-from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -10,18 +9,19 @@ import pandas as pd
 from placeprobe.arrays import Floats, Ints
 from placeprobe.cost import SCIKIT_LEARN, Cost
 from placeprobe.probing.chance import stream
-from placeprobe.probing.probes.discriminant import predictions
+from placeprobe.probing.probes.discriminant import regress_or_classify
 from placeprobe.probing.probes.logistic import Logistic
-from placeprobe.probing.probes.probe import Block, Fitted, Fold, Probe, Size
+from placeprobe.probing.probes.probe import Block, Fitted, Fold, FoldProbe, Size
 from placeprobe.probing.probes.sparse_ridge import SparseRidge
 from placeprobe.probing.splits import TEST_SHARE
 
-#: For rows of unit length. The largest is all but a constant guess, which suits a control.
+#: The penalties that are tried, for rows of unit length. The largest gives an almost constant
+#: prediction, which is the best choice for a control task.
 ALPHAS = (0.1, 0.3, 1.0, 3.0, 10.0, 100.0, 10_000.0)
 
 
-class Spelling(Probe):
-    """It reads the names, and takes from the vectors only which places count."""
+class Spelling(FoldProbe):
+    """A probe that predicts from the names alone. The vectors only decide which places count."""
 
     slow = True
 
@@ -33,29 +33,28 @@ class Spelling(Probe):
     def represent(self, vectors: Floats, names: pd.Series, training: Ints) -> Any:
         from sklearn.feature_extraction.text import TfidfVectorizer
 
-        weighing = TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 4), sublinear_tf=True)
-        return weighing.fit(names.iloc[training]).transform(names)
+        vectoriser = TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 4), sublinear_tf=True)
+        return vectoriser.fit(names.iloc[training]).transform(names)
 
-    def fit(self, folds: Iterable[Fold], block: Block) -> list[Fitted]:
+    def fit_fold(self, fold: Fold, block: Block) -> Fitted:
         if block.classifies:
-            return Logistic().fit(folds, block)
-        regression = partial(_tuned, seed=block.seed)
-        return [Fitted.direct(predictions(regression, fold)) for fold in folds]
+            return Logistic().fit_fold(fold, block)
+        return Fitted.direct(regress_or_classify(partial(_tuned_ridge, seed=block.seed), fold))
 
 
-def _tuned(fold: Fold, seed: int) -> Floats:
-    """Each permutation gets the penalty that does best on a fifth of the training rows."""
+def _tuned_ridge(fold: Fold, seed: int) -> Floats:
+    """Predict the test set, choosing each permutation's penalty on 20% of the training set."""
     x, y, (rows, _), (tested, _) = fold.train, fold.targets, fold.train.shape, fold.test.shape
     groups = np.zeros(rows + tested, int) if fold.groups is None else fold.groups
     order = stream("tuning", seed, fold.number).permutation(rows)
-    held, kept = np.split(order, [max(1, round(TEST_SHARE * rows))])
-    errors, trial = [], SparseRidge(x[kept], groups[kept])
+    validation, fitting = np.split(order, [max(1, round(TEST_SHARE * rows))])
+    errors, tuning_model = [], SparseRidge(x[fitting], groups[fitting])
     for alpha in ALPHAS:
-        guesses = trial.predict(y[:, kept], x[held], groups[held], alpha)
-        errors.append(((guesses - y[:, held]) ** 2).sum(axis=(1, 2)))
+        guesses = tuning_model.predict(y[:, fitting], x[validation], groups[validation], alpha)
+        errors.append(((guesses - y[:, validation]) ** 2).sum(axis=(1, 2)))
     best, predictions = np.argmin(errors, axis=0), np.empty((len(y), tested, y.shape[2]))
-    whole = SparseRidge(x, groups[:rows])
+    model = SparseRidge(x, groups[:rows])
     for choice in np.unique(best):
         chosen = best == choice
-        predictions[chosen] = whole.predict(y[chosen], fold.test, groups[rows:], ALPHAS[choice])
+        predictions[chosen] = model.predict(y[chosen], fold.test, groups[rows:], ALPHAS[choice])
     return predictions

@@ -1,1 +1,1 @@
-"""What a probe is asked to predict."""
+"""Tasks: what a probe is trained to predict, and how its predictions are scored."""

@@ -1,15 +1,14 @@
-"""Any column of a table as the target: a number, or a class."""
+"""Tasks whose target is any column of the user's table, as a number or as a class."""
 
-import warnings
 from dataclasses import replace
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
 from placeprobe.arrays import Floats
-from placeprobe.errors import ConfigError
+from placeprobe.errors import ConfigError, warn
 from placeprobe.places.columns import Column, label
 from placeprobe.places.dataset import Dataset
 from placeprobe.probing.fit import RESERVED_COLUMNS
@@ -20,6 +19,8 @@ from placeprobe.settings import Text, one_of
 
 
 class ColumnTask(PlaceTask):
+    """The base class of tasks that predict `column`. `label` is the task's title in reports."""
+
     strict_only = True
 
     column: Text
@@ -47,6 +48,8 @@ class ColumnTask(PlaceTask):
 
 
 class Number(ColumnTask):
+    """Regression of a numeric column, optionally on a logarithmic scale."""
+
     metric = "mse"
     is_squared = True
 
@@ -88,37 +91,35 @@ class Number(ColumnTask):
 
 
 class Class(ColumnTask):
+    """Classification of a column's values. `rare` says what to do with very small classes."""
+
     metric = "accuracy"
     unit = "accuracy"
     digits = 3
     higher_is_better = True
+    has_classes: ClassVar[bool] = True
 
     rare: Annotated[str, one_of(["refuse", "skip"])] = "refuse"
-
-    @property
-    def has_classes(self) -> bool:
-        return True
 
     @property
     def reads(self) -> list[Column]:
         return [Column(self.column)]
 
     def targets(self, places: pd.DataFrame) -> Floats:
-        """Each place's class, by its number."""
+        """Return each place's class as a number. `examples` replaces these with one-hot rows."""
         codes = pd.factorize(places[self.column], sort=True)[0]
         return np.where(codes < 0, np.nan, codes)[:, None]
 
     def examples(self, dataset: Dataset, split: Split, seed: int) -> Examples:
         classes = dataset.places[self.column].map(label, na_action="ignore")
-        # Under a fixed split, no test row has a say in which classes there are.
+        # With a fixed split, count training rows only, so the test set cannot affect the classes.
         counted = classes[split.sides(dataset.places, seed)[0][0]] if split.fixed else classes
         sizes = counted.value_counts().reindex(sorted(classes.dropna().unique()), fill_value=0)
-        labels = self._common(sizes, split)
+        labels = self._usable_classes(sizes, split)
         if skipped := (classes.notna() & ~classes.isin(labels)).sum():
-            message = f"{skipped:,} places have a rare {self.column}, and are left out of its task."
-            warnings.warn(message, stacklevel=1)
-        members = classes.to_numpy(object)[:, None] == np.array(labels, object)
-        targets = np.where(members.any(axis=1, keepdims=True), members, np.nan)
+            warn(f"{skipped:,} places have a rare {self.column}, and are left out of its task.")
+        one_hot = classes.to_numpy(object)[:, None] == np.array(labels, object)
+        targets = np.where(one_hot.any(axis=1, keepdims=True), one_hot, np.nan)
         return replace(super().examples(dataset, split, seed), targets=targets, labels=labels)
 
     def readable(self, values: Floats) -> dict[str, Floats]:
@@ -127,10 +128,11 @@ class Class(ColumnTask):
     def values(self, truth: Floats, predicted: Floats) -> Floats:
         return (truth.argmax(axis=1) == predicted.argmax(axis=1)).astype(float)
 
-    def _common(self, sizes: pd.Series, split: Split) -> list[str]:
-        least = split.folds or FEWEST
-        need = f"{least} training places" if split.fixed else f"{least} folds"
-        rare, common = sizes[sizes < least], sizes[sizes >= least]
+    def _usable_classes(self, sizes: pd.Series, split: Split) -> list[str]:
+        """List the classes that are large enough for the split, given their `sizes`."""
+        minimum = split.folds or FEWEST
+        need = f"{minimum} training places" if split.fixed else f"{minimum} folds"
+        rare, common = sizes[sizes < minimum], sizes[sizes >= minimum]
         if len(common) < 2:
             raise ConfigError(
                 f"fewer than two classes of {self.column} are large enough for {need}. "

@@ -1,6 +1,6 @@
-"""Where is it? Latitude and longitude as two plain numbers."""
+"""Tasks that predict a place's latitude and longitude as two numbers in degrees."""
 
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,18 @@ from placeprobe.probing.tasks.task import PlaceTask
 
 
 class InDegrees(PlaceTask):
+    """The base class of tasks whose targets are latitude and longitude in degrees."""
+
     columns = ("latitude", "longitude")
 
-    #: The longitude at which the target jumps by 360, where that is not the 180th meridian.
+    #: The longitude at which the target wraps around by 360°. None means the 180th meridian.
     jump: float | None = None
 
     def suited_to(self, places: pd.DataFrame) -> Self:
-        """No probe can follow a jump among the places, so it goes into the widest gap."""
+        """Move the wrap-around into the widest gap between places, if they straddle 180°.
+
+        No probe could fit a target that jumps by 360° in the middle of the region.
+        """
         if not astride_180(places):
             return self
         west, east = longitude_span(places["longitude"])
@@ -38,7 +43,7 @@ class InDegrees(PlaceTask):
         return self._continuous(truth), self._continuous(guess)
 
     def _continuous(self, degrees: Floats) -> Floats:
-        """Longitudes west of the jump go on beyond 180, so that 175° W is 185."""
+        """Add 360 to the longitudes west of `jump`, so that 175° W becomes 185."""
         if self.jump is None:
             return degrees
         latitude, longitude = degrees.T
@@ -46,22 +51,21 @@ class InDegrees(PlaceTask):
 
 
 class Degrees(InDegrees):
+    """The paper's GPS task, scored by the mean great-circle error in km."""
+
     kind = "gps"
     title = "GPS"
     question = "Where is each place?"
     metric = "km"
     unit = "km"
-
-    @property
-    def meaning(self) -> str:
-        return "the mean distance from the true position, in km."
+    meaning: ClassVar[str] = "the mean distance from the true position, in km."
 
     def values(self, truth: Floats, predicted: Floats) -> Floats:
         return distance_km(to_points(**self.readable(truth)), to_points(**self.readable(predicted)))
 
 
 class ExplainedDegrees(InDegrees):
-    """As published work scores it: the mean of latitude's R² and longitude's."""
+    """Position scored as in published work: the mean of the R² of latitude and of longitude."""
 
     kind = "degrees"
     title = "Degrees"

@@ -1,14 +1,15 @@
-"""What the two border tasks share."""
+"""The base class of the tasks that ask whether two places share a border."""
 
 import numpy as np
 
-from placeprobe.arrays import Floats, Ints
+from placeprobe.arrays import Floats
 from placeprobe.places.dataset import Dataset
-from placeprobe.probing.chance import stream
 from placeprobe.probing.tasks.task import Task
 
 
 class PairTask(Task):
+    """A binary classification of pairs of places as neighbours or not."""
+
     title = "Borders"
     question = "Do two places share a border?"
     metric = "accuracy"
@@ -29,20 +30,3 @@ class PairTask(Task):
 
     def values(self, truth: Floats, predicted: Floats) -> Floats:
         return ((predicted > 0.5) == (truth > 0.5))[:, 0].astype(float)
-
-
-def with_negatives(
-    positives: Ints, count: int, weights: Floats, ordered: bool, seed: int
-) -> tuple[Ints, Floats]:
-    """Add up to `count` other pairs, whose places are drawn by `weights`. Give pairs and labels."""
-    drawable = int(np.count_nonzero(weights))
-    possible = drawable * (drawable - 1) // (1 if ordered else 2)
-    total = min(len(positives) + count, possible)
-    pairs = dict.fromkeys(map(tuple, positives.tolist()))
-    random = stream("negatives", seed)
-    while len(pairs) < total:
-        drawn = random.choice(len(weights), (total, 2), p=weights / weights.sum())
-        for a, b in (drawn if ordered else np.sort(drawn)).tolist():
-            if a != b and len(pairs) < total:
-                pairs.setdefault((a, b))
-    return np.array(list(pairs)), (np.arange(total) < len(positives)).astype(float)[:, None]

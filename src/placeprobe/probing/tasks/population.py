@@ -1,4 +1,4 @@
-"""How many people live there? A population of 0 means that it is not known."""
+"""Tasks that predict a place's population. A population of 0 counts as unknown."""
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,8 @@ from placeprobe.probing.tasks.task import PlaceTask
 
 
 class People(PlaceTask):
+    """The base class of the population tasks, which are scored by mean squared error."""
+
     title = "Population"
     question = "How many people live in each place?"
     metric = "mse"
@@ -32,9 +34,11 @@ class People(PlaceTask):
 
 
 class Population(People):
+    """The paper's population task, on a linear scale."""
+
     unit = "MSE"
 
-    per: float = 1.0  # people in a unit of the target
+    per: float = 1.0  # the number of people in one unit of the target
 
     @property
     def meaning(self) -> str:
@@ -50,6 +54,8 @@ class Population(People):
 
 
 class LogPopulation(People):
+    """The strict protocol's population task, which predicts the base-10 logarithm."""
+
     kind = "log-population"
     unit = "MSE of log10"
     is_squared = True
