@@ -85,7 +85,7 @@ def test_a_renamed_variable_reruns_no_piece_and_a_changed_metric_its_fits(
     project.edit_code("studies/paper/published.py", "Table A.1", "Table Z")
     assert not heavy(pending())
 
-    project.edit_code("vectors/progress.py", "interval = 1", "interval = 2")
+    project.edit_code("vectors/store.py", "interval = 1", "interval = 2")
     assert heavy(pending()) == {"embed": 1, "average": 1, "probe": 1, "similarity": 1}
     project.edit_code("probing/fit.py", "fold_of", "tested_in")
     project.renew_lock()

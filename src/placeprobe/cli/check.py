@@ -8,7 +8,7 @@ from pathlib import Path
 
 from placeprobe.cli.forecast import forecast
 from placeprobe.config.models import SOURCES
-from placeprobe.errors import ModelError, reason
+from placeprobe.errors import ModelError
 from placeprobe.models.fetch import Origin, why_not_on_hub
 from placeprobe.models.folders import (
     WEIGHTS,
@@ -127,7 +127,7 @@ def _transformer_size(origin: Origin, piece: Fetch) -> Size:
                 f"{source!r} is not a folder here, and was not found. {why_not_on_hub(error)}"
             ) from None
         except Exception as error:  # No network, in one of the HTTP client's many words.
-            return Size(None, None, reason(error)[:120])
+            return Size(None, None, why_not_on_hub(error))
     if base := base_name(folder):
         return _transformer_size(Origin(origin.kind, base, Path(base).is_dir()), piece)
     if states := count_states(folder):
