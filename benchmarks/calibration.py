@@ -21,7 +21,7 @@ from placeprobe.places.sphere import points_of
 from placeprobe.probing.fit import fit_block
 from placeprobe.probing.probes.probe import Block
 from placeprobe.probing.protocols import STRICT_TASKS
-from placeprobe.scoring.condition import Setting
+from placeprobe.scoring.condition import Condition
 from placeprobe.scoring.fits import as_examples
 
 WIDTH = 64
@@ -68,7 +68,9 @@ CASES = {
 }
 
 
-def examples(case: Case, setting: Setting, seed: int, random: np.random.Generator) -> pd.DataFrame:
+def examples(
+    case: Case, condition: Condition, seed: int, random: np.random.Generator
+) -> pd.DataFrame:
     countries = pd.factorize(case.places["state" if case.split == "state" else "country"])[0]
     alone, common = random.normal(size=(2, len(countries), WIDTH))
     noise = np.sqrt(1 - case.shared) * alone + np.sqrt(case.shared) * common[countries]
@@ -78,10 +80,10 @@ def examples(case: Case, setting: Setting, seed: int, random: np.random.Generato
         positions[random.random(len(positions)) < case.ignorant] = 0
     vectors = positions + case.noise * noise
 
-    task, split, predictions = setting.task, setting.design.split, []
+    task, split, predictions = condition.task, condition.design.split, []
     for own in range(seed * case.seeds, (seed + 1) * case.seeds):
         probe, block = StrictSettings().probe(task), Block(own, [0], task.classifies)
-        outcome = fit_block(vectors, setting.dataset, task, split, probe, block)
+        outcome = fit_block(vectors, condition.dataset, task, split, probe, block)
         predictions.append(outcome.predictions.assign(seed=own))
     return as_examples(predictions)
 
@@ -90,13 +92,16 @@ def rates(case: Case, pairs: int) -> pd.Series:
     """The mean score, and the share of pairs told apart: by the interval, and by a plain t-test."""
     tasks = {case.task: STRICT_TASKS[case.task]}
     (design,) = StrictSettings(splits=[case.split]).designs(tasks, case.places)
-    setting = Setting("", Dataset.of(case.places), design)
+    condition = Condition("", Dataset.of(case.places), design)
     random, rows = np.random.default_rng(0), []
     for seed in range(pairs):
-        first, second = (examples(case, setting, seed, random) for _ in range(2))
-        found, gaps = setting.difference(first, second), first["real"] - second["real"]
+        first, second = (examples(case, condition, seed, random) for _ in range(2))
+        found, gaps = (
+            condition.metric.difference(first["value"], second["value"]),
+            first["value"] - second["value"],
+        )
         plain = abs(gaps.mean()) > 1.96 * gaps.sem()
-        rows.append((first["real"].mean(), found.low > 0 or found.high < 0, plain))
+        rows.append((first["value"].mean(), found.low > 0 or found.high < 0, plain))
     return pd.DataFrame(rows, columns=["score", "interval", "t-test"]).mean()
 
 

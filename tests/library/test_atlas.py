@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 
 from placeprobe import embed, read_places
 from placeprobe.models.loading import Checkpoint
-from placeprobe.studies.atlas.settings import Tuning, Writing
+from placeprobe.studies.atlas.settings import AtlasText, FineTuning
 from placeprobe.studies.atlas.steps import finetune as tuning
 from placeprobe.studies.atlas.steps.corpus import make_corpora, state_facts, withhold
 from placeprobe.studies.atlas.steps.fast_linear import speed_up_training
@@ -23,7 +23,7 @@ PLACES = pd.concat([COUNTRIES, CITIES], ignore_index=True)
 
 
 def atlas(seed=0, sentences=4000, text=None):
-    return make_corpora([COUNTRIES, CITIES], text, Writing(0.2, sentences, seed))
+    return make_corpora([COUNTRIES, CITIES], text, AtlasText(0.2, sentences, seed))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -95,7 +95,7 @@ def test_fine_tuning_learns_and_resumes(tiny, tmp_path, monkeypatch, architectur
     lines = atlas(sentences=64).real.splitlines()
 
     def run(folder):
-        start, settings = Checkpoint(str(tiny(architecture))), Tuning([0, 10, 24], 8, 0.01, 0)
+        start, settings = Checkpoint(str(tiny(architecture))), FineTuning([0, 10, 24], 8, 0.01, 0)
         return tuning.finetune(start, lines, tmp_path / folder, settings, "cpu")
 
     whole = run("whole")

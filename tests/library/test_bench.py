@@ -15,9 +15,9 @@ from placeprobe.errors import ConfigError
 from placeprobe.reporting.markup import markdown
 from placeprobe.studies.bench import suite
 from placeprobe.studies.bench.figures import training
-from placeprobe.studies.bench.ranking import Ranking, Standings
+from placeprobe.studies.bench.ranking import Leaderboard, TaskRanking
 from placeprobe.studies.bench.report import leaderboard
-from placeprobe.studies.bench.result import REFERENCES, Given, references
+from placeprobe.studies.bench.result import REFERENCES, ResultFile, references
 
 SHIPPED = {each.result.label: each.result for each in references()}
 FILE = next(REFERENCES.glob("*pythia-70m*"))
@@ -40,7 +40,7 @@ def test_the_references_are_those_of_their_config():
 
 
 def test_the_readmes_leaderboard_is_that_of_the_shipped_files():
-    table = markdown(leaderboard(Ranking(list(SHIPPED.values()), datasets()), []))
+    table = markdown(leaderboard(Leaderboard(list(SHIPPED.values()), datasets()), []))
     assert table.partition("\n\n")[2] in (REPOSITORY / "README.md").read_text("utf-8")
 
 
@@ -84,7 +84,7 @@ def scored(task, first):
 def test_a_file_that_cannot_be_compared_is_refused(tmp_path, content, message):
     (tmp_path / "a.bench").write_bytes(content)
     with pytest.raises(ConfigError, match=f"a.bench .*{message}") as refusal:
-        Given.read(tmp_path / "a.bench")
+        ResultFile.read(tmp_path / "a.bench")
     assert str(refusal.value).isprintable() and len(str(refusal.value)) < 1000
 
 
@@ -94,7 +94,7 @@ def test_no_flipped_bit_changes_a_score(tmp_path_factory, position, bit):
     content[position] ^= 1 << bit
     path.write_bytes(content)
     try:
-        assert Given.read(path).result == SHIPPED["Pythia-70M"]
+        assert ResultFile.read(path).result == SHIPPED["Pythia-70M"]
     except ConfigError as error:
         assert "is damaged" in str(error)
 
@@ -108,9 +108,9 @@ def test_equals_share_a_rank_and_no_others(levels):
         base.model_copy(update={"name": str(i), "scores": {event.name: list(errors + 500 * level)}})
         for i, level in enumerate(levels)
     ]
-    standings = Standings(event, results, datasets()[event.dataset])
+    ranking = TaskRanking.of(event, results, datasets()[event.dataset])
     for i, level in enumerate(levels):
-        rank = standings.rank(str(i))
+        rank = ranking.paired.rank(str(i))
         assert (rank.best, rank.worst) == (
             1 + sum(other < level for other in levels),
             sum(other <= level for other in levels),
@@ -126,7 +126,7 @@ def test_revisions_of_one_model_give_a_curve_in_the_order_of_their_steps():
         for tag, like in steps.items()
     ]
     baselines = [each for each in SHIPPED.values() if each.is_baseline]
-    ((_, figure),) = training(Ranking([*results, *baselines], datasets()))
+    ((_, figure),) = training(Leaderboard([*results, *baselines], datasets()))
     x, km = figure.axes[0].containers[0].lines[0].get_data()
     assert list(x) == [0, 20, 1000]
     assert km[2] == pytest.approx(np.mean(SHIPPED["GPT-2"].scores["cities_gps"]))
@@ -149,5 +149,5 @@ def test_only_one_models_checkpoints_are_joined(sources, sizes, steps):
         for i, (source, size) in enumerate(zip(sources, sizes, strict=True))
     ]
     baselines = [each for each in SHIPPED.values() if each.is_baseline]
-    curves = training(Ranking([*results, *baselines], datasets()))
+    curves = training(Leaderboard([*results, *baselines], datasets()))
     assert [list(f.axes[0].containers[0].lines[0].get_xdata()) for _, f in curves] == steps

@@ -27,10 +27,10 @@ from placeprobe.scoring.bootstrap import (
     clusters_of,
     significant,
 )
-from placeprobe.scoring.condition import Setting
+from placeprobe.scoring.condition import Condition
 from placeprobe.scoring.fits import as_examples
 from placeprobe.scoring.references import references
-from placeprobe.scoring.verdicts import verdict
+from placeprobe.scoring.verdicts import PairedDifferences
 
 ALL = read_places("geonames-cities")
 CITIES = read_places("geonames-cities", min_population=1_000_000)
@@ -42,15 +42,15 @@ def series(values):
     return pd.Series(values, index)
 
 
-def setting_of(places, task, split="random"):
+def condition_of(places, task, split="random"):
     (design,) = StrictSettings(splits=[split]).designs({task: STRICT_TASKS[task]}, places)
-    return Setting("", Dataset.of(places), design)
+    return Condition("", Dataset.of(places), design)
 
 
-def examples(setting, vectors, controls=3):
-    task, block = setting.task, Block(0, range(controls + 1))
+def examples(condition, vectors, controls=3):
+    task, block = condition.task, Block(0, range(controls + 1))
     fit = fit_block(
-        vectors, setting.dataset, task, setting.design.split, StrictSettings().ridge, block
+        vectors, condition.dataset, task, condition.design.split, StrictSettings().ridge, block
     )
     return as_examples([fit.predictions.assign(seed=0)])
 
@@ -94,28 +94,28 @@ def test_equal_models_are_seldom_told_apart(name, changes):
 
 
 def test_a_real_difference_is_seen():
-    setting = setting_of(CITIES, "gps")
-    sharp, blurred = (examples(setting, planted(CITIES, noise=n)) for n in (0.5, 1.0))
-    found = setting.difference(sharp, blurred)
+    condition = condition_of(CITIES, "gps")
+    sharp, blurred = (examples(condition, planted(CITIES, noise=n)) for n in (0.5, 1.0))
+    found = condition.table({"sharp": sharp, "blurred": blurred}).difference("sharp", "blurred")
     assert found.high < 0 and significant([found]) == [True]
 
 
 @pytest.mark.parametrize("split", ["random", "country"])
 def test_the_constants_per_is_0_with_almost_no_width(split):
-    setting = setting_of(CITIES, "gps", split)
-    constant = setting.gain(examples(setting, np.ones((len(CITIES), 1))))
+    condition = condition_of(CITIES, "gps", split)
+    constant = condition.gain(examples(condition, np.ones((len(CITIES), 1))))
     assert -0.005 < constant.low <= 0 <= constant.high < 0.005
-    found = examples(setting, planted(CITIES, noise=1))
-    gain = setting.gain(found)
+    found = examples(condition, planted(CITIES, noise=1))
+    gain = condition.gain(found)
     assert (
-        gain.low < gain.value == pytest.approx(1 - found["real"].mean() / found["control"].mean())
+        gain.low < gain.value == pytest.approx(1 - found["value"].mean() / found["control"].mean())
     )
 
 
 @pytest.mark.parametrize("task", ["gps", "population", "degrees"])
 def test_noise_seldom_gains_over_its_control(task):
-    setting, random = setting_of(CITIES, task), np.random.default_rng(0)
-    gains = [setting.gain(examples(setting, random.normal(size=(564, 16)))) for _ in range(20)]
+    condition, random = condition_of(CITIES, task), np.random.default_rng(0)
+    gains = [condition.gain(examples(condition, random.normal(size=(564, 16)))) for _ in range(20)]
     assert sum(gain.low > 0 for gain in gains) <= 1
     assert np.median([gain.high - gain.low for gain in gains]) < 0.03
 
@@ -134,35 +134,41 @@ def test_a_pairs_interval_follows_the_true_spread(of_pairs, of_ends):
 
 
 def test_a_handful_of_shared_places_gives_no_difference():
-    setting, first = setting_of(CITIES, "gps"), series([1.0, 2.0, 3.0, 4.0]).to_frame("real")
-    found = setting.difference(first, first * 0)
+    condition, first = condition_of(CITIES, "gps"), series([1.0, 2.0, 3.0, 4.0])
+    found = condition.metric.difference(first, first * 0)
     assert np.isnan(found.value) and significant([found]) == [False]
 
 
 def test_a_lead_by_chance_on_few_places_makes_no_model_the_best():
-    setting = setting_of(CITIES, "gps")
+    condition = condition_of(CITIES, "gps")
     rows = [
         ("noise", "known", -20, -90, 50, False, 64),
         ("noise", "constant", 3, -9, 12, False, 64),
         ("known", "constant", -1879, -2500, -1300, True, 564),
     ]
     columns = ["first", "second", "value", "low", "high", "significant", "n"]
-    pairs = pd.DataFrame(rows, columns=columns).assign(**setting.key)
+    pairs = pd.DataFrame(rows, columns=columns).assign(**condition.key)
     labels = {name: name for name in ("noise", "known", "constant")}
-    win = "The best model, known, beats the best baseline, constant, by 1,879 km (1,300 to 2,500)."
-    assert verdict(setting, pairs, labels, ["constant"]).sentence.startswith(win)
-    assert verdict(setting, pairs[1:2], labels, ["constant"]).sentence == (
-        "No model beats every baseline. noise cannot be told from constant: "
-        "it is behind by 3 km (−9 to 12)."
+    both, alone = (
+        PairedDifferences(rows, condition.metric).verdict(["noise", "known"], ["constant"])
+        for rows in (pairs, pairs[1:2])
+    )
+    assert both.sentence(labels).startswith(
+        "The best model, known, is significantly better than the strongest baseline (constant), "
+        "by 1,879 km (95% CI 1,300 to 2,500)."
+    )
+    assert alone.sentence(labels) == (
+        "The best model, noise, is not significantly better than the strongest baseline "
+        "(constant): it is behind by 3 km (95% CI −9 to 12)."
     )
 
 
 def test_degrees_is_scikit_learns_r2_and_its_interval_stays_below_1():
-    setting = setting_of(CITIES, "degrees")
+    condition = condition_of(CITIES, "degrees")
     vectors = CITIES[["latitude", "longitude"]] + np.random.default_rng(0).normal(size=(564, 2))
-    found = examples(setting, vectors.to_numpy())
+    found = examples(condition, vectors.to_numpy())
     guesses = found[["predicted_latitude", "predicted_longitude"]]
-    score = setting.score(found)
+    score = condition.score(found)
     assert score.value == pytest.approx(r2_score(found[["latitude", "longitude"]], guesses))
     assert 0.99 < score.low < score.value < score.high < 1
 
@@ -179,17 +185,17 @@ def test_significant_is_holms_method(zs):
 
 def test_the_references():
     everywhere = np.ones(len(ALL), bool)
-    found = references(setting_of(ALL, "gps"), [0], everywhere)
+    found = references(condition_of(ALL, "gps"), [0], everywhere)
     assert found["country-centre"].mean() == pytest.approx(802, abs=1)
     points = pd.DataFrame(points_of(ALL)).groupby(ALL["country"])
     others = (points.transform("sum") - points_of(ALL)).to_numpy()  # leaving one out, not a fold
     km = distance_km(points_of(ALL), to_points(**to_degrees(others)))[points.transform("size") > 1]
     assert found["country-mean"].mean() == pytest.approx(km.mean(), rel=0.01)
-    assert list(references(setting_of(ALL, "gps", "country"), [0], everywhere)) == [
+    assert list(references(condition_of(ALL, "gps", "country"), [0], everywhere)) == [
         "country-centre"
     ]
     borders, near = (
-        references(setting_of(COUNTRIES, task), [0, 1, 2], everywhere[:249])[
+        references(condition_of(COUNTRIES, task), [0, 1, 2], everywhere[:249])[
             "same-continent"
         ].mean()
         for task in ("borders", "neighbours")

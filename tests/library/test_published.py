@@ -16,11 +16,9 @@ def figure(quantity="gain", **changes):
         "tasks": ["gps"],
         "probes": ["lasso"],
     }
-    comparison = (
-        dry_run([TABLES], [], settings | changes).plan.studies["paper"].current().comparison
-    )
-    trial = comparison.trials[0]
-    return published(comparison, comparison.models[0].model, trial.dataset, quantity, trial)
+    paper = dry_run([TABLES], [], settings | changes).plan.studies["paper"].current()
+    trial = paper.trials[0]
+    return published(paper, paper.models[0].model, trial.dataset, quantity, trial)
 
 
 def test_names_do_not_count(here):

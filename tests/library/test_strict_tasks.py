@@ -27,7 +27,7 @@ from placeprobe.probing.probes.spelling import Spelling
 from placeprobe.probing.protocols import STRICT_TASKS
 from placeprobe.probing.splits import Split
 from placeprobe.probing.tasks.gps_sphere import BalancedSphere
-from placeprobe.studies.atlas.settings import Writing
+from placeprobe.studies.atlas.settings import AtlasText
 from placeprobe.studies.atlas.steps.corpus import make_corpora
 
 ALL = read_places("geonames-cities")
@@ -165,7 +165,7 @@ def test_one_city_in_each_country_is_not_the_countries():
         name=largest["country"].map(COUNTRIES.set_index("country")["name"])
     )
     assert are_countries(at_capitals.dropna())
-    atlas = make_corpora([largest], None, Writing(0.0, 5000, 0)).real
+    atlas = make_corpora([largest], None, AtlasText(0.0, 5000, 0)).real
     assert any("Tbilisi" in line and "Georgia" in line for line in atlas.splitlines())
     assert "Tbilisi borders" not in atlas
 

@@ -19,12 +19,12 @@ from placeprobe.errors import ConfigError
 from placeprobe.pieces.recipe import all_recipes
 from placeprobe.studies.bench import suite
 from placeprobe.studies.bench.grid import BenchGrid
-from placeprobe.studies.bench.result import REFERENCES, Given
+from placeprobe.studies.bench.result import REFERENCES, ResultFile
 from placeprobe.studies.bench.scoring import probed
 from placeprobe.workflow.stages import Stages
 
 BENCH = "results/bench.md"
-SMALLEST = Given.read(next(REFERENCES.glob("*pythia-70m*"))).result
+SMALLEST = ResultFile.read(next(REFERENCES.glob("*pythia-70m*"))).result
 AGAIN = {"models": [f"{SMALLEST.source}@{SMALLEST.revision}"], "references": False}
 
 
@@ -105,7 +105,8 @@ def test_a_new_model_runs_alone_and_its_file_can_be_sent(tmp_path):
         "known-npz"
     }
     project.prepare(BENCH)
-    assert "known.npz ranks 1 of 13. It beats spelling alone." in project.cli("bench", "-j", "2")
+    verdict = "known.npz ranks 1 of 13. It is significantly better than spelling alone"
+    assert verdict in project.cli("bench", "-j", "2")
     scores = project.table("results/bench/scores.csv")
     assert list(scores)[:7] == ["model", "parameters", "task", "metric", "value", "low", "high"]
     assert {"spelling", "constant", "bert"} < set(scores["model"])
@@ -113,7 +114,7 @@ def test_a_new_model_runs_alone_and_its_file_can_be_sent(tmp_path):
 
     (sent,) = project.files("bench/*.bench")
     km = scores.query("model == 'known.npz' and task == 'cities_gps'")["value"].item()
-    assert np.mean(Given.read(sent).result.scores["cities_gps"]) == pytest.approx(km)
+    assert np.mean(ResultFile.read(sent).result.scores["cities_gps"]) == pytest.approx(km)
     with chdir(project.folder), pytest.raises(ConfigError, match="would be overwritten"):
         both = load_config([], {"bench": {"models": ["known.npz", str(sent)]}})
         grid = BenchGrid(Stages(both))

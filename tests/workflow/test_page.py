@@ -72,7 +72,9 @@ def test_the_answer_comes_first(finished, page):
     lead = -pairs.query("first == 'known.npz' and second == 'constant'").iloc[0][["value", "high"]]
     first = page.locator("#findings p").first
     assert first.bounding_box()["y"] < 200 and first.inner_text().startswith("Where is each place?")
-    win = f"known.npz, beats the best baseline, constant, by {lead['value']:,.0f} km "
+    win = (
+        f"significantly better than the strongest baseline (constant), by {lead['value']:,.0f} km "
+    )
     assert f"{win}({lead['high']:,.0f} to" in first.inner_text()
     assert "Unavailable, and so not measured: away." in page.inner_text("#findings")
     assert win in finished.text("results/strict/findings.md")

@@ -56,7 +56,9 @@ def test_figures_and_latex(finished):
 
 def test_users_text_stays_text_and_layers_have_intervals(finished):
     with chromium() as browser, opened(browser, (finished / REPORT).as_uri()) as page:
-        assert "known.npz, beats the best baseline" in page.inner_text("#findings")
+        assert "known.npz, is significantly better than the strongest" in page.inner_text(
+            "#findings"
+        )
         assert page.inner_text("#summary").startswith(f"{HOSTILE} places 48 names")
         drawn(page, "#findings .plot")
         assert HOSTILE[:19] in page.text_content("#findings .plot")

@@ -64,8 +64,9 @@ def test_noise_that_covers_one_continent_is_not_told_from_the_constant(finished)
 
     page = finished.text("results/report.html").replace("\u00a0", " ")
     lead = pairs.loc["known", "constant"]
-    assert "The best model, Twin (known), beats the best baseline, constant, by " in page
-    assert f"by {-lead['value']:,.0f} km ({-lead['high']:,.0f} to {-lead['low']:,.0f})" in page
+    assert "The best model, Twin (known), is significantly better than the strongest " in page
+    interval = f"95% CI {-lead['high']:,.0f} to {-lead['low']:,.0f}"
+    assert f"baseline (constant), by {-lead['value']:,.0f} km ({interval})" in page
     assert f", n = {len(EUROPE)}</td>" in page and f', n = {len(EUROPE)}","value"' in page
 
 

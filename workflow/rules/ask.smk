@@ -3,19 +3,19 @@ from placeprobe.studies.ask.grid import AskGrid
 ask = plan.study(
     AskGrid,
     lambda grid: grid.study(
-        topics=[
-            grid.topic(dataset, question)
+        questions=[
+            grid.question(dataset, question)
             for dataset in grid.datasets
             for question in grid.questions(dataset)
         ],
-        askings=[
-            grid.asking(model, dataset, question, template)
+        wordings=[
+            grid.wording(model, dataset, question, template)
             for dataset in grid.datasets
             for model in grid.models
             for question in grid.questions(dataset)
             for template in grid.config.ask.templates(question)
         ],
-        # What a model says is set beside what this probe reads from it.
+        # The report compares what a model says with what this probe reads from its vectors.
         probes=[
             grid.probe(model, dataset)
             for dataset in grid.datasets
@@ -64,7 +64,7 @@ rule ask_spelling:
 
 
 rule ask_report:
-    """Score the answers, and cross them with the probe."""
+    """Score the answers, and compare them with what the probe reads."""
     input:
         **ask.inputs("results/ask.md", pieces=lambda study: study),
         optional=ask.tried(checkpoints.try_fetch),

@@ -4,10 +4,10 @@ from placeprobe.studies.atlas.grid import AtlasGrid
 atlas = plan.study(
     AtlasGrid,
     lambda grid: grid.study(
-        moments=[
-            grid.moment(run, step, dataset, design, seed)
+        trials=[
+            grid.trial(run, step, dataset, design, seed)
             for dataset in grid.datasets
-            for model in grid.config.atlas.models
+            for model in grid.settings.models
             for training_seed in grid.seeds(model)
             for run in grid.runs(model, training_seed)  # on the real and the shuffled corpus
             for design in grid.designs(dataset)
@@ -25,10 +25,10 @@ atlas = plan.study(
             for seed in run.probe_seeds
             if design.task.locates
         ],
-        moves=[
-            grid.move(run, dataset)
+        drifts=[
+            grid.drift(run, dataset)
             for dataset in grid.datasets
-            for model in grid.config.atlas.models
+            for model in grid.settings.models
             for run in grid.runs(model, grid.seeds(model)[0])
         ],
     ),
@@ -145,12 +145,9 @@ rule atlas_drift:
 
 
 rule atlas_report:
-    """Tell the atlas study in tables and figures."""
+    """Write the tables and figures of the atlas study."""
     input:
-        **atlas.inputs(
-            "results/atlas.md",
-            pieces=lambda study: study,
-        ),
+        **atlas.inputs("results/atlas.md", pieces=lambda study: study),
     output:
         report=public_file("results/atlas.md", "The atlas study"),
         scores=public_file("results/atlas/scores.csv", "The atlas study"),

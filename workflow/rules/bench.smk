@@ -1,15 +1,15 @@
 from placeprobe.studies.bench import suite
 from placeprobe.studies.bench.grid import BenchGrid
 
-# The references ship as results, so `grid.models` are only the new ones.
+# The references ship as finished results, so `grid.models` holds only the new models.
 bench = plan.study(
     BenchGrid,
     lambda grid: grid.study(
         runs=[
             grid.run(
                 model,
-                fits=[grid.fit(model, event) for event in suite.PROBED],
-                asking=grid.asking(model),
+                fits=[grid.fit(model, task) for task in suite.PROBED],
+                asked=grid.asked(model),
             )
             for model in grid.models
         ]
@@ -60,7 +60,7 @@ rule bench_report:
     input:
         **bench.inputs(
             "results/bench.md",
-            places=lambda study: study.places,
+            places=lambda study: study.datasets,
             companions=lambda study: study.files,
         ),
     output:

@@ -4,12 +4,12 @@ from placeprobe.studies.languages.grid import LanguageGrid
 languages = plan.study(
     LanguageGrid,
     lambda grid: grid.study(
-        crossings=[
-            grid.crossing(
+        transfers=[
+            grid.transfer(
                 model,
                 dataset,
                 design,
-                spoken=[grid.spoken(model, dataset, code) for code in grid.languages_of(model)],
+                vectors=[grid.vectors(model, dataset, code) for code in grid.languages_of(model)],
             )
             for dataset in grid.datasets
             for design in grid.designs(dataset)
@@ -22,7 +22,7 @@ languages = plan.study(
 rule transfer:
     """Fit a probe and its controls in each language, and test them in every language."""
     input:
-        spoken=plan.reads(lambda transfer: transfer.spoken),
+        vectors=plan.reads(lambda transfer: transfer.vectors),
         places=plan.reads(lambda transfer: transfer.places),
         common=plan.reads(lambda transfer: transfer.common),
     output:
@@ -44,7 +44,7 @@ rule transfer:
 
 
 rule languages_report:
-    """Score each pair of languages, and each language at home."""
+    """Score each pair of languages, and each language in the countries that speak it."""
     input:
         **languages.inputs("results/languages.md", pieces=lambda study: study),
         optional=languages.tried(checkpoints.try_fetch),

@@ -3,7 +3,7 @@ from placeprobe.studies.nplm.grid import NplmGrid
 nplm = plan.study(
     NplmGrid,
     lambda grid: [
-        grid.stack(experiment, seeds)
+        grid.block(experiment, seeds)
         for experiment in grid.experiments
         for seeds in grid.blocks_of_seeds(experiment)
     ],
@@ -11,7 +11,7 @@ nplm = plan.study(
 
 
 rule nplm_train:
-    """Train the toy model on one experiment, with a block of seeds as one stack."""
+    """Train the toy model on one experiment, with a block of seeds at once."""
     output:
         **piece("results/pieces/nplm/{corpus}/seed{seed}.{digest}", vectors=".npy"),
     log:
@@ -29,12 +29,9 @@ rule nplm_train:
 
 
 rule nplm_report:
-    """Tell the toy study in tables and figures, and export the trained embeddings."""
+    """Write the tables and figures of the toy study, and export the trained embeddings."""
     input:
-        **nplm.inputs(
-            "results/nplm.md",
-            trainings=lambda study: study,
-        ),
+        **nplm.inputs("results/nplm.md", trainings=lambda study: study),
     output:
         report=public_file("results/nplm.md", "The toy language model"),
         runs=public_file("results/nplm/runs.csv", "The toy language model"),

@@ -28,8 +28,8 @@ rule scores:
     input:
         **paper.inputs(
             "results/scores.csv",
-            fits=lambda study: study.comparison.trials,
-            places=lambda study: study.comparison.datasets,
+            fits=lambda study: study.trials,
+            places=lambda study: study.datasets,
         ),
         optional=paper.tried(checkpoints.try_fetch),
     output:
@@ -76,7 +76,7 @@ rule publish_places:
     input:
         **paper.inputs(
             "results/places/{dataset}.parquet",
-            places=lambda study: study.comparison.datasets,
+            places=lambda study: study.datasets,
         ),
     output:
         places=update("results/places/{dataset}.parquet"),

@@ -4,22 +4,23 @@ from placeprobe.studies.strict.grid import StrictGrid
 strict = plan.study(
     StrictGrid,
     lambda grid: grid.study(
+        options=grid.settings,
         trials=[
-            grid.trial(model, dataset, context, design, seed)
+            grid.strict_trial(model, dataset, design, seed, context)
             for dataset in grid.datasets
             for model in grid.models
             for context in grid.contexts(model, dataset)
             for seed in grid.config.seeds
             for design in grid.designs(dataset)
         ],
-        # A model is compared with one that covers fewer places only on those, in training too.
+        # To compare a model with one that covers fewer places, it is fitted again on those places.
         rematches=[
             grid.rematch(model, dataset, design, seed)
             for dataset in grid.datasets
             for model in grid.models
             for seed in grid.config.seeds
             for design in grid.designs(dataset)
-            if grid.has_rivals(model, dataset)
+            if grid.rivals(model, dataset)
         ],
         balanced=[
             grid.balanced(model, dataset, design, seed)
@@ -30,7 +31,7 @@ strict = plan.study(
             if grid.balances(model, dataset)
         ],
         sweeps=[
-            grid.trial(model, dataset, "mean", design, min(grid.config.seeds), sweep=True)
+            grid.strict_trial(model, dataset, design, min(grid.config.seeds), sweep=True)
             for dataset in grid.datasets
             for model in grid.models
             for design in grid.designs(dataset)
@@ -72,13 +73,13 @@ rule rematch:
 
 
 rule strict_scores:
-    """Gather the strict protocol, as `scores` does."""
+    """Gather the strict protocol's scores and predictions, as `scores` does for the paper's."""
     input:
         **strict.inputs(
             "results/strict/scores.csv",
-            fits=lambda study: study.comparison.trials,
+            fits=lambda study: study.trials,
             sweeps=lambda study: study.sweeps,
-            places=lambda study: study.comparison.datasets,
+            places=lambda study: study.datasets,
         ),
         optional=strict.tried(checkpoints.try_fetch),
     output:
@@ -98,14 +99,14 @@ rule strict_scores:
 
 
 rule strict_summary:
-    """Give each score its interval, and compare each pair of models."""
+    """Give each score its confidence interval, and compare each pair of models."""
     input:
         **strict.inputs(
             "results/strict/summary.csv",
-            fits=lambda study: study.comparison.trials,
+            fits=lambda study: study.trials,
             rematches=lambda study: study.rematches,
             companions=lambda study: ["results/strict/scores.csv"],
-            places=lambda study: study.comparison.datasets,
+            places=lambda study: study.datasets,
         ),
         optional=strict.tried(checkpoints.try_fetch),
     output:
@@ -131,7 +132,7 @@ rule report:
             "results/report.html",
             strict=lambda study: study,
             companions=lambda study: [
-                *(["results/tables.md"] if study.paper_tables else []),
+                *(["results/tables.md"] if study.options.paper_tables else []),
                 "results/strict/scores.csv",
                 "results/strict/summary.csv",
                 "results/strict/differences.csv",

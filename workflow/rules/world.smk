@@ -3,7 +3,7 @@ from placeprobe.studies.world.grid import WorldGrid
 # The models include the two baselines.
 world = plan.study(
     WorldGrid,
-    lambda grid: grid.world(
+    lambda grid: grid.study(
         trials=[grid.last_layer(model) for model in grid.models],
         sweeps=[grid.sweep(model) for model in grid.models if grid.sweeps(model)],
     ),

@@ -1,3 +1,5 @@
+"""Delete the pieces and logs that nothing uses any more."""
+
 from placeprobe.errors import say
 from placeprobe.files import delete
 from placeprobe.text import size_text

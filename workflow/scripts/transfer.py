@@ -11,8 +11,8 @@ from placeprobe.workflow.job import making
 with making(snakemake) as fit:
     shape, why = (len(fit.names), fit.places.count), None
     vectors = np.zeros((*shape, 1))  # The baselines read no vectors.
-    if fit.spoken:
-        vectors = np.stack([language.by_place() for language in fit.spoken])
+    if fit.vectors:
+        vectors = np.stack([language.by_place() for language in fit.vectors])
     places, block = fit.places.table(), Block(fit.seed, range(1 + fit.controls))
     try:
         km = transfer(vectors, fit.names, places, fit.counted(), fit.split, fit.probe, block)

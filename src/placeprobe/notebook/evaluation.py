@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from placeprobe.arrays import Floats
+from placeprobe.arrays import Floats, Mask
 from placeprobe.config import Config, load_config
 from placeprobe.config.schema import PAPER_CONTEXTS, PAPER_LAYERS
 from placeprobe.config.strict import StrictSettings
@@ -23,9 +23,9 @@ from placeprobe.probing.fit import blocks, fit_block
 from placeprobe.probing.probes.probe import Block, Probe
 from placeprobe.probing.probes.spelling import Spelling
 from placeprobe.probing.protocols import Design
-from placeprobe.scoring.condition import Setting
+from placeprobe.scoring.condition import Condition
 from placeprobe.scoring.fits import as_examples, named_predictions
-from placeprobe.scoring.strict import Contest, Entry, differences, summary
+from placeprobe.scoring.strict import ScoredCondition, differences, summary
 from placeprobe.vectors.baselines import Constant
 from placeprobe.vectors.model import Model
 from placeprobe.workflow.stages import require_columns, why_not
@@ -65,7 +65,9 @@ def evaluate(
     """
     strict = {key: keys.pop(key) for key in list(keys) if key in StrictSettings.model_fields}
     for key in sorted({"breakdowns", "layer_sweep", "paper_tables"} & set(strict)):
-        raise ConfigError(f"{key}: only the workflow's report shows it. Remove it.")
+        raise ConfigError(
+            f"{key}: only the workflow's report uses this key. Remove it from the call."
+        )
     asked = {"tasks": tasks, "task_catalog": task_catalog or {}, "controls": controls}
     asked |= {"seeds": seeds, "contexts": contexts, "layers": layers, "pooling": pooling}
     config = load_config(local=False, arguments=asked | {"device": device, "strict": strict})
@@ -87,7 +89,9 @@ def evaluate(
         chosen = as_model(model, tokenizer, keys)
         first = compared(chosen, label or chosen.name)
     elif unused := [*keys, *([] if tokenizer is None else ["tokenizer"])]:
-        raise ConfigError(f"{unused[0]}: it is unknown, or does not apply to vectors. Remove it.")
+        raise ConfigError(
+            f"{unused[0]}: this argument is unknown, or does not apply to vectors. Remove it."
+        )
     else:
         vectors = check_vectors(model, len(dataset.places))
         first = _ComparedVectors(label or "vectors", vectors, False, own_probe)
@@ -95,12 +99,12 @@ def evaluate(
         raise ConfigError(f"label: a baseline is called {first.name!r}. Choose another.")
     models = [first, *(compared(b, b.name) for b in baselines if b.name != first.name)]
 
-    settings = [Setting(name, dataset, design, config.strict.bootstrap) for design in designs]
-    contests = [_contest(config, setting, models) for setting in settings]
+    conditions = [Condition(name, dataset, design, config.strict.bootstrap) for design in designs]
+    scored = [_scored(config, condition, models) for condition in conditions]
     regions = regions_of(dataset.places, filter(None, (d.split.held_out for d in designs)))
-    predictions = [_predictions(c.setting, e, regions) for c in contests for e in c.entries]
+    predictions = [_predictions(each, model, regions) for each in scored for model in each.examples]
     table = pd.concat(predictions, ignore_index=True)
-    return Result(summary(contests), differences(contests), table)
+    return Result(summary(scored), differences(scored), table)
 
 
 @dataclass(frozen=True)
@@ -108,7 +112,7 @@ class _ComparedVectors:
     name: str
     vectors: Floats
     is_baseline: bool
-    probe: Probe | None  # in place of the protocol's
+    probe: Probe | None  # the user's own probe, which replaces the protocol's
 
 
 def _dataset(config: Config, places: Any, borders: PathLike | None) -> tuple[str, Dataset]:
@@ -123,9 +127,9 @@ def _dataset(config: Config, places: Any, borders: PathLike | None) -> tuple[str
 
 
 def _designs(config: Config, name: str, dataset: Dataset) -> list[Design]:
-    """A split that the places do not allow is left out. A task with no split left is an error."""
+    """Leave out each split that the places do not allow, and refuse a task that has none left."""
     if "similarity" in config.tasks:
-        raise ConfigError("tasks: similarity is no task of the strict protocol. Remove it.")
+        raise ConfigError("tasks: similarity is not a task of the strict protocol. Remove it.")
     require_columns(config, [dataset])
     tasks = {task: config.strict_tasks[task] for task in config.known_tasks if task in config.tasks}
     candidates = config.strict.designs(tasks, dataset.places)
@@ -141,33 +145,36 @@ def _designs(config: Config, name: str, dataset: Dataset) -> list[Design]:
     return designs
 
 
-def _contest(config: Config, setting: Setting, models: list[_ComparedVectors]) -> Contest:
-    """Only the first compared can lack places, so the others meet it on its own."""
-    task, split, first = setting.task, setting.design.split, models[0]
-    covered = np.all(np.isfinite(first.vectors), axis=1)
+def _scored(
+    config: Config, condition: Condition, models: list[_ComparedVectors]
+) -> ScoredCondition:
+    """Fit every model. Only the first can lack places, so the others are refitted on its places."""
+    task, split, first = condition.task, condition.design.split, models[0]
+    covered = {each.name: np.all(np.isfinite(each.vectors), axis=1) for each in models}
 
-    def examples(compared: _ComparedVectors, vectors: Floats, controls: int) -> pd.DataFrame:
-        probe, tables = compared.probe or config.strict.probe(task), []
+    def fitted(model: _ComparedVectors, places: Mask, controls: int) -> pd.DataFrame:
+        probe, tables = model.probe or config.strict.probe(task), []
+        vectors = np.where(places[:, None], model.vectors, np.nan)
         for seed in config.seeds:
             for permutations in blocks(controls, probe.permutations_per_job):
                 block = Block(seed, permutations, task.classifies)
-                outcome = fit_block(vectors, setting.dataset, task, split, probe, block)
+                outcome = fit_block(vectors, condition.dataset, task, split, probe, block)
                 tables.append(outcome.predictions.assign(seed=seed, probe=probe.kind))
         return as_examples(tables)
 
-    entries = []
-    for each in models:
-        rematches, own = {}, np.all(np.isfinite(each.vectors), axis=1)
-        if (own & ~covered).any():
-            fewer = np.where(covered[:, None], each.vectors, np.nan)
-            rematches[first.name] = examples(each, fewer, 0)
-        found = examples(each, each.vectors, config.controls)
-        entries.append(Entry(each.name, each.is_baseline, own, found, rematches))
-    return Contest(setting, entries, config.seeds, config.controls)
+    examples = {each.name: fitted(each, covered[each.name], config.controls) for each in models}
+    refits = {
+        (each.name, first.name): fitted(each, covered[first.name], controls=0)["value"]
+        for each in models
+        if (covered[each.name] & ~covered[first.name]).any()
+    }
+    baselines = [each.name for each in models if each.is_baseline]
+    protocol = (baselines, config.seeds, config.controls)
+    return ScoredCondition(condition, examples, covered, refits, *protocol)
 
 
-def _predictions(setting: Setting, entry: Entry, regions: pd.Series) -> pd.DataFrame:
-    table = entry.examples.drop(columns=["permutation", "control"]).reset_index()
-    table = named_predictions(table.rename(columns={"real": "value"}), setting.places, regions)
-    labels = {"model": entry.model, **setting.key, "context": "mean"}
+def _predictions(scored: ScoredCondition, model: str, regions: pd.Series) -> pd.DataFrame:
+    table = scored.examples[model].drop(columns=["permutation", "control"]).reset_index()
+    table = named_predictions(table, scored.condition.places, regions)
+    labels = {"model": model, **scored.condition.key, "context": "mean"}
     return table.assign(**labels)[[*labels, *table]]

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Result:
-    """Its tables are those of results/strict/, which docs/outputs.md describes."""
+    """The tables of results/strict/, which docs/outputs.md describes."""
 
     summary: pd.DataFrame
     differences: pd.DataFrame
@@ -24,7 +24,10 @@ class Result:
     def map(
         self, model: str | None = None, dataset: str | None = None, split: str | None = None
     ) -> "Figure":
-        """Where a model puts each place, under the lowest seed. Each default is the first."""
+        """Draw where a model puts each place, for the lowest seed.
+
+        Each argument defaults to the first model, dataset or split in the result.
+        """
         import matplotlib as mpl
 
         from placeprobe.reporting import maps
@@ -39,8 +42,7 @@ class Result:
         large = maps.large_error((models if len(models) else rows)["value"])
         title = "{model}, {dataset}, split: {split}".format_map(own.iloc[0])
         with mpl.rc_context():  # The notebook's own figures keep their style.
-            placed, frame = own.rename(columns={"value": "real"}), maps.Frame.around(places)
-            return maps.map_figure(placed, places["region"], frame, large, title)
+            return maps.map_figure(own, places["region"], maps.Frame.around(places), large, title)
 
     def __repr__(self) -> str:
         return self.summary.to_string(index=False, float_format=_figure)
@@ -50,7 +52,7 @@ class Result:
 
 
 def load_results(folder: PathLike = "results") -> Result:
-    """The strict protocol's tables of a finished run."""
+    """Read the strict protocol's tables from a finished run."""
     strict = Path(folder).expanduser() / "strict"
     try:
         tables = [read_csv(strict / f"{name}.csv") for name in ("summary", "differences")]

@@ -79,7 +79,7 @@ class Answers(Recipe):
 
 
 @dataclass(frozen=True)
-class SpeltAnswers(Recipe):
+class SpellingAnswers(Recipe):
     """What a classifier of spelling answers, for each place from the other folds' places."""
 
     rule, folder, packages = "ask_spelling", "spelt", ASKING_CODE

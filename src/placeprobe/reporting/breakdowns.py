@@ -1,4 +1,4 @@
-"""Scores by group of places."""
+"""Grouping places by continent, country, population or tokens, and the tables of such groups."""
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ TOKEN_BANDS = {0: "1", 2: "2", 3: "3", 4: "4", 5: "5 or more"}
 
 
 def groupings(places: pd.DataFrame, vectors: dict[str, Average]) -> dict[str, dict[str, pd.Series]]:
-    """For each way to group the places, each model's groups."""
+    """Return for each way to group the places, and for each model, every place's group."""
     shared = {}
     if "country" in places:
         shared["Continent"] = gazetteer.continents_of(places)
@@ -40,36 +40,22 @@ def groups_by(places: pd.DataFrame, column: str) -> pd.Series:
     return places[column].astype(object).fillna("Unknown").map(label)
 
 
-def by_group(values: pd.Series, groups: pd.Series) -> pd.DataFrame:
-    """Each group's `mean` and `size`. The index of `values` has a level `place`."""
-    scores = values.groupby("place").mean()
-    return scores.groupby(groups[scores.index], observed=True).agg(["mean", "size"])
-
-
 def group_table(
-    name: str,
-    caption: str,
-    title: str,
-    columns: dict[str, pd.DataFrame],
-    digits: int | None,
-    highest_first: bool = False,
+    name: str, caption: str, title: str, means: pd.DataFrame, digits: int | None
 ) -> Table:
-    """A column with fewer places than another has their number in parentheses."""
-    means, sizes = (
-        pd.concat([each[key] for each in columns.values()], axis=1, keys=columns).sort_index()
-        for key in ("mean", "size")
-    )
-    if highest_first:
-        means = means.sort_values(means.columns[0], ascending=False, kind="stable")
+    """Show what `ScoreTable.means_by` returns, with a row for each group.
+
+    Where a model covers fewer of a group's places than another, their number is in parentheses.
+    """
     rows = []
-    for group, own in means.iterrows():
-        counts = sizes.loc[group]
+    for group, row in means.iterrows():
+        most = row["size"].max()
         cells = [
-            number(mean, digits) + (f" ({count:,.0f})" if count < counts.max() else "")
-            for mean, count in zip(own, counts, strict=True)
+            number(mean, digits) + (f" ({count:,.0f})" if count < most else "")
+            for mean, count in zip(row["mean"], row["size"], strict=True)
         ]
-        rows.append([str(group), f"{counts.max():,.0f}", *cells])
-    return Table(name, caption, [title, "n", *means], rows)
+        rows.append([str(group), f"{most:,.0f}", *cells])
+    return Table(name, caption, [title, "n", *means["mean"]], rows)
 
 
 def _banded(values: pd.Series, bands: dict[float, str] | dict[int, str]) -> pd.Series:

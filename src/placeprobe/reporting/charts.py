@@ -1,11 +1,13 @@
-"""Charts as plain data. A page draws them with Plotly, and curves can be a figure too."""
+"""Charts as plain data. The page draws them with Plotly, and `curves_figure` with matplotlib."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from matplotlib.figure import Figure
 
 from placeprobe.reporting import figures
+from placeprobe.scoring.bootstrap import Estimate
 
 
 @dataclass(frozen=True)
@@ -16,11 +18,15 @@ class Point:
     low: float
     high: float
 
+    @classmethod
+    def of(cls, label: str, score: Estimate, digits: int | None, among: int = 0) -> Self:
+        return cls(label, score.text(digits, among), score.value, score.low, score.high)
+
 
 @dataclass(frozen=True)
 class Curve:
     label: str
-    look: int  # its number among all the lines, which gives its colour
+    look: int  # its position among all the lines, which decides its colour
     x: list[float]
     points: list[Point]
     is_dashed: bool = False
@@ -32,7 +38,7 @@ class Curves:
     x_title: str
     y_title: str
     curves: list[Curve]
-    level: Point | None = None  # drawn across
+    level: Point | None = None  # drawn as a horizontal line
     is_log: bool = False
 
 
@@ -43,7 +49,7 @@ class Ranking:
     title: str
     x_title: str
     groups: list[tuple[str, list[Point]]]
-    winner: str | None  # a point's label
+    winner: str | None  # the label of the point that gets a star
     note: str
 
 

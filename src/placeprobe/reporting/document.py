@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from matplotlib.figure import Figure
+
 from placeprobe.reporting.charts import Curves
 
 
@@ -18,17 +20,23 @@ class Table:
     caption: str
     header: list[str]
     rows: list[list[str]]
-    labels: int = 1  # how many columns hold text and not numbers
-    folded: bool = False  # long, so a page shows it on demand
-    best: frozenset[tuple[int, int]] = frozenset()  # the cells that a page marks, as row and column
+    labels: int = 1  # the number of leading columns that hold text and not numbers
+    folded: bool = False  # whether the page shows it collapsed
+    best: frozenset[tuple[int, int]] = frozenset()  # the (row, column) of each cell to highlight
 
 
 @dataclass(frozen=True)
 class Image:
-    path: str
+    name: str  # of its PNG and PDF files
+    figure: Figure
     caption: str
-    panels: Sequence[Curves] = ()  # what it shows, so that a page can draw that itself
+    panels: Sequence[Curves] = ()  # the plotted data, from which the page draws a chart
 
 
 #: A string is a paragraph.
 Block = Heading | Table | Image | str
+
+
+def titled(heading: str, table: Table, level: int = 2) -> list[Block]:
+    """Return the table under a heading, or nothing if the table has no rows."""
+    return [Heading(heading, level), table] if table.rows else []

@@ -31,17 +31,19 @@ class Picture(Figure):
     def savefig(self, *arguments: Any, **options: Any) -> None:
         choose_fonts(self)
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")  # That has been said.
+            warnings.filterwarnings(
+                "ignore", "Glyph .* missing"
+            )  # `choose_fonts` has warned of it.
             super().savefig(*arguments, **options)
 
     def _repr_png_(self) -> bytes:
-        """Jupyter shows a plain figure only once pyplot has been used."""
+        """Show the figure in Jupyter, which otherwise needs pyplot to have been imported."""
         self.savefig(content := io.BytesIO(), format="png")
         return content.getvalue()
 
 
 def look(index: int, **changes: Any) -> dict[str, Any]:
-    """The colour and marker of one of several lines."""
+    """Return the colour and marker for one of several lines."""
     colour, marker = COLOURS[index % len(COLOURS)], MARKERS[index % len(MARKERS)]
     return {"color": colour, "marker": marker, "markersize": 3.5, "linewidth": 1.3, **changes}
 
@@ -57,7 +59,7 @@ def panels(
 
 
 def log_x(axes: Axes, scale: str, **options: float) -> None:
-    """A "log" or "symlog" x axis with plain numbers. Its own labels are TeX, which is off."""
+    """Give the x axis a "log" or "symlog" scale, labelled with plain numbers and not with TeX."""
     axes.set_xscale(scale, **options)
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.minorticks_off()
@@ -75,9 +77,8 @@ def shared_legend(figure: Figure, columns: int = 6) -> None:
         )
 
 
-def save(figure: Figure, folder: PathLike, name: str) -> str:
-    """Write a PDF and a PNG, and give the path of the PNG."""
+def save(figure: Figure, folder: PathLike, name: str) -> None:
+    """Write the figure as a PDF and as a PNG."""
     for suffix, metadata in (("pdf", {"CreationDate": None}), ("png", None)):
-        with atomic(path := Path(folder, f"{name}.{suffix}")) as file:
+        with atomic(Path(folder, f"{name}.{suffix}")) as file:
             figure.savefig(file, format=suffix, dpi=150, metadata=metadata)
-    return str(path)

@@ -73,7 +73,7 @@ def large_error(errors: ArrayLike) -> float:
 def map_figure(
     placed: pd.DataFrame, regions: pd.Series, frame: Frame, large: float, title: str
 ) -> Figure:
-    """`placed` has true and predicted coordinates, and the error as `real`. Its index is that of
+    """`placed` has true and predicted coordinates, and the error as `value`. Its index is that of
     `regions`."""
     columns, width = (1, 7.4) if frame.shape < 0.6 else (2, min(4.4, 4.6 / frame.shape))
     size = (width + 2.6 / columns, width * frame.shape + 0.4)
@@ -89,7 +89,7 @@ def map_figure(
     dots = errors.scatter(
         x=frame.x(placed["longitude"]),
         y=placed["latitude"],
-        c=placed["real"],
+        c=placed["value"],
         s=_dot(placed),
         cmap=ERROR_COLOURS,
         vmin=0,

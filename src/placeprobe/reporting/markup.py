@@ -1,13 +1,15 @@
-"""Documents as Markdown, and tables as LaTeX."""
+"""Writing documents as Markdown, and tables as LaTeX."""
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from placeprobe.errors import printable
 from placeprobe.files import PathLike, write_text
+from placeprobe.reporting import figures
 from placeprobe.reporting.document import Block, Heading, Image, Table
+from placeprobe.text import slug
 
 LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -29,8 +31,27 @@ LATEX = {
 }
 
 
-def write_markdown(path: PathLike, blocks: Iterable[Block]) -> None:
-    write_text(path, "\n\n".join(markdown(block, Path(path).parent) for block in blocks) + "\n")
+def write_markdown(path: PathLike, blocks: Sequence[Block], figure_folder: PathLike = "") -> None:
+    """Write a document, and save its figures in a folder."""
+    if figure_folder:
+        save_figures(blocks, figure_folder)
+    links = Path(os.path.relpath(Path(figure_folder), Path(path).parent))
+    write_text(path, "\n\n".join(markdown(block, links) for block in blocks) + "\n")
+
+
+def save_figures(blocks: Iterable[object], folder: PathLike) -> None:
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for block in blocks:
+        if isinstance(block, Image):
+            figures.save(block.figure, folder, block.name)
+
+
+def write_latex(blocks: Iterable[object], folder: PathLike) -> None:
+    """Write each table among the blocks to a file of its own."""
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for block in blocks:
+        if isinstance(block, Table):
+            write_text(Path(folder, f"{slug(block.name)}.tex"), latex(block))
 
 
 def markdown(block: Block, folder: Path = Path()) -> str:
@@ -38,7 +59,7 @@ def markdown(block: Block, folder: Path = Path()) -> str:
         case Heading():
             return f"{'#' * block.level} {escape(block.text)}"
         case Image():
-            link = Path(os.path.relpath(block.path, folder)).as_posix()
+            link = (folder / f"{block.name}.png").as_posix()
             return f"![{escape(block.caption.split('. ')[0])}]({link})\n\n{escape(block.caption)}"
         case Table():
             sides = [":--" if i < block.labels else "--:" for i in range(len(block.header))]
@@ -56,7 +77,7 @@ def escape(text: str) -> str:
 
 
 def latex(table: Table) -> str:
-    """A `tabular` for the booktabs package, under its caption as a comment."""
+    """Return a `tabular` for the booktabs package, with the caption above it as a comment."""
 
     def line(cells: list[str]) -> str:
         safe = ("".join(LATEX.get(c, c) for c in " ".join(cell.split())) for cell in cells)

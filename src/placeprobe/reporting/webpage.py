@@ -1,4 +1,4 @@
-"""Sections as one page that needs no network. Its template and scripts are in page/."""
+"""Writing sections as one HTML page that needs no network. page/ has its template and scripts."""
 
 import base64
 from collections.abc import Iterator, Sequence
@@ -12,15 +12,16 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 from pydantic_core import to_json
 
-from placeprobe.files import PathLike
+from placeprobe.files import PathLike, write_text
 from placeprobe.reporting.charts import Ranking
 from placeprobe.reporting.document import Block
 from placeprobe.reporting.figures import COLOURS
+from placeprobe.reporting.markup import save_figures, write_latex
 
 
 @dataclass(frozen=True)
 class Chart:
-    """It shows one of its panels at a time."""
+    """An interactive chart that shows one of its panels at a time."""
 
     caption: str
     panels: Sequence[Ranking]
@@ -33,7 +34,7 @@ class Map:
 
 @dataclass(frozen=True)
 class Fold:
-    """What is shown on demand."""
+    """Blocks that the page shows collapsed, under a title."""
 
     title: str
     blocks: Sequence[Block]
@@ -50,7 +51,13 @@ class Section:
             yield from block.blocks if isinstance(block, Fold) else [block]
 
 
-def webpage(sections: list[Section]) -> str:
+def write_page(
+    path: PathLike, sections: list[Section], figure_folder: PathLike, latex_folder: PathLike
+) -> None:
+    """Write the page, and save its figures and its tables in the two folders."""
+    blocks = [block for section in sections for block in section.unfolded()]
+    save_figures(blocks, figure_folder)
+    write_latex(blocks, latex_folder)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("placeprobe.reporting", "page"),
         autoescape=True,
@@ -59,9 +66,9 @@ def webpage(sections: list[Section]) -> str:
         undefined=jinja2.StrictUndefined,
     )
     templates.filters |= {"kind": lambda block: type(block).__name__, "json": _json}
-    templates.filters["inline"] = inline
+    templates.filters["inline"] = lambda name: inline(Path(figure_folder, f"{name}.png"))
     content = {"sections": sections, "colours": COLOURS, "plotly": Markup(get_plotlyjs())}
-    return templates.get_template("report.html").render(content)
+    write_text(path, templates.get_template("report.html").render(content))
 
 
 def inline(image: PathLike) -> str:
@@ -69,5 +76,5 @@ def inline(image: PathLike) -> str:
 
 
 def _json(value: Any) -> Markup:
-    """Fit for a script element. JSON has no NaN."""
+    """Encode a value for a script element, with null in place of NaN."""
     return htmlsafe_json_dumps(value, lambda each: to_json(each, inf_nan_mode="null").decode())

@@ -1,6 +1,9 @@
-"""95% intervals by a bootstrap of whole countries or regions. docs/method.md has their rates."""
+"""95% confidence intervals, from a bootstrap of whole countries or regions.
 
-from collections.abc import Callable, Sequence
+docs/method.md explains the method, and gives its measured error rates.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, Self
@@ -14,35 +17,39 @@ from placeprobe.places.sphere import points_of
 from placeprobe.probing.chance import stream
 from placeprobe.scoring.formats import NOTHING, digits_for, number
 
-#: Few clusters carry most of the weight, and the probes are not refitted for a resample.
+#: The percentile interval is widened by this factor, because a few clusters carry most of the
+#: weight, and because the probes are not fitted again for each resample.
 WIDENING = 1.4
-#: For pairs only the second holds.
+#: For pairs of places, only the second of those reasons applies.
 PAIR_WIDENING = 1.3
-#: With fewer effective countries than this, regions are drawn.
+#: With fewer effective countries than this, compact regions are resampled in their place.
 FEWEST_COUNTRIES = 3
 REGIONS = 32
 DRAWS_AT_ONCE = 50
 
-#: From the columns' means [1 + draws, columns], of which the first row is the data's, to a score.
+#: A function from the columns' means [1 + draws, columns] to a score for each row. The first row
+#: holds the means of the data, and each other row those of a resample.
 Statistic = Callable[[pd.DataFrame], pd.Series]
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """A score with its 95% confidence interval."""
+
     value: float = np.nan
     low: float = np.nan
     high: float = np.nan
-    n: int = 0  # examples, each counted once
+    n: int = 0  # the number of examples, not counting seeds
     freedom: float = np.inf  # the effective number of clusters, less one
 
     @classmethod
     def of(cls, row: Any) -> Self:
-        """From a row of summary.csv or differences.csv."""
+        """Read an estimate from a row of a table of scores."""
         return cls(row.value, row.low, row.high, row.n)
 
     @property
     def p(self) -> float:
-        """Of a true value of 0. It is below 0.05 just where the interval leaves out 0."""
+        """The p-value for a true value of 0. It is below 0.05 just if the interval excludes 0."""
         reach = self.value - self.low if self.value > 0 else self.high - self.value
         if not self.value or np.isnan(reach):
             return 1.0
@@ -50,14 +57,14 @@ class Estimate:
         return float(2 * t.sf(t.isf(0.025) * abs(self.value) / reach)) if reach > 0 else 0.0
 
     def within(self, least: float, most: float) -> Self:
-        """For a score that cannot lie beyond these."""
+        """Clip the interval to the range that the score can have."""
         return replace(self, low=max(self.low, least), high=min(self.high, most))
 
     def negated(self) -> Self:
         return replace(self, value=-self.value, low=-self.high, high=-self.low)
 
     def text(self, digits: int | None = None, among: int = 0) -> str:
-        """With n, if that is less than `among`."""
+        """Format the value and its interval, and add n if it is less than `among`."""
         if not np.isfinite(self.value):
             return NOTHING
         digits = digits_for(self.value) if digits is None else digits
@@ -65,8 +72,18 @@ class Estimate:
         return f"{value} ({low} to {high})" + (f", n = {self.n:,}" if self.n < among else "")
 
 
+def estimates_table(estimates: Mapping[Any, Estimate], keys: Sequence[str]) -> pd.DataFrame:
+    """Return a row for each estimate. The parts of its key fill the columns that `keys` names."""
+    rows = [(*key, each.value, each.low, each.high, each.n) for key, each in estimates.items()]
+    return pd.DataFrame(rows, columns=[*keys, "value", "low", "high", "n"])
+
+
 def significant(estimates: Sequence[Estimate]) -> list[bool]:
-    """Which are not 0, with a 5% chance of any false verdict among them all (Holm's method)."""
+    """Return for each difference whether it is significant, after Holm's correction.
+
+    This is the only test that the reports use. The chance that any of the differences is wrongly
+    called significant is 5%.
+    """
     verdicts = [False] * len(estimates)
     by_p = sorted((estimate.p, position) for position, estimate in enumerate(estimates))
     for rank, (p, position) in enumerate(by_p):
@@ -78,21 +95,26 @@ def significant(estimates: Sequence[Estimate]) -> list[bool]:
 
 @dataclass(frozen=True)
 class Bootstrap:
-    """Examples are indexed by `seed, place`, and `other` for pairs."""
+    """Resamples scored examples. Their index has `place`, and may have `seed` and `other`.
+
+    `other` is the second place of an example that is a pair of places.
+    """
 
     places: pd.DataFrame
     draws: int
-    held_out: str | None = None  # a column whose groups err together too
+    held_out: str | None = None  # the column by which groups were held out, whose errors correlate
 
     def mean(self, values: pd.Series) -> Estimate:
-        """Of scores, which stay within their range."""
+        """Estimate the mean of the values. Its interval stays within the values' range."""
         found = self.estimate(values.to_frame("value"), lambda means: means["value"])
         return found.within(values.min(), values.max())
 
     def estimate(self, examples: pd.DataFrame, statistic: Statistic) -> Estimate:
+        """Estimate any function of the means of the examples' columns."""
         if examples.empty:
             return Estimate()
-        ends = [examples.index.get_level_values(key) for key in examples.index.names[1:]]
+        index = examples.index
+        ends = [index.get_level_values(key) for key in index.names if key != "seed"]
         if len(ends) == 1:
             rows, positions = np.unique(ends[0], return_inverse=True)
             clusters = [clusters_of(self.places.iloc[rows], self.held_out)[positions]]
@@ -102,7 +124,7 @@ class Bootstrap:
         # Student's correction for so few clusters.
         few = stats.t.isf(0.025, count - 1) / 1.96 * np.sqrt(count / (count - 1))
         if len(ends) == 1 and self.held_out not in (None, "country"):
-            widening = WIDENING * few  # Each fit stands on few groups too.
+            widening = WIDENING * few  # Each probe is also trained on few groups.
         elif len(ends) == 1:
             widening = max(WIDENING, few)
         else:
@@ -112,11 +134,14 @@ class Bootstrap:
         finite = np.array(drawn)[np.isfinite(drawn)]
         bounds = np.percentile(finite, [2.5, 97.5]) if len(finite) else np.full(2, np.nan)
         low, high = value + widening * (bounds - value)
-        n = round(len(examples) / len(examples.index.unique("seed")))
+        n = round(len(examples) / (len(index.unique("seed")) if "seed" in index.names else 1))
         return Estimate(value, float(min(low, value)), float(max(high, value)), n, count - 1)
 
     def _means(self, examples: pd.DataFrame, clusters: list[Ints]) -> pd.DataFrame:
-        """The data's, then each resample's. A pair counts by the product of its two draws."""
+        """Return the columns' means in the data, and then in each resample.
+
+        A pair of places is weighted by the product of how often its two places were drawn.
+        """
         count = max(each.max() for each in clusters) + 1
         random, chances = stream("bootstrap"), np.full(count, 1 / count)
         sizes = np.diff([*range(0, self.draws, DRAWS_AT_ONCE), self.draws])
@@ -132,8 +157,11 @@ class Bootstrap:
 
 
 def clusters_of(places: pd.DataFrame, held_out: str | None = None) -> Ints:
-    """Number the places by country or, if they lie in too few, by region. Or by the groups that
-    are held out, where those are coarser."""
+    """Return the number of the cluster that each place is resampled with.
+
+    The clusters are countries, or compact regions if there are too few countries. Where groups were
+    held out and those are coarser, they are the clusters.
+    """
     regions = _regions(points_of(places), REGIONS)
     countries = pd.factorize(places.reindex(columns=["country"])["country"], sort=True)[0]
     known = countries >= 0
@@ -148,7 +176,7 @@ def clusters_of(places: pd.DataFrame, held_out: str | None = None) -> Ints:
 
 
 def _regions(points: Floats, count: int) -> Ints:
-    """Compact regions of equal size, by halving along the widest axis again and again."""
+    """Divide points into compact regions of equal size, by halving along the widest axis."""
     regions = np.zeros(len(points), int)
     if count > 1 and len(points) > 1:
         order = np.argsort(points[:, points.var(axis=0).argmax()], kind="stable")
@@ -158,8 +186,11 @@ def _regions(points: Floats, count: int) -> Ints:
 
 
 def _counted_once(values: pd.Series, ends: list[Ints]) -> float:
-    """Drawing both ends counts a pair's own noise three times, and an end's once. This factor
-    brings the spread to the dyadic-robust one, in which each counts once."""
+    """Return the factor that corrects the bootstrap's spread for pairs of places.
+
+    Resampling both places counts the noise of a pair three times, and that of a place once. The
+    dyadic-robust variance, which this factor gives, counts each once.
+    """
     residuals = values - values.mean()
     by_pair = (residuals.groupby(ends).sum() ** 2).sum()
     by_end = (np.bincount(np.concatenate(ends), np.tile(residuals, 2)) ** 2).sum()
@@ -167,6 +198,6 @@ def _counted_once(values: pd.Series, ends: list[Ints]) -> float:
 
 
 def _effective(clusters: Ints) -> float:
-    """How many clusters of equal size would be worth as much (Kish)."""
+    """Return Kish's effective number of clusters: how many of equal size would be worth as much."""
     sizes = np.bincount(clusters)
     return float(sizes.sum() ** 2 / (sizes**2).sum())

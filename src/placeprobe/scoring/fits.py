@@ -1,4 +1,4 @@
-"""From trials' pieces to tables."""
+"""Reading stored fits as tables of scores and predictions."""
 
 from collections.abc import Iterable, Sequence
 
@@ -15,7 +15,7 @@ from placeprobe.places.regions import regions_of
 from placeprobe.probing.protocols import STRICT_TASKS
 from placeprobe.probing.stored import covered_by
 from placeprobe.probing.tasks.column import Class
-from placeprobe.scoring.study import Comparison, Trial
+from placeprobe.scoring.study import ProbingStudy, Trial
 from placeprobe.vectors.average import distinct
 
 SCORE_COLUMNS = ["model", "dataset", "task", "probe", "context", "seed", "permutation"]
@@ -23,7 +23,7 @@ SCORE_COLUMNS += ["metric", "value", "n"]
 
 
 def labels_of(trial: Trial) -> dict[str, str | int]:
-    """The columns that say whose a row is."""
+    """Return the columns that identify a trial in a table of scores."""
     return {
         "model": trial.model,
         "dataset": trial.dataset,
@@ -36,20 +36,19 @@ def labels_of(trial: Trial) -> dict[str, str | int]:
 
 
 def gather(trials: Iterable[Trial], part: str = "scores") -> pd.DataFrame:
-    """The "scores" or the "fits" of the trials, with the labels of each."""
+    """Join the "scores" or the "fits" that the trials recorded, with each trial's labels."""
     tables = [
         pd.DataFrame(fit.record()[part]).assign(**labels_of(trial))
         for trial in trials
         for fit in trial.fits
     ]
-    tables = [table for table in tables if len(table)]
-    if not tables:
-        return pd.DataFrame(columns=[*SCORE_COLUMNS, "split", "layer", "at_limit"])
-    return pd.concat(tables, ignore_index=True)
+    if tables := [table for table in tables if len(table)]:
+        return pd.concat(tables, ignore_index=True)
+    return pd.DataFrame(columns=[*SCORE_COLUMNS, "split", "layer", "at_limit"])
 
 
 def against_controls(trials: Sequence[Trial]) -> pd.DataFrame:
-    """For each trial of one task, its main score: `real`, mean `control`, `gain` and `n`."""
+    """Return the main score for each seed of one task: `real`, mean `control`, `gain` and `n`."""
     task, scores = trials[0].design.task, gather(trials)
     main = scores[scores["metric"] == task.metric]
     tested = main[main["permutation"] == 0].set_index("seed")
@@ -60,47 +59,47 @@ def against_controls(trials: Sequence[Trial]) -> pd.DataFrame:
 
 
 def read_examples(trials: Iterable[Trial]) -> pd.DataFrame:
-    """From trials of one design: each example's `real` and mean `control` score, for each seed.
+    """Read each example's score (`value`) and its mean score in the control tasks (`control`).
 
-    The index is `seed, place`, and `other` for pairs.
+    The trials must share one design. The index is `seed, place`, with `other` for pairs of places.
     """
     fits = (fit for trial in trials for fit in trial.fits)
     return as_examples(pd.read_parquet(fit.path(".parquet")).assign(seed=fit.seed) for fit in fits)
 
 
 def as_examples(predictions: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    """The same from fits' predictions, each with a column for its seed."""
+    """Build that table from the predictions of fits, each of which has a column `seed`."""
     tables = list(predictions)
     table = pd.concat([each for each in tables if len(each)] or tables)
     keys = [key for key in ("seed", "place", "other") if key in table]
-    real = table[table["permutation"] == 0].set_index(keys).rename(columns={"value": "real"})
+    real = table[table["permutation"] == 0].set_index(keys)
     return real.assign(control=table[table["permutation"] > 0].groupby(keys)["value"].mean())
 
 
 def examples_by_layer(fit: Fit) -> dict[str, pd.DataFrame]:
-    """The same for each layer of one fit, or for their "mean"."""
+    """Read the examples of each layer of one fit. A fit to the mean has the one layer "mean"."""
     table = pd.read_parquet(fit.path(".parquet")).assign(seed=fit.seed)
     return {layer: as_examples([own]) for layer, own in table.groupby("layer", sort=False)}
 
 
 def read_refits(trials: Sequence[Trial]) -> dict[str, pd.DataFrame]:
-    """The same for each subset of refitted trials. One that had too few places has no rows."""
-    if not trials:
-        return {}
+    """Read the examples of each subset that was fitted again. Too small a subset has no rows."""
     examples, labels = read_examples(trials), trials[0].fits[0].record()["subsets"]
     return {label: examples[examples["subset"] == label] for label in labels}
 
 
-def write_predictions(path: PathLike, comparison: Comparison) -> None:
-    """One Parquet file of the real tasks' predictions, written a piece at a time."""
-    schema, datasets = _prediction_schema(comparison.trials), comparison.tables()
-    regions = {name: regions_in(comparison, name) for name in datasets}
+def write_predictions(path: PathLike, study: ProbingStudy) -> None:
+    """Write the real tasks' predictions to one Parquet file, holding one trial at a time."""
+    schema = _prediction_schema(study.trials)
+    regions = {name: regions_in(study, name) for name in study.stored}
     texts = [field.name for field in schema if field.type == pa.string()]
     with atomic(path) as file, pq.ParquetWriter(file, schema) as writer:
-        for trial in comparison.trials:
+        for trial in study.trials:
             real = [("permutation", "==", 0)]
             table = pd.read_parquet(trial.fits[0].path(".parquet"), filters=real)
-            table = named_predictions(table, datasets[trial.dataset], regions[trial.dataset])
+            table = named_predictions(
+                table, study.stored[trial.dataset].places, regions[trial.dataset]
+            )
             table = table.assign(**labels_of(trial))
             table = table.assign(**{column: None for column in schema.names if column not in table})
             table[texts] = table[texts].astype("str")  # One task's class may be another's number.
@@ -115,29 +114,29 @@ def named_predictions(
     return table.assign(other_name=names[table["other"]]) if "other" in table else table
 
 
-def regions_in(comparison: Comparison, dataset: str) -> pd.Series:
-    """What the maps colour a dataset's places by."""
-    splits = (trial.design.split for trial in comparison.trials if trial.dataset == dataset)
+def regions_in(study: ProbingStudy, dataset: str) -> pd.Series:
+    """Return each place's region, by which the maps colour it."""
+    splits = (trial.design.split for trial in study.trials if trial.dataset == dataset)
     columns = dict.fromkeys(filter(None, (split.held_out for split in splits)))
-    return regions_of(comparison.tables()[dataset], columns)
+    return regions_of(study.stored[dataset].places, columns)
 
 
 def name_facts(vectors: Average, places: pd.DataFrame) -> pd.DataFrame:
-    """For each place, what is known of its name's tokens, and whether it is `covered`."""
+    """Return for each place whether the model covers it, and any counts of its name's tokens."""
     per_name = pd.DataFrame(vectors.record()["per_name"], index=distinct(places["name"]))
     return per_name.loc[places["name"]].reset_index(drop=True)
 
 
-def scored_on(comparison: Comparison, model: str, dataset: str) -> Mask:
-    """The places that count for a model."""
-    places = next(each.piece.table() for each in comparison.datasets if each.name == dataset)
-    cells = [cell for cell in comparison.vectors if cell.dataset == dataset]
-    limiting = [cell.piece for cell in cells if cell.model == model or comparison.common_places]
+def scored_on(study: ProbingStudy, model: str, dataset: str) -> Mask:
+    """Return for each place whether the model is scored on it."""
+    places = study.stored[dataset].places
+    cells = [cell for cell in study.vectors if cell.dataset == dataset]
+    limiting = [cell.piece for cell in cells if cell.model == model or study.common_places]
     return np.all([covered_by(piece.path(), places) for piece in limiting], axis=0)
 
 
 def _prediction_schema(trials: list[Trial]) -> pa.Schema:
-    """The built-in tasks' columns are always there."""
+    """Return the file's columns. Those of the built-in tasks are there even if none was run."""
     tasks = [*STRICT_TASKS.values(), *(trial.design.task for trial in trials)]
     truths = list(dict.fromkeys(column for task in tasks for column in task.columns))
     classes = {column for task in tasks if isinstance(task, Class) for column in task.columns}

@@ -10,7 +10,7 @@ TOO_FEW = "too few places"
 
 
 def digits_for(value: float) -> int:
-    """Decimals that show about three figures."""
+    """Return the number of decimals that shows about three significant figures."""
     return 0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 3
 
 
@@ -24,7 +24,7 @@ def number(value: float | None, digits: int | None = None) -> str:
 
 
 def spread(values: Sequence[float], digits: int | None = None) -> str:
-    """The mean, and with several values their standard deviation."""
+    """Format the mean, and the standard deviation if there are several values."""
     mean = float(np.mean(values)) if len(values) else math.nan
     if len(values) < 2 or not math.isfinite(mean):
         return number(mean, digits)
@@ -33,5 +33,5 @@ def spread(values: Sequence[float], digits: int | None = None) -> str:
 
 
 def beside(ours: str, published: float | None) -> str:
-    """Our figure, and in parentheses the published one with the digits that it was given."""
+    """Add the published figure in parentheses, with the digits that it was published with."""
     return ours if published is None else f"{ours} ({published:,})".replace("(-", "(−")

@@ -1,17 +1,17 @@
-"""summary.csv and differences.csv: the scores with intervals, from which all verdicts are drawn."""
+"""The strict protocol's summary.csv and differences.csv, for the workflow and for `evaluate`."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from placeprobe.arrays import Mask
-from placeprobe.scoring.bootstrap import Estimate, significant
-from placeprobe.scoring.condition import Setting
+from placeprobe.scoring.bootstrap import estimates_table
+from placeprobe.scoring.condition import Condition
 from placeprobe.scoring.references import references
+from placeprobe.scoring.table import stacked
 
 KEYS = ["dataset", "task", "split"]
 ESTIMATE = ["value", "low", "high"]
@@ -19,69 +19,49 @@ ROLES = ["model", "baseline", "reference"]
 
 
 @dataclass(frozen=True)
-class Entry:
-    """One model's fits in one setting."""
+class ScoredCondition:
+    """Every model's examples in one condition."""
 
-    model: str
-    is_baseline: bool
-    covered: Mask
-    examples: pd.DataFrame
-    #: Its examples when it is trained and tested on the places of a rival that lacks some.
-    rematches: Mapping[str, pd.DataFrame] = field(default_factory=dict)
-
-    def against(self, rival: "Entry") -> pd.DataFrame:
-        return self.rematches.get(rival.model, self.examples)
-
-
-@dataclass(frozen=True)
-class Contest:
-    setting: Setting
-    entries: list[Entry]
+    condition: Condition
+    examples: dict[str, pd.DataFrame]
+    covered: dict[str, Mask]  # the places that each model has a vector for
+    refits: dict[tuple[str, str], pd.Series]  # as in `ScoreTable`
+    baselines: list[str]
     seeds: list[int]
     controls: int
 
+    def summary(self) -> pd.DataFrame:
+        condition, task, found = self.condition, self.condition.task, {}
+        for model, examples in self.examples.items():
+            role = "baseline" if model in self.baselines else "model"
+            found[model, role, task.metric] = condition.score(examples)
+            if task.is_squared:
+                found[model, role, "r2"] = condition.explained(examples)
+            if self.controls:
+                found[model, role, "control"] = condition.metric.score(examples["control"])
+                found[model, role, task.gain_metric] = condition.gain(examples, self.covered[model])
+        covered_by_any = np.any(list(self.covered.values()), axis=0)
+        for name, values in references(condition, self.seeds, covered_by_any).items():
+            found[name, "reference", task.metric] = condition.metric.bootstrap.mean(values)
+        return estimates_table(found, ["model", "role", "metric"]).assign(**condition.key)
 
-def summary(contests: Iterable[Contest]) -> pd.DataFrame:
-    """Each model on the places that it covers. Models come first, then baselines and references."""
-    rows = []
-    for contest in contests:
-        setting, task = contest.setting, contest.setting.task
-        for entry in contest.entries:
-            role = "baseline" if entry.is_baseline else "model"
-            for metric, estimate in _scores(contest, entry).items():
-                rows.append(_row(setting, estimate, model=entry.model, metric=metric, role=role))
-        by_any = np.any([entry.covered for entry in contest.entries], axis=0)
-        for name, values in references(setting, contest.seeds, by_any).items():
-            estimate = setting.bootstrap.mean(values)
-            rows.append(_row(setting, estimate, model=name, metric=task.metric, role="reference"))
-    rows.sort(key=lambda row: ROLES.index(row["role"]))
-    return pd.DataFrame(rows, columns=["model", *KEYS, "metric", *ESTIMATE, "n", "role"])
+    def differences(self) -> pd.DataFrame:
+        scores = replace(self.condition.table(self.examples), refits=self.refits)
+        baselines_last = sorted(self.examples, key=lambda model: model in self.baselines)
+        table = scores.differences(combinations(baselines_last, 2)).table
+        return table.assign(**self.condition.key, metric=self.condition.task.metric)
 
 
-def differences(contests: Iterable[Contest]) -> pd.DataFrame:
-    """The first's score minus the second's, both trained and tested on the places of both."""
-    rows = []
-    for contest in contests:
-        setting = contest.setting
-        pairs = list(combinations(sorted(contest.entries, key=lambda e: e.is_baseline), 2))
-        estimates = [setting.difference(a.against(b), b.against(a)) for a, b in pairs]
-        for (a, b), each, verdict in zip(pairs, estimates, significant(estimates), strict=True):
-            labels = {"first": a.model, "second": b.model, "metric": setting.task.metric}
-            rows.append(_row(setting, each, **labels, significant=verdict))
+def summary(conditions: Iterable[ScoredCondition]) -> pd.DataFrame:
+    """Score each model on the places that it covers. The baselines and references come last."""
+    columns = ["model", *KEYS, "metric", *ESTIMATE, "n", "role"]
+    table = stacked((each.summary() for each in conditions), columns)
+    return table.sort_values(
+        "role", key=lambda role: role.map(ROLES.index), kind="stable", ignore_index=True
+    )
+
+
+def differences(conditions: Iterable[ScoredCondition]) -> pd.DataFrame:
+    """Compare each pair of models, with both trained and tested on the places that both cover."""
     columns = ["first", "second", *KEYS, *ESTIMATE, "significant", "metric", "n"]
-    return pd.DataFrame(rows, columns=columns)
-
-
-def _scores(contest: Contest, entry: Entry) -> dict[str, Estimate]:
-    setting, task, examples = contest.setting, contest.setting.task, entry.examples
-    found = {task.metric: setting.score(examples)}
-    if task.is_squared:
-        found["r2"] = setting.explained(examples)
-    if contest.controls:
-        found["control"] = setting.score(examples.assign(real=examples["control"]))
-        found[task.gain_metric] = setting.gain(examples, entry.covered)
-    return found
-
-
-def _row(setting: Setting, estimate: Estimate, **labels: Any) -> dict[str, Any]:
-    return setting.key | vars(estimate) | labels
+    return stacked((each.differences() for each in conditions), columns)

@@ -1,17 +1,21 @@
-"""A study's recipes, under the names that the config gives them. Reports read these."""
+"""A planned study: its recipes, under the names that the config gives them.
 
-from dataclasses import dataclass
+A grid builds these, and a report reads its scores from them.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Generic, TypeVar
-
-import pandas as pd
 
 from placeprobe.pieces.fits import Fit
 from placeprobe.pieces.inputs import Availability, Fetch, Places
 from placeprobe.pieces.recipe import Recipe
 from placeprobe.pieces.vectors import Average
-from placeprobe.places.dataset import Account, DatasetEntry
+from placeprobe.places.dataset import Account, Dataset, DatasetEntry
 from placeprobe.probing.probes.probe import Probe
 from placeprobe.probing.protocols import Design
+from placeprobe.scoring.condition import Condition
 from placeprobe.vectors.model import Model, Reading
 
 R = TypeVar("R", bound=Recipe)
@@ -27,6 +31,8 @@ class PlaceSet:
 
 @dataclass(frozen=True)
 class LeftOut:
+    """A task or a question that a dataset does not allow."""
+
     dataset: str
     task: str
     reason: str
@@ -43,7 +49,7 @@ class Cell(Generic[R]):
 
 @dataclass(frozen=True)
 class Trial:
-    """A task and its controls."""
+    """The fits of one probe to one model: the real task, and then its control tasks."""
 
     model: str
     dataset: str
@@ -64,8 +70,8 @@ class Trial:
 @dataclass(frozen=True)
 class ComparedModel:
     model: Model
-    files: Fetch | None
-    tried: Availability | None
+    files: Fetch | None  # None for a baseline, and for an optional model that is unavailable
+    tried: Availability | None = None  # only for an optional model
 
     @property
     def unavailable(self) -> bool:
@@ -73,15 +79,34 @@ class ComparedModel:
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """What both protocols report: models, on datasets."""
+class Study:
+    """What every study has. A study's own subclass adds its recipes."""
 
     models: list[ComparedModel]
     datasets: list[PlaceSet]
+    left_out: list[LeftOut]
+    bootstrap: int  # the number of resamples
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {compared.model.name: compared.model.label for compared in self.models}
+
+    @cached_property
+    def stored(self) -> dict[str, Dataset]:
+        """Each dataset by its name, as its `places` job stored it."""
+        return {each.name: each.piece.dataset() for each in self.datasets}
+
+    def condition(self, dataset: str, design: Design) -> Condition:
+        return Condition(dataset, self.stored[dataset], design, self.bootstrap)
+
+
+@dataclass(frozen=True)
+class ProbingStudy(Study):
+    """A study that fits the same probes to the vectors of each model."""
+
     vectors: list[Cell[Average]]
     tasks: list[str]  # in the order of the tables
     trials: list[Trial]
-    left_out: list[LeftOut]
     reading: Reading
     probes: list[tuple[str, Probe]]
     controls: int
@@ -90,12 +115,27 @@ class Comparison:
     note: str | None
 
     @property
-    def labels(self) -> dict[str, str]:
-        return {compared.model.name: compared.model.label for compared in self.models}
+    def baselines(self) -> list[str]:
+        return [each.model.name for each in self.models if each.model.is_baseline]
 
     @property
     def probe_titles(self) -> dict[str, str]:
         return {name: probe.titled(name) for name, probe in self.probes}
 
-    def tables(self) -> dict[str, pd.DataFrame]:
-        return {dataset.name: dataset.piece.table() for dataset in self.datasets}
+    def settings(self) -> dict[str, object]:
+        """Return the settings that a report lists under "What was run"."""
+        probes = {name: {"kind": probe.kind, **dict(probe)} for name, probe in self.probes}
+        return asdict(self.reading) | {"controls": self.controls, "seeds": self.seeds} | probes
+
+    def unmeasured(self) -> list[list[str]]:
+        return unmeasured_trials(self.labels, self.trials)
+
+
+def unmeasured_trials(labels: Mapping[str, str], trials: Iterable[Trial]) -> list[list[str]]:
+    """Return the model, dataset, task and reason of each trial that has no score."""
+    rows = []
+    for trial in trials:
+        if why := trial.why_unmeasured():
+            task = f"{trial.design.name}, {trial.design.split.title}, seed {trial.seed}"
+            rows.append([labels[trial.model], trial.dataset, task, why])
+    return rows

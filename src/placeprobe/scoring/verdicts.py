@@ -1,104 +1,127 @@
-"""Which model is best in a setting, and whether it beats the baselines."""
+"""From paired differences to ranks and verdicts, and the sentences that state them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from placeprobe.scoring.bootstrap import Estimate
-from placeprobe.scoring.condition import Setting
 from placeprobe.scoring.formats import digits_for, number
+from placeprobe.scoring.metrics import Metric
 
 
 @dataclass(frozen=True)
 class Lead:
-    """How far a model is ahead of a rival, whichever way the score runs."""
+    """How far a model is ahead of a rival. A negative margin means that it is behind."""
 
+    model: str
     rival: str
     margin: Estimate
-    significant: bool
+    is_significant: bool
+    metric: Metric
+    is_on_fewer_examples: bool  # than the other comparisons in its table
 
     @property
     def sign(self) -> int:
-        return int(np.sign(self.margin.value)) if self.significant else 0
+        """1 if the model is significantly better, -1 if it is significantly worse, or else 0."""
+        return int(np.sign(self.margin.value)) if self.is_significant else 0
+
+    def outcome(self, rival: str) -> str:
+        """Describe it, as in "significantly better than RIVAL, by 12 km (95% CI 9 to 20)"."""
+        is_ahead, unit, digits = self.margin.value >= 0, self.metric.unit, self.metric.digits
+        margin = self.margin if is_ahead else self.margin.negated()
+        digits = digits_for(margin.value) if digits is None else digits
+        value, low, high = (number(x, digits) for x in (margin.value, margin.low, margin.high))
+        size = f"{value} {'' if unit == 'km' else 'in '}{unit} (95% CI {low} to {high})"
+        if self.is_on_fewer_examples:
+            size += f", on the {margin.n:,} examples that both cover"
+        if self.sign:
+            return f"significantly {'better' if is_ahead else 'worse'} than {rival}, by {size}"
+        side = "ahead" if is_ahead else "behind"
+        return f"not significantly better than {rival}: it is {side} by {size}"
+
+    def sentence(self, model: str, rival: str) -> str:
+        """State the outcome, with these words for the model and its rival."""
+        text = f"{model} is {self.outcome(rival)}."
+        if not self.sign and self.margin.low * self.margin.high > 0:
+            text += " That interval excludes 0, but it is not corrected for multiple comparisons."
+        return text
 
 
 @dataclass(frozen=True)
 class Verdict:
-    setting: Setting
-    labels: Mapping[str, str]
-    best: str
-    lead: Lead  # over the baseline that comes closest
-    peers: list[str]  # the models that it cannot be told from
-    is_on_fewer: bool  # places than other comparisons
+    """The best model, compared with the strongest baseline."""
+
+    lead: Lead
+    peers: list[str]  # the models that are not significantly different from the best
 
     @property
     def is_win(self) -> bool:
         return self.lead.sign > 0
 
-    @property
-    def outcome(self) -> str:
-        """As in "beats spelling by 1,466 km (935 to 2,047)"."""
-        rival = self.labels[self.lead.rival]
-        if self.lead.sign:
-            return f"{'beats' if self.is_win else 'trails'} {rival} by {self._margin}"
-        side = "ahead" if self.lead.margin.value >= 0 else "behind"
-        return f"cannot be told from {rival}: it is {side} by {self._margin}"
-
-    @property
-    def sentence(self) -> str:
-        best, margin = self.labels[self.best], self.lead.margin
-        if self.is_win:
-            text = f"The best model, {best}, beats the best baseline, "
-            text += f"{self.labels[self.lead.rival]}, by {self._margin}"
-        else:
-            text = f"No model beats every baseline. {best} {self.outcome}"
-        if not self.lead.significant and margin.low * margin.high > 0:
-            text += ", which does not hold once the number of comparisons is allowed for"
+    def sentence(self, labels: Mapping[str, str]) -> str:
+        best = labels[self.lead.model]
+        baseline = f"the strongest baseline ({labels[self.lead.rival]})"
+        text = self.lead.sentence(f"The best model, {best},", baseline)
         if self.peers and self.is_win:
-            peers = ", ".join(self.labels[peer] for peer in self.peers)
-            text += f". {best} cannot be told from {peers}"
-        return f"{text}."
-
-    @property
-    def _margin(self) -> str:
-        margin, task, digits = self.lead.margin, self.setting.task, self.setting.digits
-        margin = margin.negated() if margin.value < 0 else margin
-        digits = digits_for(margin.value) if digits is None else digits
-        value, low, high = (number(x, digits) for x in (margin.value, margin.low, margin.high))
-        text = f"{value} {'' if task.locates else 'in '}{task.unit} ({low} to {high})"
-        return f"{text}, with n = {margin.n:,} for both" if self.is_on_fewer else text
+            peers = ", ".join(labels[peer] for peer in self.peers)
+            text += f" It is not significantly different from {peers}."
+        return text
 
 
-def verdict(
-    setting: Setting, differences: pd.DataFrame, labels: Mapping[str, str], baselines: list[str]
-) -> Verdict | None:
-    """Only significant leads count: one on a few shared places may be chance."""
-    leads = {m: _leads(setting, differences, m) for m in labels if m not in baselines}
-    trials = {m: [lead for lead in own if lead.rival in baselines] for m, own in leads.items()}
-    closest = {m: min(own, key=lambda e: e.margin.value).margin for m, own in trials.items() if own}
-    if not closest:
-        return None
+@dataclass(frozen=True)
+class Rank:
+    """The best and the worst rank that a model may hold, given the significant differences."""
 
-    def rank(model: str) -> tuple[bool, int, int, float]:
-        beats_all = all(lead.sign > 0 for lead in trials[model])
-        balance = sum(lead.sign for lead in leads[model] if lead.rival not in baselines)
-        return beats_all, balance, closest[model].n, closest[model].value
+    best: int
+    worst: int
 
-    best = max(closest, key=rank)
-    lead = min(trials[best], key=lambda lead: (lead.sign, lead.margin.value))
-    peers = [each.rival for each in leads[best] if each.rival in leads and not each.sign]
-    is_on_fewer = lead.margin.n < setting.rows(differences)["n"].max()
-    return Verdict(setting, labels, best, lead, peers, is_on_fewer)
+    def __str__(self) -> str:
+        return str(self.best) if self.best == self.worst else f"{self.best}–{self.worst}"
 
 
-def _leads(setting: Setting, differences: pd.DataFrame, model: str) -> list[Lead]:
-    leads = []
-    for pair in setting.rows(differences).dropna(subset="value").itertuples():
-        ahead = Estimate.of(pair) if setting.task.higher_is_better else Estimate.of(pair).negated()
-        if model == pair.first:
-            leads.append(Lead(pair.second, ahead, pair.significant))
-        elif model == pair.second:
-            leads.append(Lead(pair.first, ahead.negated(), pair.significant))
-    return leads
+@dataclass(frozen=True)
+class PairedDifferences:
+    table: pd.DataFrame  # first, second, value, low, high, n, significant
+    metric: Metric
+
+    def leads(self, model: str) -> dict[str, Lead]:
+        """Return the model's lead over each rival that it could be compared with."""
+        leads, most = {}, self.table["n"].max()
+        for pair in self.table.dropna(subset="value").itertuples():
+            if model in (pair.first, pair.second):
+                rival = pair.second if model == pair.first else pair.first
+                has_right_sign = (model == pair.first) == self.metric.higher_is_better
+                margin = Estimate.of(pair) if has_right_sign else Estimate.of(pair).negated()
+                leads[rival] = Lead(
+                    model, rival, margin, pair.significant, self.metric, pair.n < most
+                )
+        return leads
+
+    def rank(self, model: str) -> Rank:
+        signs = [lead.sign for lead in self.leads(model).values()]
+        return Rank(1 + signs.count(-1), 1 + len(signs) - signs.count(1))
+
+    def lead_over(self, baselines: Collection[str], model: str) -> Lead | None:
+        """Return the model's lead over the strongest of the baselines."""
+        leads = (lead for lead in self.leads(model).values() if lead.rival in baselines)
+        return min(leads, key=lambda lead: (lead.sign, lead.margin.value), default=None)
+
+    def verdict(self, models: Collection[str], baselines: Collection[str]) -> Verdict | None:
+        """Choose the best of the models, and compare it with the strongest baseline.
+
+        Significant differences decide, since a large lead on a few shared places may be chance.
+        """
+
+        def merit(lead: Lead) -> tuple[bool, int, int, float]:
+            leads = self.leads(lead.model).values()
+            wins_less_losses = sum(each.sign for each in leads if each.rival in models)
+            return lead.sign > 0, wins_less_losses, lead.margin.n, lead.margin.value
+
+        leads = [lead for model in models if (lead := self.lead_over(baselines, model))]
+        if not leads:
+            return None
+        best = max(leads, key=merit)
+        ties = (each.rival for each in self.leads(best.model).values() if not each.sign)
+        return Verdict(best, [rival for rival in ties if rival in models])

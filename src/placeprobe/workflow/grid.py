@@ -1,70 +1,99 @@
-"""The axes that a study fans out over. Its file in workflow/rules crosses them."""
+"""The base classes of the studies' grids."""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from placeprobe.config import Config
 from placeprobe.errors import ConfigError, ModelError
 from placeprobe.pieces.inputs import Availability
 from placeprobe.pieces.vectors import Average
-from placeprobe.probing.probes.probe import Probe
-from placeprobe.probing.protocols import Design
-from placeprobe.scoring.study import Cell, ComparedModel, Comparison, LeftOut, Trial
+from placeprobe.probing.probes.spelling import Spelling
+from placeprobe.probing.protocols import STRICT_TASKS, Design
+from placeprobe.scoring.study import Cell, ComparedModel, LeftOut, ProbingStudy, Study, Trial
 from placeprobe.vectors.model import told_apart
+from placeprobe.vectors.transformer import Transformer
 from placeprobe.workflow.coverage import require_coverage
 from placeprobe.workflow.stages import Stages, require_columns
 
 
 class Grid:
+    """Turns the config's names into recipes. A study's file in workflow/rules loops over them."""
+
     name: ClassVar[str]
     #: The study's public files, as patterns under results/. The first is its main report.
     public: ClassVar[list[str]]
-    #: The folders of pieces that it alone makes, if every run of it makes some.
+    #: The folders of pieces that only this study makes, if every run of it makes some.
     traces: ClassVar[list[str]] = []
-    #: Whether report.html takes in its results/NAME.md, where that has been built.
+    #: Whether report.html includes results/NAME.md, once that has been built.
     is_on_page: ClassVar[bool] = False
+    #: The class that holds the study's recipes.
+    study_class: ClassVar[type[Study]] = Study
 
     def __init__(self, stages: Stages, without: frozenset[str] = frozenset()) -> None:
-        """`without` names models to leave out."""
+        """`without` names the optional models that are unavailable."""
         self.stages, self.config, self.without = stages, stages.config, without
+        self.settings: Any = getattr(self.config, self.name, None)
 
     @classmethod
     def is_set_up(cls, config: Config) -> bool:
-        """If not, it is planned only where one of its files is a target, or is there already."""
+        """If this is false, the study is planned only when one of its files is wanted or exists."""
         return True
 
     @property
     def datasets(self) -> list[str]:
+        with under_key(f"{self.name}.datasets"):
+            names = getattr(self.settings, "datasets", [])
+            return [name for name in names if self.config.dataset(name)]
+
+    def compared_models(self) -> list[ComparedModel]:
         return []
 
-    def known(self, datasets: list[str], key: str) -> list[str]:
-        with under_key(key):
-            return [name for name in datasets if self.config.dataset(name)]
-
     def optional(self) -> dict[str, Availability]:
-        """For each optional model, the piece that says whether it can be fetched."""
+        """Return for each optional model the piece that says whether it can be fetched."""
         return {}
 
     def candidates(self, dataset: str) -> list[Design]:
+        """Return each task, with each split, that the study would like to run on the dataset."""
         return []
 
     @cache
     def designs(self, dataset: str) -> list[Design]:
-        """Each task, with each split, that the dataset allows."""
+        """Return the candidates that the dataset allows."""
         return [d for d in self.candidates(dataset) if not self.stages.left_out(d, dataset)]
 
     def left_out(self, dataset: str) -> list[LeftOut]:
         reasons = (self.stages.left_out(design, dataset) for design in self.candidates(dataset))
         return list(dict.fromkeys(filter(None, reasons)))
 
+    def strict_designs(self, dataset: str, *tasks: str) -> list[Design]:
+        """Return these built-in tasks, each with the strict protocol's splits."""
+        chosen = {name: STRICT_TASKS[name] for name in tasks}
+        return self.config.strict.designs(chosen, self.stages.dataset(dataset).places)
+
+    def study(self, **parts: Any) -> Any:
+        """Join the recipes that the rules file has listed with what every study has."""
+        shared: dict[str, Any] = {
+            "models": self.compared_models(),
+            "datasets": [self.stages.places(name) for name in self.datasets],
+            "left_out": [entry for name in self.datasets for entry in self.left_out(name)],
+            "bootstrap": self.config.strict.bootstrap,
+        }
+        return self.study_class(**shared | parts)
+
 
 class ProtocolGrid(Grid):
+    """A grid over models and datasets: those of the study's own settings, or else the main ones."""
+
     @property
     def model_names(self) -> list[str]:
-        return self.config.models
+        """All of the study's models, even the optional ones that are unavailable."""
+        if not hasattr(self.settings, "models"):
+            return self.config.models
+        with under_key(f"{self.name}.models"):
+            return [name for name in self.settings.models if self.config.model(name)]
 
     @property
     def models(self) -> list[str]:
@@ -72,25 +101,12 @@ class ProtocolGrid(Grid):
 
     @property
     def datasets(self) -> list[str]:
-        return self.config.datasets
+        return super().datasets or self.config.datasets
 
     def optional(self) -> dict[str, Availability]:
         models = (self.config.model(name) for name in self.model_names)
         fetches = {model.name: self.stages.fetch(model) for model in models if model.optional}
         return {name: piece.availability() for name, piece in fetches.items() if piece}
-
-    def contexts(self, model: str, dataset: str) -> list[str]:
-        alone = self.config.per_context and self.config.model(model).source.contextual
-        return ["mean", *self.config.reading(dataset).contexts] if alone else ["mean"]
-
-    def limiting(self, dataset: str) -> list[Average]:
-        """The vectors that may lack a name, as only a file of vectors can."""
-        models = (self.config.model(name) for name in self.models)
-        names = [model.name for model in models if model.origin and not model.source.contextual]
-        return sorted((self.stages.vectors(name, dataset) for name in names), key=Average.path)
-
-    def common(self, dataset: str) -> list[Average]:
-        return self.limiting(dataset) if self.config.common_places else []
 
     def compared_models(self) -> list[ComparedModel]:
         optional, compared = self.optional(), []
@@ -99,35 +115,80 @@ class ProtocolGrid(Grid):
             compared.append(ComparedModel(model, files, optional.get(model.name)))
         return compared
 
-    def comparison(
-        self, trials: list[Trial], used: set[str], probes: dict[str, Probe]
-    ) -> Comparison:
-        """`used` names the datasets on which anything is measured."""
-        config, compared = self.config, self.compared_models()
-        datasets = {name: self.stages.dataset(name) for name in self.datasets}
-        require_columns(config, list(datasets.values()))
+    @property
+    def vector_files(self) -> list[str]:
+        """The models that are files of vectors. Only such a model can lack a name."""
+        models = (self.config.model(name) for name in self.models)
+        return sorted(m.name for m in models if m.origin and not m.source.contextual)
+
+    def limiting(self, dataset: str) -> list[Average]:
+        """Return the vectors that may lack some of the dataset's places."""
+        vectors = (self.stages.vectors(name, dataset) for name in self.vector_files)
+        return sorted(vectors, key=Average.path)
+
+    def common(self, dataset: str) -> list[Average]:
+        """Return the vectors that must all cover a place for it to be scored."""
+        return self.limiting(dataset) if self.config.common_places else []
+
+    def has_vectors(self, model: str) -> bool:
+        return self.config.model(model).has_vectors
+
+    def sweeps(self, model: str) -> bool:
+        """Return whether each of the model's layers is also probed alone."""
+        source = self.config.model(model).source
+        has_layers = isinstance(source, Transformer) and source.keep_layers == "all"
+        return self.config.strict.layer_sweep and has_layers
+
+    def strict_trial(
+        self,
+        model: str,
+        dataset: str,
+        design: Design,
+        seed: int,
+        context: str = "mean",
+        sweep: bool = False,
+    ) -> Trial:
+        """Plan the strict protocol's probe, on the mean of the layers or in a `sweep` on each."""
+        mean = self.stages.vectors(model, dataset, context)
+        probe = self.config.strict.probe(design.task) if self.has_vectors(model) else Spelling()
+        vectors = mean.states if sweep else mean
+        fits = self.stages.fits(vectors, dataset, self.common(dataset), design, probe, seed)
+        return Trial(model, dataset, context, design, probe.kind, seed, fits)
+
+
+class ProbingGrid(ProtocolGrid):
+    """A grid whose study is a `ProbingStudy`."""
+
+    study_class: ClassVar[type[Study]] = ProbingStudy
+
+    def contexts(self, model: str, dataset: str) -> list[str]:
+        alone = self.config.per_context and self.config.model(model).source.contextual
+        return ["mean", *self.config.reading(dataset).contexts] if alone else ["mean"]
+
+    def study(self, **parts: Any) -> Any:
+        """`parts` has the `trials`. It may also have `similarities`, which need vectors too."""
+        config, trials = self.config, parts["trials"]
+        require_columns(config, [self.stages.dataset(name) for name in self.datasets])
+        used = {each.dataset for each in [*trials, *parts.get("similarities", [])]}
         measured = [dataset for dataset in self.datasets if dataset in used]
         for name in self.models:
             require_coverage(self.stages, config.model(name), measured)
-        return Comparison(
-            models=compared,
-            datasets=[self.stages.places(name) for name in self.datasets],
+        parts.setdefault("probes", list({t.probe: t.fits[0].probe for t in trials}.items()))
+        return super().study(
             vectors=[Cell(m, d, self.stages.vectors(m, d)) for d in measured for m in self.models],
             tasks=[name for name in config.known_tasks if name in config.tasks],
-            trials=trials,
-            left_out=[entry for dataset in self.datasets for entry in self.left_out(dataset)],
             reading=config.reading(),
-            probes=list(probes.items()),
             controls=config.controls,
             seeds=config.seeds,
             common_places=config.common_places,
             note=config.note,
+            **parts,
         )
 
 
 @contextmanager
 def under_key(key: str) -> Iterator[None]:
-    """An unknown name is reported under a study's key, and not under the main one."""
+    """Report an unknown model or dataset under a study's own key, and not under the main one."""
     try:
         yield
     except (ConfigError, ModelError) as error:

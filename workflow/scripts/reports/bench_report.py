@@ -1,10 +1,13 @@
+"""Rank the new results among the references, and write results/bench.md."""
+
 from placeprobe.files import write_csv
-from placeprobe.reporting.markup import write_markdown
-from placeprobe.studies.bench.report import bench_document, ranking_of
+from placeprobe.reporting.markup import write_latex, write_markdown
+from placeprobe.studies.bench.report import all_tasks, bench_report, leaderboard, leaderboard_of
 from placeprobe.workflow.job import publishing
 
-with publishing(snakemake) as (bench, output):
-    ranking, marked = ranking_of(bench)
-    write_csv(output.scores, ranking.scores())
-    write_csv(output.differences, ranking.differences())
-    write_markdown(output.report, bench_document(ranking, marked, output.figures, output.latex))
+with publishing(snakemake) as (study, output):
+    board, marked = leaderboard_of(study)
+    write_csv(output.scores, board.scores())
+    write_csv(output.differences, board.differences())
+    write_latex([leaderboard(board, marked), all_tasks(board, marked)], output.latex)
+    write_markdown(output.report, bench_report(study, board, marked), output.figures)

@@ -1,3 +1,5 @@
+"""Write a model's score for every place as one .bench file."""
+
 from pathlib import Path
 
 from placeprobe.studies.bench.scoring import result_of

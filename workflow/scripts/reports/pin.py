@@ -1,3 +1,5 @@
+"""Write the whole config, with the revision or checksum of every input."""
+
 from placeprobe.workflow.job import job
 from placeprobe.workflow.public_files import publish_text
 

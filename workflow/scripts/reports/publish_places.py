@@ -1,3 +1,5 @@
+"""Copy a stored dataset to its public name."""
+
 from pathlib import Path
 
 from placeprobe.files import atomic

@@ -1,21 +1,27 @@
-from placeprobe.files import read_csv, write_text
+"""Write the page, with the strict protocol, the paper's tables and the other studies' reports."""
+
+from placeprobe.files import read_csv
 from placeprobe.reporting.markup import write_markdown
 from placeprobe.reporting.other_reports import report_section
+from placeprobe.reporting.webpage import Fold, Section, write_page
+from placeprobe.studies.paper.tables import paper_results
+from placeprobe.studies.strict.explorer import save_maps
 from placeprobe.studies.strict.findings import Findings
-from placeprobe.studies.strict.report import findings_document, report_page
+from placeprobe.studies.strict.report import findings_document, page_sections
 from placeprobe.studies.strict.results import StrictResults
 from placeprobe.workflow.job import publishing
 from placeprobe.workflow.stamps import Watched
 
-other_reports = Watched.now(snakemake.params.other_reports, snakemake.params.outdated)
-paper = snakemake.params.paper
-with publishing(snakemake, other_reports) as (strict, output):
+reports = Watched.now(snakemake.params.other_reports, snakemake.params.outdated)
+paper = snakemake.params.paper.study if snakemake.params.paper else None
+
+with publishing(snakemake, reports) as (strict, output):
     summary, differences = (read_csv(f"results/strict/{n}.csv") for n in ("summary", "differences"))
     findings = Findings(StrictResults(strict), summary, differences)
-    tables = paper.study if paper else None
-    studies = [
-        report_section(path, path in other_reports.outdated) for path in other_reports.present
-    ]
-    page = report_page(findings, tables, studies, output.figures, output.latex)
-    write_text(output.report, page)
+    others = [report_section(path, path in reports.outdated) for path in reports.present]
+    if paper:
+        title = "The tables of “Do Language Models Know the Way to Rome?”"
+        others.append(Section("paper", "The paper's protocol", [Fold(title, paper_results(paper))]))
+    write_page(output.report, page_sections(findings, others, paper), output.figures, output.latex)
+    save_maps(findings.results, output.figures)
     write_markdown(output.findings, findings_document(findings))

@@ -1,3 +1,5 @@
+"""Gather the similarity analysis of every model."""
+
 from placeprobe.files import write_csv
 from placeprobe.studies.paper.similarity import gather_similarity
 from placeprobe.workflow.job import publishing

@@ -1,7 +1,8 @@
+"""Write the paper's tables and Figure 1."""
+
 from placeprobe.reporting.markup import write_markdown
-from placeprobe.studies.paper.tables import paper_document
+from placeprobe.studies.paper.tables import paper_report
 from placeprobe.workflow.job import publishing
 
 with publishing(snakemake) as (paper, output):
-    output.figures.mkdir(parents=True)
-    write_markdown(output.tables, paper_document(paper, output.figures))
+    write_markdown(output.tables, paper_report(paper), output.figures)

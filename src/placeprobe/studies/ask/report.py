@@ -1,170 +1,150 @@
-"""results/ask.md"""
-
-from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
+"""The report of the asking study: results/ask.md."""
 
 import numpy as np
 import pandas as pd
 
-from placeprobe.files import PathLike
 from placeprobe.reporting import figures, maps, sections
-from placeprobe.reporting.breakdowns import by_group, group_table, groupings, groups_by
+from placeprobe.reporting.breakdowns import group_table, groupings, groups_by
 from placeprobe.reporting.document import Block, Heading, Image, Table
+from placeprobe.reporting.what_was_run import what_was_run
 from placeprobe.scoring.bootstrap import Estimate
 from placeprobe.scoring.formats import NOTHING
 from placeprobe.studies.ask.grid import Ask
-from placeprobe.studies.ask.results import BASELINES, KEYS, MEAN, NAMELESS, Marks, crossed
+from placeprobe.studies.ask.results import BASELINES, MEAN, NAMELESS, MarkedQuestion
 
-#: The last are drawn on top.
-CROSS = {
+#: The colour of each way in which a model's answer and its probe agree. The last are drawn on top.
+AGREEMENT = {
     "both": "#BBBBBB",
     "neither": "#000000",
     "said, not encoded": figures.COLOURS[0],
     "encoded, not said": figures.COLOURS[3],
 }
+METRICS = {
+    "accuracy": "Accuracy",
+    "macro_accuracy": "Macro accuracy",
+    "km": "km to the answer",
+    "spread": "Best minus worst wording",
+}
 EXAMPLES = 5
 
 
-@dataclass(frozen=True)
-class AskReport:
-    study: Ask
-    marks: list[Marks]
-    scores: pd.DataFrame
-    folder: PathLike
+def ask_report(study: Ask, questions: list[MarkedQuestion]) -> list[Block]:
+    nameless = {NAMELESS + m: f"{label}, without the name" for m, label in study.labels.items()}
+    labels = study.labels | BASELINES | nameless
+    blocks: list[Block] = [Heading("What do these models say?", 1), _overview(questions, labels)]
+    for position, question in enumerate(questions, 1):
+        blocks += [Heading(f"The question: {question.title}"), *_in_full(question, labels)]
+        if question.encoded:
+            blocks += _agreement(question, labels, f"cross-{position}")
+        if question.models:
+            blocks += _breakdowns(study, question)
+    return [
+        *blocks,
+        *sections.left_out(study.left_out, "Question"),
+        *sections.unavailable(study.models),
+        *sections.models_left_out(
+            study.models_left_out({w.model: w.shards[0] for w in study.wordings})
+        ),
+        *what_was_run(study, {}),
+    ]
 
-    def blocks(self) -> list[Block]:
-        study = self.study
-        Path(self.folder).mkdir(parents=True, exist_ok=True)
-        blocks: list[Block] = [Heading("What do these models say?", 1), *self._overview()]
-        for position, marks in enumerate(self.marks, 1):
-            blocks += [Heading(f"The question: {marks.title}"), *self._in_full(marks)]
-            blocks += [*self._cross(marks, position), *self._breakdowns(marks)]
-        return [
-            *blocks,
-            *sections.left_out(study.left_out, "Question"),
-            *study.speakers.left_out({each.model: each.shards[0] for each in study.askings}),
-            *sections.as_read(study.datasets),
-            Heading("What was run"),
-            sections.models_run(study.speakers.models),
-            "The built-in places, capitals and borders are from GeoNames (CC BY 4.0).",
-        ]
 
-    @cached_property
-    def labels(self) -> dict[str, str]:
-        own = self.study.speakers.labels
-        return (
-            own
-            | BASELINES
-            | {NAMELESS + m: f"{label}, without the name" for m, label in own.items()}
-        )
+def _cell(question: MarkedQuestion, model: str, metric: str, template: str = MEAN) -> str:
+    score = question.scores.get((model, template, metric), Estimate())
+    return score.text(0 if metric == "km" else 2)
 
-    @cached_property
-    def _estimates(self) -> dict[tuple[str, ...], Estimate]:
-        keyed = self.scores.set_index([*KEYS, "metric"])
-        return {row.Index: Estimate.of(row) for row in keyed.itertuples()}
 
-    def _cell(self, marks: Marks, model: str, metric: str, template: str = MEAN) -> str:
-        key = (model, marks.topic.dataset, marks.topic.name, template, metric)
-        return self._estimates.get(key, Estimate()).text(0 if metric == "km" else 2)
+def _overview(questions: list[MarkedQuestion], labels: dict[str, str]) -> Block:
+    if not questions:
+        return "No question suits these datasets."
+    rows = [
+        [labels[model], *(_cell(question, model, "accuracy") for question in questions)]
+        for model in questions[0].answers["model"].unique()
+    ]
+    caption = (
+        "Each statement is completed with every candidate answer, and the most probable one counts "
+        "as the model's answer. The table shows the accuracy, averaged over the wordings of each "
+        "question, with 95% confidence intervals."
+    )
+    return Table("findings", caption, ["Model", *(each.title for each in questions)], rows)
 
-    def _overview(self) -> list[Block]:
-        if not self.marks:
-            return ["No question suits these datasets."]
+
+def _in_full(question: MarkedQuestion, labels: dict[str, str]) -> list[Block]:
+    rows = [
+        [labels[model], *(_cell(question, model, metric) for metric in METRICS)]
+        for model in question.answers["model"].unique()
+    ]
+    caption = (
+        f"The question is asked about {len(question.quiz.truths):,} places, and has "
+        f"{len(question.quiz.forms):,} candidate answers. In the macro accuracy, every true answer "
+        "has the same weight."
+    )
+    blocks: list[Block] = [Table("scores", caption, ["Model", *METRICS.values()], rows)]
+    for lead in question.leads():
+        rival = f"its strongest baseline ({labels[lead.rival]})"
+        blocks.append(lead.sentence(labels[lead.model], rival))
+    if question.models:
         rows = [
-            [label, *(self._cell(marks, model, "accuracy") for marks in self.marks)]
-            for model, label in self.labels.items()
-            if model in self.marks[0].tables
+            [template, *(_wording(question, model, template) for model in question.models)]
+            for template in question.answers["template"].unique()
+            if template != MEAN
         ]
-        caption = (
-            "Each statement is completed with every candidate, and the likeliest is what the model "
-            "says. This is the share that it gets right, over all wordings, with 95% intervals."
+        caption = "The accuracy of each wording, and then its most common wrong answer."
+        blocks.append(
+            Table("wordings", caption, ["Wording", *(labels[m] for m in question.models)], rows)
         )
-        return [Table("findings", caption, ["Model", *(m.title for m in self.marks)], rows)]
+    return blocks
 
-    def _in_full(self, marks: Marks) -> list[Block]:
-        metrics = {"accuracy": "Accuracy", "macro_accuracy": "Mean over the true answers"}
-        metrics |= {"km": "km to the answer", "spread": "Spread over wordings"}
-        rows = [
-            [self.labels[model], *(self._cell(marks, model, metric) for metric in metrics)]
-            for model in marks.tables
-        ]
-        caption = f"{len(marks.quiz.truths):,} places, and {len(marks.quiz.forms):,} candidates."
-        blocks: list[Block] = [Table("scores", caption, ["Model", *metrics.values()], rows)]
-        for model in marks.models:
-            rival, lead = marks.lead(model)
-            verb = "beats" if lead.low > 0 else "trails" if lead.high < 0 else "cannot be told from"
-            blocks.append(
-                f"{self.labels[model]} {verb} its best baseline ({self.labels[rival]}). "
-                f"The difference in accuracy is {lead.text(2)}."
+
+def _wording(question: MarkedQuestion, model: str, template: str) -> str:
+    wrong = question.answers.query("model == @model and template == @template and right == 0")
+    counts = wrong["answer"].value_counts()
+    most_common = f"{counts.index[0]} × {counts.iloc[0]:,}" if len(counts) else NOTHING
+    return f"{_cell(question, model, 'accuracy', template)}; {most_common}"
+
+
+def _agreement(question: MarkedQuestion, labels: dict[str, str], figure_name: str) -> list[Block]:
+    places, rows = question.quiz.places, []
+    height = min(7.4 * maps.Frame.around(places).shape, 5) + 0.3
+    figure, panels = figures.panels(len(question.encoded), 1, (9.2, height))
+    for axes, (model, is_encoded) in zip(panels, question.encoded.items(), strict=True):
+        is_said = question.table.values(model) > 0.5
+        cases = [is_said & is_encoded, ~is_said & ~is_encoded, is_said, is_encoded]
+        classes = pd.Series(np.select(cases, list(AGREEMENT), ""), is_said.index)
+        maps.draw_classes(axes, places, classes, AGREEMENT, labels[model])
+        axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), markerscale=1.5)
+        for name in AGREEMENT:
+            own = places.loc[classes.index[classes == name]]
+            largest = (
+                own.nlargest(EXAMPLES, "population") if "population" in own else own[:EXAMPLES]
             )
-        if marks.models:
-            rows = [
-                [template, *(self._wording(marks, model, template) for model in marks.models)]
-                for template in marks.tables[marks.models[0]]
-            ]
-            caption = "Each wording's accuracy, and its most common wrong answer."
-            header = ["Wording", *(self.labels[model] for model in marks.models)]
-            blocks.append(Table("wordings", caption, header, rows))
-        return blocks
+            share = question.accuracy.score((classes == name).astype(float)).text(2)
+            rows.append([labels[model], name, "; ".join(largest["name"]) or NOTHING, share])
+    caption = (
+        "A place counts as said if the model answers correctly in most wordings. It counts as "
+        "encoded if the strict probe, which was not trained on it, puts it nearest to a training "
+        "place with the same answer. That is harder for an answer that few places share."
+    )
+    return [
+        Heading("Encoded and said", 3),
+        Table("cross", caption, ["Model", "Places", "Such as", "Share"], rows, labels=3),
+        Image(figure_name, figure, "Which places are encoded, and which are said."),
+    ]
 
-    def _wording(self, marks: Marks, model: str, template: str) -> str:
-        wrong = marks.tables[model][template].query("right == 0")["answer"].value_counts()
-        slip = f"{wrong.index[0]} × {wrong.iloc[0]:,}" if len(wrong) else NOTHING
-        return f"{self._cell(marks, model, 'accuracy', template)}; {slip}"
 
-    def _cross(self, marks: Marks, position: int) -> list[Block]:
-        if not (encoded := crossed(self.study, marks)):
-            return []
-        places, rows = marks.quiz.places, []
-        height = min(7.4 * maps.Frame.around(places).shape, 5) + 0.3
-        figure, panels = figures.panels(len(encoded), 1, (9.2, height))
-        for axes, (model, is_encoded) in zip(panels, encoded.items(), strict=True):
-            is_said = marks.mean(model)["right"] > 0.5
-            cases = [is_said & is_encoded, ~is_said & ~is_encoded, is_said, is_encoded]
-            classes = pd.Series(np.select(cases, list(CROSS), ""), is_said.index)
-            maps.draw_classes(axes, places, classes, CROSS, self.labels[model])
-            axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), markerscale=1.5)
-            for name in CROSS:
-                own = places.loc[classes.index[classes == name]]
-                largest = (
-                    own.nlargest(EXAMPLES, "population") if "population" in own else own[:EXAMPLES]
-                )
-                share = marks.estimate((classes == name).astype(float)).text(2)
-                rows.append(
-                    [self.labels[model], name, "; ".join(largest["name"]) or NOTHING, share]
-                )
-        caption = (
-            "A place is said if most wordings get it right. It is encoded if the strict probe, "
-            "which did not see it, puts it nearest to a training place that has the same answer. "
-            "That is harder for an answer that few places share."
-        )
-        return [
-            Heading("Encoded and said", 3),
-            Table("cross", caption, ["Model", "Places", "Such as", "Share"], rows, labels=3),
-            Image(
-                figures.save(figure, self.folder, f"cross-{position}"),
-                "What is encoded and what is said.",
-            ),
-        ]
-
-    def _breakdowns(self, marks: Marks) -> list[Block]:
-        if not marks.models:
-            return []
-        places, cells = marks.quiz.places, self.study.vectors
-        own = (c for c in cells if c.dataset == marks.topic.dataset and c.model in marks.models)
-        ways = groupings(places, {cell.model: cell.piece for cell in own})
-        if "country" in places and places["country"].is_unique:
-            del ways["Country"]
-        for column in (column for column in self.study.breakdowns if column in places):
-            ways[column] = dict.fromkeys(marks.models, groups_by(places, column))
-        blocks: list[Block] = [Heading("Where it is right", 3)]
-        absent = (column for column in self.study.breakdowns if column not in places)
-        blocks += [f"{marks.topic.dataset} has no {column} column." for column in absent]
-        for title, groups in sorted(ways.items(), key=lambda way: way[0] == "Country"):
-            columns = {
-                self.labels[m]: by_group(marks.mean(m)["right"], g) for m, g in groups.items()
-            }
-            caption = f"Accuracy by {title.lower()}."
-            blocks.append(group_table("breakdown", caption, title, columns, 2))
-        return blocks
+def _breakdowns(study: Ask, question: MarkedQuestion) -> list[Block]:
+    places, dataset = question.quiz.places, question.key["dataset"]
+    vectors = {cell.model: cell.piece for cell in study.vectors if cell.dataset == dataset}
+    ways = groupings(places, {model: vectors[model] for model in question.models})
+    if "country" in places and places["country"].is_unique:
+        del ways["Country"]
+    blocks: list[Block] = [Heading("Accuracy by group of places", 3)]
+    for column in study.breakdowns:
+        if column in places:
+            ways[column] = dict.fromkeys(question.models, groups_by(places, column))
+        else:
+            blocks.append(f"{dataset} has no {column} column.")
+    for title, groups in sorted(ways.items(), key=lambda way: way[0] == "Country"):
+        means = question.table.means_by(groups).rename(columns=study.labels, level=1)
+        blocks.append(group_table("breakdown", f"Accuracy by {title.lower()}.", title, means, 2))
+    return blocks

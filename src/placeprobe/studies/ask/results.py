@@ -1,78 +1,99 @@
-"""From the answers to scores with intervals."""
+"""Marking each model's answers, and scoring them beside the baselines."""
 
-from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from placeprobe.asking.quiz import Quiz
+from placeprobe.asking.quiz import Quiz, quiz
 from placeprobe.pieces.fits import Fit
 from placeprobe.places.sphere import points_of, to_points
-from placeprobe.scoring.bootstrap import Bootstrap, Estimate
-from placeprobe.studies.ask.grid import Ask, Asking, Topic
+from placeprobe.scoring.bootstrap import Bootstrap, Estimate, estimates_table
+from placeprobe.scoring.metrics import MacroAccuracy, Metric
+from placeprobe.scoring.table import ScoreTable, stacked
+from placeprobe.scoring.verdicts import Lead
+from placeprobe.studies.ask.grid import Ask
+from placeprobe.workflow.asking import PlannedQuestion
 
+#: In place of a template, this stands for the mean over all wordings.
 MEAN = "mean"
 BASELINES = {"most-common": "The most common answer", "spelling": "A classifier of spelling"}
+#: The prefix of a model's own baseline: its answer when the name is left out of the statement.
 NAMELESS = "nameless:"
 KEYS = ["model", "dataset", "question", "template"]
 
 
 @dataclass(frozen=True)
-class Marks:
-    """One question's answers: for each model and wording, a table as `Quiz.marked` gives it."""
+class MarkedQuestion:
+    """All the answers to one question on one dataset."""
 
-    topic: Topic
+    key: dict[str, str]  # the dataset and the question
     quiz: Quiz
-    tables: dict[str, dict[str, pd.DataFrame]]
-    bootstrap: Bootstrap
+    answers: pd.DataFrame  # by place: model, template, answer, log_probability, right, km
+    probes: dict[str, Fit]  # for each model that has answered
+    accuracy: Metric
 
     @property
     def title(self) -> str:
-        return f"{self.topic.name}, {self.topic.dataset}"
+        return "{question}, {dataset}".format_map(self.key)
 
     @property
     def models(self) -> list[str]:
-        return [m for m in self.tables if m not in BASELINES and not m.startswith(NAMELESS)]
+        return list(self.probes)
 
-    def mean(self, model: str) -> pd.DataFrame:
-        """Each place's `right` and `km` over the wordings."""
-        return pd.concat(self.tables[model].values())[["right", "km"]].groupby("place").mean()
+    @cached_property
+    def means(self) -> pd.DataFrame:
+        """Each model's `right` and `km` at each place, averaged over the wordings."""
+        by_place = self.answers.groupby(["model", "place"], sort=False)[["right", "km"]]
+        return by_place.mean().reset_index("model").assign(template=MEAN)
 
-    def estimate(self, values: pd.Series) -> Estimate:
-        return self.bootstrap.mean(_seeded(values))
+    @cached_property
+    def table(self) -> ScoreTable:
+        """The share of the wordings in which each place is answered correctly."""
+        return ScoreTable(self.means.assign(value=self.means["right"]), self.accuracy)
 
-    def scores(self, table: pd.DataFrame) -> dict[str, Estimate]:
-        """In the mean over the true answers, such as countries, each weighs the same."""
-        weights = 1 / self.quiz.truth.map(self.quiz.truth.value_counts())
-        both = _seeded(pd.DataFrame({"right": table["right"] * weights, "weight": weights}))
-        macro = self.bootstrap.estimate(both, lambda m: m["right"] / m["weight"])
-        return {
-            "accuracy": self.estimate(table["right"]),
-            "macro_accuracy": macro.within(0, 1),
-            "km": self.estimate(table["km"]),
+    @cached_property
+    def scores(self) -> dict[tuple[str, str, str], Estimate]:
+        """Every score, by model, template and metric."""
+        found: dict[tuple[str, str, str], Estimate] = {}
+        bootstrap = self.accuracy.bootstrap
+        rows = pd.concat([self.answers[self.answers["template"] != MEAN], self.means])
+        metrics = {
+            "accuracy": ("right", self.accuracy),
+            "macro_accuracy": ("right", MacroAccuracy(bootstrap, truth=self.quiz.truth)),
+            "km": ("km", Metric(bootstrap, "km", higher_is_better=False)),
         }
+        for name, (column, metric) in metrics.items():
+            scores = ScoreTable(rows.assign(value=rows[column]), metric).scores("template")
+            found |= {(model, template, name): each for (model, template), each in scores.items()}
+        for model, own in self.answers.groupby("model", sort=False):
+            if own["template"].nunique() > 1:
+                found[model, MEAN, "spread"] = self._spread(own)
+        return found
 
-    def spread(self, model: str) -> Estimate:
-        """Between the accuracies of the best wording and the worst."""
-        rights = pd.DataFrame({template: t["right"] for template, t in self.tables[model].items()})
-        rights.columns = [f"wording {number}" for number in range(rights.shape[1])]
-        found = self.bootstrap.estimate(
-            _seeded(rights), lambda m: m[rights.columns].apply(np.ptp, axis=1)
+    def leads(self) -> list[Lead]:
+        """Compare each model with the strongest of its baselines."""
+        rivals = {model: [*BASELINES, NAMELESS + model] for model in self.models}
+        paired = self.table.differences((m, rival) for m in rivals for rival in rivals[m])
+        return [lead for model in rivals if (lead := paired.lead_over(rivals[model], model))]
+
+    @cached_property
+    def encoded(self) -> dict[str, pd.Series]:
+        """For each model and place: whether the probe's guess implies the right answer."""
+        return {m: self._encoded(fit) for m, fit in self.probes.items() if self.quiz.has_classes}
+
+    def _spread(self, answers: pd.DataFrame) -> Estimate:
+        """Estimate the accuracy of the best wording minus that of the worst."""
+        rights = answers.pivot(columns="template", values="right")
+        found = self.accuracy.bootstrap.estimate(
+            rights, lambda m: m[rights.columns].apply(np.ptp, axis=1)
         )
         return found.within(0, 1)
 
-    def lead(self, model: str) -> tuple[str, Estimate]:
-        """The best of its baselines, and how far its accuracy is ahead."""
-        rival = max(
-            [*BASELINES, NAMELESS + model], key=lambda name: self.mean(name)["right"].mean()
-        )
-        return rival, self.estimate(self.mean(model)["right"] - self.mean(rival)["right"])
-
-    def encoded(self, fit: Fit) -> pd.Series:
-        """By place: whether the training place nearest to the probe's guess has its answer."""
+    def _encoded(self, fit: Fit) -> pd.Series:
+        """Return whether the training place nearest to each guess has the tested place's answer."""
         guesses = pd.read_parquet(fit.path(".parquet")).query("permutation == 0").set_index("place")
         truth, found = self.quiz.truth, []
         for _, tested in guesses.loc[truth.index].groupby("fold"):
@@ -87,94 +108,48 @@ class Marks:
         return pd.concat(found)[truth.index]
 
 
-def read_marks(study: Ask) -> list[Marks]:
-    tables, found = {each.name: each.piece.table() for each in study.datasets}, []
-    for topic in study.topics:
-        quiz = topic.quiz(tables[topic.dataset])
-        models: dict[str, dict[str, pd.DataFrame]] = defaultdict(dict)
-        nameless: dict[str, dict[str, pd.DataFrame]] = defaultdict(dict)
-        for asking in study.askings:
-            is_own = (asking.dataset, asking.question) == (topic.dataset, topic.name)
-            if is_own and "why" not in asking.shards[0].record():
-                said = read_answers(asking)
-                own = said.loc[quiz.names(asking.template)].set_axis(quiz.truths.index)
-                table = quiz.marked(own["answer"]).assign(log_probability=own["log_probability"])
-                models[asking.model][asking.template] = table
-                always = pd.Series(said["answer"][""], quiz.truths.index)
-                nameless[NAMELESS + asking.model][asking.template] = quiz.marked(always)
-        answers = (quiz.truths.explode().mode()[0], topic.spelt.record()["answer"])
-        baselines = {
-            name: {MEAN: quiz.marked(pd.Series(own, quiz.truths.index))}
-            for name, own in zip(BASELINES, answers, strict=True)
-        }
-        bootstrap = Bootstrap(quiz.places, study.bootstrap)
-        found.append(Marks(topic, quiz, {**models, **baselines, **nameless}, bootstrap))
-    return found
+def mark(study: Ask, planned: PlannedQuestion) -> MarkedQuestion:
+    """Mark the answers of the models, of the two baselines, and of each model without the name."""
+    asked = quiz(planned.name, planned.question, study.stored[planned.dataset].places)
+    places, models, nameless = asked.truths.index, {}, {}
+    for wording in study.wordings:
+        is_own = (wording.dataset, wording.question) == (planned.dataset, planned.name)
+        if is_own and not wording.why_unanswered():
+            said, model, template = wording.answers(), wording.model, wording.template
+            own = said.loc[asked.names(template)].set_axis(places)
+            models[model, template] = asked.marked(own["answer"]).join(own["log_probability"])
+            nameless[NAMELESS + model, template] = asked.marked(
+                pd.Series(said["answer"][""], places)
+            )
+    baselines = {
+        ("most-common", MEAN): asked.marked(pd.Series(asked.truths.explode().mode()[0], places)),
+        ("spelling", MEAN): asked.marked(pd.Series(planned.spelling.record()["answer"], places)),
+    }
+    answers = pd.concat(models | baselines | nameless, names=["model", "template", "place"])
+    fits = {cell.model: cell.piece for cell in study.probes if cell.dataset == planned.dataset}
+    return MarkedQuestion(
+        key={"dataset": planned.dataset, "question": planned.name},
+        quiz=asked,
+        answers=answers.reset_index(["model", "template"]),
+        probes={model: fits[model] for model, _ in models},
+        accuracy=Metric(Bootstrap(asked.places, study.bootstrap)),
+    )
 
 
-def read_answers(asking: Asking) -> pd.DataFrame:
-    return pd.concat(pd.DataFrame(shard.record()) for shard in asking.shards).set_index("name")
+def scores_table(questions: list[MarkedQuestion]) -> pd.DataFrame:
+    keys = ["model", "template", "metric"]
+    tables = (estimates_table(each.scores, keys).assign(**each.key) for each in questions)
+    return stacked(tables, [*KEYS, "metric", "value", "low", "high", "n"])
 
 
-def scores_table(all_marks: list[Marks]) -> pd.DataFrame:
-    rows = [
-        (
-            model,
-            marks.topic.dataset,
-            marks.topic.name,
-            template,
-            metric,
-            e.value,
-            e.low,
-            e.high,
-            e.n,
-        )
-        for marks in all_marks
-        for model in marks.tables
-        for template, metric, e in _scores(marks, model)
-    ]
-    return pd.DataFrame(rows, columns=[*KEYS, "metric", "value", "low", "high", "n"])
-
-
-def answers_table(study: Ask, all_marks: list[Marks]) -> pd.DataFrame:
-    """The models' own, place by place."""
-    columns = [
-        *KEYS,
-        "place",
-        "name",
-        "truth",
-        "answer",
-        "log_probability",
-        "right",
-        "km",
-        "encoded",
-    ]
+def answers_table(questions: list[MarkedQuestion]) -> pd.DataFrame:
+    """Return the models' own answers, with a row for each wording and place."""
     tables = []
-    for marks in all_marks:
-        encoded = crossed(study, marks)
-        for model in marks.models:
-            for template, table in marks.tables[model].items():
-                labels = (model, marks.topic.dataset, marks.topic.name, template)
-                table = table.assign(name=marks.quiz.places["name"], truth=marks.quiz.truth)
-                table = table.assign(right=table["right"] > 0, encoded=encoded.get(model))
-                tables.append(table.reset_index().assign(**dict(zip(KEYS, labels, strict=True))))
-    return pd.concat(tables)[columns] if tables else pd.DataFrame(columns=columns)
-
-
-def crossed(study: Ask, marks: Marks) -> dict[str, pd.Series]:
-    """What each model encodes, where a position can give the answer."""
-    fits = {cell.model: cell.piece for cell in study.probes if cell.dataset == marks.topic.dataset}
-    return {model: marks.encoded(fits[model]) for model in marks.models if marks.quiz.has_classes}
-
-
-def _scores(marks: Marks, model: str) -> Iterator[tuple[str, str, Estimate]]:
-    wordings = marks.tables[model]
-    for template, table in (wordings | {MEAN: marks.mean(model)}).items():
-        for metric, estimate in marks.scores(table).items():
-            yield template, metric, estimate
-    if len(wordings) > 1:
-        yield MEAN, "spread", marks.spread(model)
-
-
-def _seeded(values: pd.Series | pd.DataFrame) -> pd.Series | pd.DataFrame:
-    return pd.concat({0: values}, names=["seed"])
+    for each in questions:
+        for model in each.models:
+            own = each.answers[each.answers["model"] == model]
+            own = own.assign(name=each.quiz.places["name"], truth=each.quiz.truth, **each.key)
+            own = own.assign(right=own["right"] > 0, encoded=each.encoded.get(model))
+            tables.append(own.reset_index())
+    said = ["answer", "log_probability", "right", "km", "encoded"]
+    return stacked(tables, [*KEYS, "place", "name", "truth", *said])

@@ -1,13 +1,15 @@
-"""The axes of the atlas study."""
+"""The grid of the atlas study: models, corpora, seeds and checkpoints."""
 
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any
 
 from placeprobe.checksums import digest
 from placeprobe.errors import ConfigError
 from placeprobe.pieces.vectors import Average
-from placeprobe.probing.protocols import STRICT_TASKS, Design
-from placeprobe.scoring.study import LeftOut, PlaceSet, Trial
+from placeprobe.probing.protocols import Design
+from placeprobe.scoring.study import ComparedModel, Study, Trial
+from placeprobe.studies.atlas.settings import AtlasSettings
 from placeprobe.studies.atlas.steps.recipes import (
     Corpus,
     Drift,
@@ -17,7 +19,7 @@ from placeprobe.studies.atlas.steps.recipes import (
     WithinGroups,
 )
 from placeprobe.toy.corpus import read_text
-from placeprobe.vectors.model import Model
+from placeprobe.vectors.model import Model, told_apart
 from placeprobe.vectors.static import Static
 from placeprobe.vectors.transformer import Transformer
 from placeprobe.workflow.grid import Grid, under_key
@@ -38,8 +40,8 @@ class TrainingRun:
 
 
 @dataclass(frozen=True)
-class Moment:
-    """A trial at one step of a training."""
+class CheckpointTrial:
+    """A trial on the checkpoint at one step of a training run."""
 
     run: TrainingRun
     step: int
@@ -47,7 +49,9 @@ class Moment:
 
 
 @dataclass(frozen=True)
-class Move:
+class VectorDrift:
+    """A dataset's vectors before and after a training run, and how far they have moved."""
+
     run: TrainingRun
     dataset: str
     before: Average
@@ -56,36 +60,33 @@ class Move:
 
 
 @dataclass(frozen=True)
-class Atlas:
-    datasets: list[PlaceSet]
+class Atlas(Study):
     runs: list[TrainingRun]
-    moments: list[Moment]
-    within_groups: list[Moment]
-    moves: list[Move]
-    left_out: list[LeftOut]
-    watch: list[str]
-    bootstrap: int
+    trials: list[CheckpointTrial]
+    within_groups: list[CheckpointTrial]
+    drifts: list[VectorDrift]
+    settings: AtlasSettings
 
 
 class AtlasGrid(Grid):
-    name, traces = "atlas", [Corpus.folder]
+    name, study_class, traces = "atlas", Atlas, [Corpus.folder]
     public = ["atlas.md", "atlas/scores.csv", "atlas/within_groups.csv", "atlas/figures"]
-
-    @property
-    def datasets(self) -> list[str]:
-        return self.known(self.config.atlas.datasets, "atlas.datasets")
+    settings: AtlasSettings
 
     def candidates(self, dataset: str) -> list[Design]:
-        tasks = {name: STRICT_TASKS[name] for name in self.config.atlas.tasks}
-        return self.config.strict.designs(tasks, self.stages.dataset(dataset).places)
+        return self.strict_designs(dataset, *self.settings.tasks)
+
+    def compared_models(self) -> list[ComparedModel]:
+        models = [self.runs(name, self.seeds(name)[0])[0].model for name in self.settings.models]
+        return [ComparedModel(model, self.stages.fetch(model)) for model in told_apart(models)]
 
     @property
     def tuned_models(self) -> list[str]:
-        return [name for name in self.config.atlas.models if name != TOY.name]
+        return [name for name in self.settings.models if name != TOY.name]
 
     @cache
     def corpus(self, seed: int) -> Corpus:
-        atlas, places = self.config.atlas, [self.stages.plain(d) for d in self.datasets]
+        atlas, places = self.settings, [self.stages.plain(d) for d in self.datasets]
         content = None
         if atlas.text:
             text = read_text(atlas.text)
@@ -94,26 +95,24 @@ class AtlasGrid(Grid):
         return Corpus(places, atlas.writing(seed), content, atlas.text)
 
     def seeds(self, model: str) -> list[int]:
-        return self.config.atlas.toy.seeds if model == TOY.name else self.config.atlas.all_seeds
+        return self.settings.toy.seeds if model == TOY.name else self.settings.all_seeds
 
     def runs(self, name: str, seed: int) -> list[TrainingRun]:
-        config, seeds = self.config, self.config.atlas.all_seeds
+        config, seeds = self.config, self.settings.all_seeds
         if name == TOY.name:
             corpus = self.corpus(seeds[0])
-            toy = config.atlas.toy.model_copy(update={"seeds": [seed]})
-            return [
-                TrainingRun(TOY, seed, Toy(corpus, c, toy), toy.checkpoints, [seed])
-                for c in CORPORA
-            ]
+            toy = self.settings.toy.model_copy(update={"seeds": [seed]})
+            toys = (Toy(corpus, variant, toy) for variant in CORPORA)
+            return [TrainingRun(TOY, seed, piece, toy.checkpoints, [seed]) for piece in toys]
         with under_key("atlas.models"):
             model = config.model(name)
             base = self.stages.fetch(model)
-        source, tuning = model.source, config.atlas.tuning(seed)
+        source, tuning = model.source, self.settings.tuning(seed)
         if not base or not isinstance(source, Transformer) or source.untrained:
             raise ConfigError(
                 f"atlas.models: {name!r} cannot be fine-tuned. Give a transformer, or nplm."
             )
-        # The study follows every layer.
+        # The study measures the drift of every layer.
         model = replace(model, source=source.model_copy(update={"keep_layers": "all"}))
         trust, device = source.trust_remote_code, config.device
         pieces = (Finetuned(self.corpus(seed), c, base, tuning, trust, device) for c in CORPORA)
@@ -127,31 +126,28 @@ class AtlasGrid(Grid):
         trained = run.piece if step else replace(run.piece, variant="real")
         return self.stages.embedded(run.model.source, trained, step, dataset, "mean")
 
-    def moment(
+    def trial(
         self, run: TrainingRun, step: int, dataset: str, design: Design, seed: int
-    ) -> Moment:
+    ) -> CheckpointTrial:
         probe = self.config.strict.probe(design.task)
         fits = self.stages.fits(self.vectors(run, step, dataset), dataset, [], design, probe, seed)
         trial = Trial(run.model.name, dataset, "mean", design, probe.kind, seed, fits)
-        return Moment(run, step, trial)
+        return CheckpointTrial(run, step, trial)
 
     def within_groups(
         self, run: TrainingRun, step: int, dataset: str, design: Design, seed: int
-    ) -> Moment:
-        trial = self.moment(run, step, dataset, design, seed).trial
+    ) -> CheckpointTrial:
+        trial = self.trial(run, step, dataset, design, seed).trial
         refit = trial.fits[0].real_as(WithinGroups, corpus=run.piece.corpus)
-        return Moment(run, step, replace(trial, fits=[refit]))
+        return CheckpointTrial(run, step, replace(trial, fits=[refit]))
 
-    def move(self, run: TrainingRun, dataset: str) -> Move:
+    def drift(self, run: TrainingRun, dataset: str) -> VectorDrift:
         before, after = self.vectors(run, 0, dataset), self.vectors(run, run.steps[-1], dataset)
         drift = Drift(before.states, after.states, self.stages.plain(dataset), run.piece.corpus)
-        return Move(run, dataset, before, after, drift)
+        return VectorDrift(run, dataset, before, after, drift)
 
-    def study(self, moments: list[Moment], within_groups: list[Moment], moves: list[Move]) -> Atlas:
-        atlas, tables = self.config.atlas, (self.stages.dataset(d).places for d in self.datasets)
+    def study(self, **parts: Any) -> Atlas:
+        atlas, tables = self.settings, (self.stages.dataset(d).places for d in self.datasets)
         atlas.require_watched({name for table in tables for name in table["name"]})
-        datasets = [self.stages.places(name) for name in self.datasets]
-        left_out = [entry for dataset in self.datasets for entry in self.left_out(dataset)]
         runs = [run for m in atlas.models for seed in self.seeds(m) for run in self.runs(m, seed)]
-        watch, bootstrap = atlas.watch, self.config.strict.bootstrap
-        return Atlas(datasets, runs, moments, within_groups, moves, left_out, watch, bootstrap)
+        return super().study(runs=runs, settings=atlas, **parts)

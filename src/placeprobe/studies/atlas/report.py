@@ -1,117 +1,112 @@
-"""atlas.md: what reading an atlas did to each model."""
+"""The report of the atlas study: results/atlas.md."""
 
+from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
-from placeprobe.files import PathLike
 from placeprobe.reporting import sections
-from placeprobe.reporting.document import Block, Heading, Image, Table
-from placeprobe.reporting.figures import save
+from placeprobe.reporting.document import Block, Heading, Image, Table, titled
+from placeprobe.reporting.what_was_run import what_was_run
 from placeprobe.scoring.bootstrap import significant
 from placeprobe.scoring.formats import number
+from placeprobe.scoring.study import unmeasured_trials
 from placeprobe.studies.atlas import figures
-from placeprobe.studies.atlas.grid import CORPORA, Move
-from placeprobe.studies.atlas.results import AtlasResults, Curve
+from placeprobe.studies.atlas.grid import CORPORA, Atlas, VectorDrift
+from placeprobe.studies.atlas.results import TrainingCurve, training_curves
 from placeprobe.vectors.average import distinct
 
 NEIGHBOURS = 8
 
 
-def atlas_document(results: AtlasResults, folder: PathLike) -> list[Block]:
-    study, curves = results.study, results.curves(results.study.moments)
-
-    def image(figure: Figure, name: str, caption: str) -> Image:
-        return Image(save(figure, folder, name), caption)
-
+def atlas_report(study: Atlas) -> list[Block]:
+    curves = training_curves(study, study.trials)
+    one_probe = (
+        "The score before training, and after training on each corpus. † marks a difference that "
+        "is significant after Holm's correction for all the comparisons in the table. The "
+        "mentioned and the unmentioned places are different places, so compare along a row."
+    )
+    two_probes = (
+        "The same, with a separate probe for each group that has enough places. A single probe "
+        "follows the larger group, so a gain in that group can look like a loss in the other."
+    )
     blocks: list[Block] = [
         Heading("Can a model be taught the map?", level=1),
-        *_introduction(results),
+        *_introduction(study),
         Heading("Findings"),
-        *_findings(
-            results,
-            curves,
-            "The score before training, and after it on each corpus. † marks a difference that "
-            "holds when the number of comparisons in its table is allowed for. The two groups are "
-            "different places, so compare along a row.",
-        ),
-        *_findings(
-            results,
-            results.curves(study.within_groups),
-            "The same with a probe of its own for each group that has enough places. One probe for "
-            "both follows the larger group, so a gain there can look like a loss in the other.",
-        ),
-        _gains(results, curves),
+        *_findings(study, curves, one_probe),
+        *_findings(study, training_curves(study, study.within_groups), two_probes),
+        _gains(study, curves),
         Heading("Training"),
-        _training(results),
-        image(figures.losses(study.runs, results.labels), "loss", "The training loss."),
+        _training(study),
+        Image("loss", figures.losses(study.runs, study.labels), "The training loss."),
     ]
-    for position, (model, label) in enumerate(results.labels.items(), 1):
-        own = [curve for curve in curves if curve.model == model]
-        gps = [curve for curve in own if curve.setting.task.locates]
-        mapped = list({curve.setting.name: curve for curve in reversed(gps)}.values())[::-1]
-        moves = [move for move in study.moves if move.run.model.name == model]
-        blocks.append(Heading(label))
-        if own:
-            caption = "Scores over training. Bars are 95% intervals."
-            blocks.append(image(figures.scores(own), f"scores-{position}", caption))
-        blocks += [
-            *map(_over_steps, own),
-            Heading("How far the vectors moved", 3),
-            _drift(moves),
-        ]
-        if len(moves[0].drift.record().get("mentioned", [])) > 1:
-            blocks.append(image(figures.drift(moves), f"drift-{position}", "The same, as curves."))
-        blocks += _neighbours(results, moves)
-        caption = (
-            "Where the probe puts each place, before and after the real atlas. Colours are true "
-            "continents."
-        )
-        if mapped:
-            figure = figures.before_and_after(mapped)
-            blocks += [Heading("Maps", 3), image(figure, f"maps-{position}", caption)]
+    for position, model in enumerate(study.labels, 1):
+        blocks += _one_model(study, model, [c for c in curves if c.model == model], position)
     return [
         *blocks,
-        *sections.unmeasured(results.labels, (moment.trial for moment in study.moments)),
+        *sections.unmeasured(unmeasured_trials(study.labels, (e.trial for e in study.trials))),
         *sections.left_out(study.left_out),
-        *sections.as_read(study.datasets),
+        *what_was_run(study, study.settings.model_dump(exclude={"models", "datasets", "watch"})),
     ]
 
 
-def _introduction(results: AtlasResults) -> list[Block]:
-    corpora = {run.piece.corpus.digest: run.piece.corpus for run in results.study.runs}
-    first, *others = corpora.values()
-    mentioned, record = {d: results.mentioned(first, d) for d in results.datasets}, first.record()
-    counts = (f"{m.sum():,} of {len(m):,} in {name}" for name, m in mentioned.items())
+def _one_model(
+    study: Atlas, model: str, curves: list[TrainingCurve], position: int
+) -> Iterator[Block]:
+    drifts = [moved for moved in study.drifts if moved.run.model.name == model]
+    yield Heading(study.labels[model])
+    if curves:
+        caption = "Scores over training. Bars are 95% confidence intervals."
+        yield Image(f"scores-{position}", figures.scores(curves), caption)
+    yield from map(_over_steps, curves)
+    yield Heading("How far the vectors moved", 3)
+    yield _drift(drifts)
+    if len(drifts[0].drift.record().get("mentioned", [])) > 1:
+        yield Image(f"drift-{position}", figures.drift(drifts), "The same distances, by layer.")
+    yield from _neighbours(study, drifts)
+    first_splits = {c.condition.name: c for c in reversed(curves) if c.condition.task.locates}
+    if mapped := list(first_splits.values())[::-1]:
+        caption = (
+            "Where the probe puts each place, before and after training on the real atlas. The "
+            "colour is the place's true continent."
+        )
+        yield Heading("Maps", 3)
+        yield Image(f"maps-{position}", figures.before_and_after(mapped), caption)
+
+
+def _introduction(study: Atlas) -> list[Block]:
+    first, *others = {run.piece.corpus.digest: run.piece.corpus for run in study.runs}.values()
+    mentioned = {name: first.mentions(dataset.places) for name, dataset in study.stored.items()}
+    counts = (f"{m.sum():,} of the {len(m):,} places in {name}" for name, m in mentioned.items())
     more = f" Each of {len(others)} more seed(s) has an atlas of its own." if others else ""
-    sample = " ".join(f"“{line[:200]}”" for line in record["sample"])
+    sample = " ".join(f"“{line[:200]}”" for line in first.record()["sample"])
     return [
-        f"Each model reads an atlas of {record['lines']:,} lines, such as {sample} "
-        f"It names {' and '.join(counts)}. The other places are unmentioned.{more}",
-        "The control is the same text with the names shuffled: the same words equally often, and "
-        "no true facts. What the real atlas does beyond the shuffled one is due to geography. At "
-        "each checkpoint, the strict protocol's probes are fitted afresh to all places, and scored "
-        "on held-out ones. Parentheses hold 95% intervals from resampling countries. They do not "
-        "cover the chance in training itself, so see whether several `atlas.seeds` agree.",
+        f"Each model is trained on an atlas of {first.record()['lines']:,} lines, such as {sample} "
+        f"The atlas mentions {' and '.join(counts)}. The other places are unmentioned.{more}",
+        "The control is the same text with the names shuffled. It has the same words equally "
+        "often, but no true facts, so whatever the real atlas achieves beyond it is due to "
+        "geography. At each checkpoint, the strict protocol's probes are fitted afresh and scored "
+        "on held-out places. Parentheses hold 95% confidence intervals from resampling countries. "
+        "They do not cover the randomness of training itself, so check that several `atlas.seeds` "
+        "agree.",
         "The atlas states the borders between mentioned countries, so accuracy on those pairs "
         "measures recall, not inference. Only the unmentioned pairs, in which at least one country "
         "is never named, can show inference. The toy model has no vectors for unmentioned places.",
     ]
 
 
-def _findings(results: AtlasResults, curves: list[Curve], caption: str) -> list[Block]:
+def _findings(study: Atlas, curves: list[TrainingCurve], caption: str) -> list[Block]:
     rows, changes = [], []
     for curve, group in ((each, group) for each in curves for group in each.groups):
-        setting, start = curve.setting, curve.examples["real", 0, group]
-        real, shuffled = (curve.examples[corpus, curve.steps[-1], group] for corpus in CORPORA)
-        scores = (number(each["real"].mean(), setting.digits) for each in (start, real, shuffled))
-        rows.append([results.labels[curve.model], setting.title_with_unit, group, *scores])
-        for other in (start, shuffled):
-            by_seed = (real["real"] - other["real"]).groupby("seed").mean()
-            seeds = ", ".join(number(each, setting.digits) for each in by_seed)
-            changes.append((rows[-1], setting.difference(real, other), setting.digits, seeds))
+        table, digits = curve.before_and_after(group), curve.condition.digits
+        scores = (number(table.values(when).mean(), digits) for when in ("before", *CORPORA))
+        rows.append([study.labels[curve.model], curve.condition.title_with_unit, group, *scores])
+        for other in ("before", "shuffled"):
+            by_seed = (table.values("real") - table.values(other)).groupby("seed").mean()
+            seeds = ", ".join(number(each, digits) for each in by_seed)
+            changes.append((rows[-1], table.difference("real", other), digits, seeds))
     verdicts = significant([estimate for _, estimate, _, _ in changes])
     for (row, estimate, digits, seeds), verdict in zip(changes, verdicts, strict=True):
         row += [estimate.text(digits) + (" †" if verdict else ""), seeds]
@@ -120,15 +115,18 @@ def _findings(results: AtlasResults, curves: list[Curve], caption: str) -> list[
     return [Table("findings", caption, header, rows, labels=3)] if rows else []
 
 
-def _gains(results: AtlasResults, curves: list[Curve]) -> Table:
-    """Not by group: a control's targets come from all places, so it is no match for one group."""
+def _gains(study: Atlas, curves: list[TrainingCurve]) -> Table:
+    """Show the gain on all places together.
+
+    A control's targets come from all places, so it would be no fair control for one group.
+    """
     rows = []
     for curve in curves:
-        setting = curve.setting
+        condition = curve.condition
         ends = [("real", curve.steps[0]), *((corpus, curve.steps[-1]) for corpus in CORPORA)]
         pooled = (pd.concat(curve.examples[(*end, g)] for g in curve.groups) for end in ends)
-        gains = (setting.gain(examples).text(3) for examples in pooled)
-        rows.append([results.labels[curve.model], setting.title, *gains])
+        gains = (condition.gain(examples).text(3) for examples in pooled)
+        rows.append([study.labels[curve.model], condition.title, *gains])
     caption = (
         "The gain over the probe's permutation control, on all the places that a model covers: "
         "PER for GPS, and selectivity for borders."
@@ -136,67 +134,58 @@ def _gains(results: AtlasResults, curves: list[Curve]) -> Table:
     return Table("gains", caption, ["Model", "Score", "Before", "Real", "Shuffled"], rows, labels=2)
 
 
-def _training(results: AtlasResults) -> Table:
+def _training(study: Atlas) -> Table:
     rows = []
-    for run in results.study.runs:
+    for run in study.runs:
         record = run.piece.record()
         objective = record["objective"] + (", with a new head" if record.get("new_weights") else "")
         losses = (number(record["loss"][end], 3) for end in (0, -1))
-        labels = [results.labels[run.model.name], run.piece.variant, objective]
+        labels = [study.labels[run.model.name], run.piece.variant, objective]
         rows.append([*labels, str(run.seed), f"{record['steps'][-1]:,}", *losses])
     header = ["Model", "Corpus", "Objective", "Seed", "Steps", "First loss", "Last loss"]
     return Table("training", "", header, rows, labels=3)
 
 
-def _over_steps(curve: Curve) -> Table:
-    setting, columns = curve.setting, list(product(curve.groups, CORPORA))
+def _over_steps(curve: TrainingCurve) -> Table:
+    digits, columns = curve.condition.digits, list(product(curve.groups, CORPORA))
     rows = [
         [
             f"{step:,}",
-            *(setting.score(curve.examples[c, step, g]).text(setting.digits) for g, c in columns),
+            *(curve.scores[corpus, step, group].text(digits) for group, corpus in columns),
         ]
         for step in curve.steps
     ]
     header = ["Step", *(f"{corpus}, {group}" for group, corpus in columns)]
-    return Table("steps", setting.title_with_unit, header, rows)
+    return Table("steps", curve.condition.title_with_unit, header, rows)
 
 
-def _drift(moves: list[Move]) -> Table:
+def _drift(drifts: list[VectorDrift]) -> Table:
     rows = [
-        [move.dataset, move.run.piece.variant, group, *map(number, lengths)]
-        for move in moves
-        for group, lengths in move.drift.record().items()
+        [moved.dataset, moved.run.piece.variant, group, *map(number, lengths)]
+        for moved in drifts
+        for group, lengths in moved.drift.record().items()
     ]
     layers = [f"Layer {layer}" for layer in range(len(rows[0]) - 3)]
     caption = (
-        "The distance from a name's vector before training to its vector after, over the former's "
-        "length."
+        "The distance from a name's vector before training to its vector after training, "
+        "divided by the length of the vector before."
     )
     return Table("drift", caption, ["Dataset", "Corpus", "Places", *layers], rows, labels=3)
 
 
-def _neighbours(results: AtlasResults, moves: list[Move]) -> list[Block]:
-    rows, moments = [], {}
-    for move in moves:
-        moments[move.dataset, "before"] = move.before
-        moments[move.dataset, f"after the {move.run.piece.variant} atlas"] = move.after
-    for name, ((dataset, when), piece) in product(results.study.watch, moments.items()):
-        names = distinct(results.datasets[dataset].places["name"])
+def _neighbours(study: Atlas, drifts: list[VectorDrift]) -> list[Block]:
+    rows, pieces, mentioned = [], {}, drifts[0].drift.corpus.record()["mentioned"]
+    for moved in drifts:
+        pieces[moved.dataset, "before"] = moved.before
+        pieces[moved.dataset, f"after the {moved.run.piece.variant} atlas"] = moved.after
+    for name, ((dataset, when), piece) in product(study.settings.watch, pieces.items()):
+        names = distinct(study.stored[dataset].places["name"])
         if name in names:
             vectors = np.load(piece.path(".npy"))
             units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-            cosines = units @ units[names.index(name)]
-            order = (
-                row
-                for row in np.argsort(-cosines)
-                if names[row] != name and np.isfinite(cosines[row])
-            )
-            nearest = ", ".join([names[row] for row in order][:NEIGHBOURS]) or "no vector"
-            group = (
-                "mentioned"
-                if name in moves[0].drift.corpus.record()["mentioned"]
-                else "unmentioned"
-            )
+            cosines = pd.Series(units @ units[names.index(name)], names).drop(name).dropna()
+            nearest = ", ".join(cosines.nlargest(NEIGHBOURS).index) or "no vector"
+            group = "mentioned" if name in mentioned else "unmentioned"
             rows.append([f"{name} ({group})", when, nearest])
     table = Table("neighbours", "", ["Place", "When", "Nearest names by cosine"], rows, labels=3)
-    return [Heading("Nearest neighbours", 3), table] if rows else []
+    return titled("Nearest neighbours", table, 3)

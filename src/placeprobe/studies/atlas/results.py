@@ -1,27 +1,26 @@
-"""The atlas study's pieces, divided into mentioned and unmentioned places."""
+"""The atlas study's scores, divided into mentioned and unmentioned places."""
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from placeprobe.arrays import Mask
-from placeprobe.scoring.condition import Setting
+from placeprobe.scoring.bootstrap import Estimate
+from placeprobe.scoring.condition import Condition
 from placeprobe.scoring.fits import SCORE_COLUMNS, labels_of, read_examples
-from placeprobe.studies.atlas.grid import Atlas, Moment
-from placeprobe.studies.atlas.steps.recipes import GROUPS, Corpus
-from placeprobe.vectors.model import told_apart
-
-COLUMNS = [*SCORE_COLUMNS, "split", "layer", "corpus", "step", "group"]
+from placeprobe.scoring.table import ScoreTable, stacked
+from placeprobe.studies.atlas.grid import CORPORA, Atlas, CheckpointTrial
+from placeprobe.studies.atlas.steps.recipes import GROUPS
 
 
 @dataclass(frozen=True)
-class Curve:
-    """One model in one setting."""
+class TrainingCurve:
+    """One model in one condition, over the course of training."""
 
     model: str
-    setting: Setting
+    condition: Condition
     examples: dict[tuple[str, int, str], pd.DataFrame]  # by corpus, step and group
 
     @property
@@ -32,51 +31,51 @@ class Curve:
     def groups(self) -> list[str]:
         return sorted({group for _, _, group in self.examples})
 
+    @cached_property
+    def scores(self) -> dict[tuple[str, int, str], Estimate]:
+        return {key: self.condition.score(examples) for key, examples in self.examples.items()}
 
-class AtlasResults:
-    def __init__(self, study: Atlas) -> None:
-        self.study = study
-        models = {run.model.name: run.model for run in study.runs}
-        self.labels = {model.name: model.label for model in told_apart([*models.values()])}
-        self.datasets = {each.name: each.piece.dataset() for each in study.datasets}
+    def before_and_after(self, group: str) -> ScoreTable:
+        """Return the group's scores "before" training, and after it on each corpus."""
+        after = {corpus: self.examples[corpus, self.steps[-1], group] for corpus in CORPORA}
+        return self.condition.table({"before": self.examples["real", 0, group], **after})
 
-    def mentioned(self, corpus: Corpus, dataset: str) -> Mask:
-        return self.datasets[dataset].places["name"].isin(corpus.record()["mentioned"]).to_numpy()
 
-    def scores(self, moments: list[Moment]) -> pd.DataFrame:
-        tables = []
-        for moment in moments:
-            trial = moment.trial
-            predictions = pd.concat(pd.read_parquet(fit.path(".parquet")) for fit in trial.fits)
-            groups = self._groups(moment, predictions)
-            values = predictions.assign(group=groups).groupby(["permutation", "group"])["value"]
-            table = values.agg(value="mean", n="count").reset_index().assign(**labels_of(trial))
-            when = {"corpus": moment.run.piece.variant, "step": moment.step}
-            tables.append(table.assign(**when, metric=trial.design.task.metric, layer="mean"))
-        return pd.concat(tables)[COLUMNS] if tables else pd.DataFrame(columns=COLUMNS)
+def scores_table(study: Atlas, trials: list[CheckpointTrial]) -> pd.DataFrame:
+    tables = []
+    for each in trials:
+        trial, when = each.trial, {"corpus": each.run.piece.variant, "step": each.step}
+        predictions = pd.concat(pd.read_parquet(fit.path(".parquet")) for fit in trial.fits)
+        predictions["group"] = _groups(study, each, predictions)
+        values = predictions.groupby(["permutation", "group"])["value"]
+        table = values.agg(value="mean", n="count").reset_index().assign(**labels_of(trial))
+        tables.append(table.assign(**when, metric=trial.design.task.metric, layer="mean"))
+    return stacked(tables, [*SCORE_COLUMNS, "split", "layer", "corpus", "step", "group"])
 
-    def curves(self, moments: list[Moment]) -> list[Curve]:
-        grouped: dict[tuple[str, ...], list[Moment]] = defaultdict(list)
-        for moment in moments:
-            trial, design = moment.trial, moment.trial.design
-            grouped[trial.model, trial.dataset, design.name, design.split.name].append(moment)
-        whole = (own for own in grouped.values() if not any(m.trial.why_unmeasured() for m in own))
-        return [self._curve(own) for own in whole]
 
-    def _curve(self, moments: list[Moment]) -> Curve:
-        """Each seed's atlas names other places, so a place's group goes by the seed."""
-        parts = defaultdict(list)
-        for moment in moments:
-            whole = read_examples([moment.trial])
-            for group, part in whole.groupby(self._groups(moment, whole.reset_index())):
-                parts[moment.run.piece.variant, moment.step, group].append(part)
-        trial = moments[0].trial
-        dataset = self.datasets[trial.dataset]
-        setting = Setting(trial.dataset, dataset, trial.design, self.study.bootstrap)
-        return Curve(trial.model, setting, {key: pd.concat(own) for key, own in parts.items()})
+def training_curves(study: Atlas, trials: list[CheckpointTrial]) -> list[TrainingCurve]:
+    """Return a curve for each model and condition that was measured at every checkpoint."""
+    grouped = defaultdict(list)
+    for each in trials:
+        trial, design = each.trial, each.trial.design
+        grouped[trial.model, trial.dataset, design.name, design.split.name].append(each)
+    whole = (own for own in grouped.values() if not any(e.trial.why_unmeasured() for e in own))
+    return [_curve(study, own) for own in whole]
 
-    def _groups(self, moment: Moment, examples: pd.DataFrame) -> np.ndarray:
-        """A pair is mentioned if both its places are."""
-        mentioned = self.mentioned(moment.run.piece.corpus, moment.trial.dataset)
-        rows = examples[[column for column in ("place", "other") if column in examples]]
-        return np.where(mentioned[rows.to_numpy(int)].all(axis=1), *GROUPS)
+
+def _curve(study: Atlas, trials: list[CheckpointTrial]) -> TrainingCurve:
+    """Join the seeds. Each seed's atlas names other places, so a place's group depends on it."""
+    parts, first = defaultdict(list), trials[0].trial
+    for each in trials:
+        whole = read_examples([each.trial])
+        for group, part in whole.groupby(_groups(study, each, whole.reset_index())):
+            parts[each.run.piece.variant, each.step, group].append(part)
+    examples = {key: pd.concat(own) for key, own in parts.items()}
+    return TrainingCurve(first.model, study.condition(first.dataset, first.design), examples)
+
+
+def _groups(study: Atlas, trial: CheckpointTrial, examples: pd.DataFrame) -> np.ndarray:
+    """Return each example's group. A pair counts as mentioned if both of its places are."""
+    mentioned = trial.run.piece.corpus.mentions(study.stored[trial.trial.dataset].places)
+    rows = examples[[column for column in ("place", "other") if column in examples]]
+    return np.where(mentioned[rows.to_numpy(int)].all(axis=1), *GROUPS)

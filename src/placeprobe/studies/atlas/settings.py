@@ -28,14 +28,14 @@ Steps = Annotated[Some[NonNegativeInt], AfterValidator(_from_zero)]
 
 
 @dataclass(frozen=True)
-class Writing:
+class AtlasText:
     unmentioned: float
     sentences: int
     seed: int
 
 
 @dataclass(frozen=True)
-class Tuning:
+class FineTuning:
     checkpoints: list[int]
     batch_size: int
     learning_rate: float
@@ -81,11 +81,11 @@ class AtlasSettings(Section):
     def all_seeds(self) -> list[int]:
         return self.seeds or [self.seed]
 
-    def writing(self, seed: int) -> Writing:
-        return Writing(self.unmentioned, self.sentences, seed)
+    def writing(self, seed: int) -> AtlasText:
+        return AtlasText(self.unmentioned, self.sentences, seed)
 
-    def tuning(self, seed: int) -> Tuning:
-        return Tuning(self.checkpoints, self.batch_size, self.learning_rate, seed)
+    def tuning(self, seed: int) -> FineTuning:
+        return FineTuning(self.checkpoints, self.batch_size, self.learning_rate, seed)
 
     def require_watched(self, names: set[str]) -> None:
         for name in self.watch:

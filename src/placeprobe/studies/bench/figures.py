@@ -12,24 +12,24 @@ from matplotlib.ticker import LogLocator
 
 from placeprobe.reporting import figures
 from placeprobe.studies.bench import suite
-from placeprobe.studies.bench.ranking import Ranking, Standings
+from placeprobe.studies.bench.ranking import Leaderboard, TaskRanking
 from placeprobe.studies.bench.result import Result
 
 #: In a revision's or a folder's name, as in step1000 or checkpoint-500.
 STEP = re.compile(r"(?<![a-z])(?:steps?|checkpoint|ckpt|iter|epoch)[-_=]?(\d+)", re.IGNORECASE)
 
 
-def scaling(ranking: Ranking, tasks: Sequence[str]) -> Figure:
-    """A model with several revisions stands at its last."""
+def scaling(board: Leaderboard, tasks: Sequence[str]) -> Figure:
+    """Draw scores against size. Of several revisions of a model, only the last is drawn."""
     families = defaultdict(list)
-    for revisions in _lineages(ranking):
+    for revisions in _lineages(board):
         families[_family(revisions[-1])].append(revisions[-1])
-    figure, panels = _panels(ranking, tasks)
+    figure, panels = _panels(board, tasks)
     for axes, task in zip(panels, tasks, strict=True):
         for index, family in enumerate(sorted(families)):
             members = sorted(families[family], key=lambda result: result.parameters or 0)
             sizes = [(result.parameters or 0) / 1e6 for result in members]
-            _draw(axes, ranking.events[task], members, sizes, _title(family, members), index)
+            _draw(axes, board.tasks[task], members, sizes, _title(family, members), index)
         figures.log_x(axes, "log")
         least, most = axes.get_xlim()
         axes.xaxis.set_major_locator(LogLocator(subs=(1,) if most > 100 * least else (1, 2, 5)))
@@ -39,20 +39,23 @@ def scaling(ranking: Ranking, tasks: Sequence[str]) -> Figure:
     return figure
 
 
-def training(ranking: Ranking) -> list[tuple[str, Figure]]:
-    """For each model that has several revisions. Those with no step stand evenly, in order."""
+def training(board: Leaderboard) -> list[tuple[str, Figure]]:
+    """Draw a figure for each model that has several revisions.
+
+    If their names give no training step, the revisions are spaced evenly, in order.
+    """
     drawn = []
-    for revisions in _lineages(ranking):
+    for revisions in _lineages(board):
         stepped = [result for result in revisions if _step(result) is not None]
         shown = stepped if len(stepped) > 1 else revisions
         if len({result.revision for result in shown}) < 2:
             continue
-        tasks = list(ranking.events)
-        figure, panels = _panels(ranking, tasks)
+        tasks = list(board.tasks)
+        figure, panels = _panels(board, tasks)
         x = [_step(result) or 0 for result in shown] if shown is stepped else range(len(shown))
         name = _lineage(shown[0])
         for axes, task in zip(panels, tasks, strict=True):
-            _draw(axes, ranking.events[task], shown, list(x), name, 0)
+            _draw(axes, board.tasks[task], shown, list(x), name, 0)
             axes.set_xlabel("step of training" if shown is stepped else "revision")
             if shown is not stepped:
                 axes.set_xticks(x, [str(each.tag or each.revision)[:10] for each in shown])
@@ -65,29 +68,29 @@ def training(ranking: Ranking) -> list[tuple[str, Figure]]:
     return drawn
 
 
-def _panels(ranking: Ranking, tasks: Sequence[str]) -> tuple[Figure, list[Axes]]:
-    """With the baselines as lines, and spelling's interval as a band."""
+def _panels(board: Leaderboard, tasks: Sequence[str]) -> tuple[Figure, list[Axes]]:
+    """Return a panel for each task, with a line for each baseline and spelling's interval."""
     figure, panels = figures.panels(len(tasks), 3 if len(tasks) > 4 else 2, (3.9, 3.1))
     for axes, task in zip(panels, tasks, strict=True):
-        standings = ranking.events[task]
+        ranking = board.tasks[task]
         for (name, label), line in zip(suite.BASELINES.items(), ("--", ":"), strict=True):
-            score = standings.scores[name]
+            score = ranking.scores[name]
             axes.axhline(score.value, color="#555555", linestyle=line, linewidth=1, label=label)
             if name == "spelling":
                 axes.axhspan(score.low, score.high, color="#000000", alpha=0.06, linewidth=0)
-        event = standings.event
-        better = "higher" if event.task.higher_is_better else "lower"
-        axes.set(title=event.title, ylabel=f"{event.task.unit} ({better} is better)")
+        event = ranking.task
+        better = "higher" if event.measured.higher_is_better else "lower"
+        axes.set(title=event.title, ylabel=f"{event.measured.unit} ({better} is better)")
     return figure, panels
 
 
 def _draw(
-    axes: Axes, standings: Standings, results: list[Result], x: list[Any], label: str, index: int
+    axes: Axes, ranking: TaskRanking, results: list[Result], x: list[Any], label: str, index: int
 ) -> None:
     points = [
-        (at, standings.scores[result.name])
+        (at, ranking.scores[result.name])
         for at, result in zip(x, results, strict=True)
-        if result.name in standings.scores
+        if result.name in ranking.scores
     ]
     if points:
         positions, scores = zip(*points, strict=True)
@@ -98,10 +101,10 @@ def _draw(
         )
 
 
-def _lineages(ranking: Ranking) -> list[list[Result]]:
-    """Each model's revisions, by their steps. One with no step is taken to be the finished one."""
+def _lineages(board: Leaderboard) -> list[list[Result]]:
+    """Group each model's revisions by step. A revision with no step counts as the finished one."""
     found = defaultdict(list)
-    for result in ranking.given:
+    for result in board.given:
         if result.parameters and not result.is_baseline:
             found[_lineage(result), result.parameters, *result.notes].append(result)
     return [
@@ -115,17 +118,17 @@ def _lineage(result: Result) -> str:
 
 
 def _step(result: Result) -> int | None:
-    """Where a name has an epoch too, that is the smaller number."""
+    """Find the step in the name. If the name has an epoch too, that is the smaller number."""
     return max(map(int, STEP.findall(f"{result.source} {result.tag}")), default=None)
 
 
 def _family(result: Result) -> str:
-    """The first word of its name, as bert is of google-bert/bert-base-cased."""
+    """Return the first word of the model's name, such as bert for google-bert/bert-base-cased."""
     return re.split(r"[-_ ]", Path(_lineage(result)).name)[0].lower()
 
 
 def _title(family: str, members: list[Result]) -> str:
-    """As the labels spell it, where they share a beginning."""
+    """Return the family's name as its members' labels spell it."""
     labels = [member.label for member in members]
     if len(labels) == 1 or all(label.startswith(labels[0]) for label in labels):
         return labels[0]

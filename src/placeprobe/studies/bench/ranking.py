@@ -1,39 +1,53 @@
-"""Scores, paired differences and ranks, from results alone."""
+"""Scores, paired differences and ranks, computed from .bench results alone."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
-import numpy as np
 import pandas as pd
 
 from placeprobe.places.dataset import Dataset
 from placeprobe.scoring.bootstrap import Estimate
-from placeprobe.scoring.strict import Contest, Entry, differences
+from placeprobe.scoring.table import ScoreTable, stacked
+from placeprobe.scoring.verdicts import PairedDifferences
 from placeprobe.studies.bench import suite
 from placeprobe.studies.bench.result import Result
 
 
 @dataclass(frozen=True)
-class Rank:
-    """The places that a row may hold, given the differences that are significant."""
+class TaskRanking:
+    """The results that have one task, scored and compared on it."""
 
-    best: int
-    worst: int
+    task: suite.SuiteTask
+    table: ScoreTable
 
-    def __str__(self) -> str:
-        return str(self.best) if self.best == self.worst else f"{self.best}–{self.worst}"
-
-
-class Ranking:
-    def __init__(self, results: Sequence[Result], datasets: Mapping[str, Dataset]) -> None:
-        self.events = {
-            event.name: Standings(event, results, datasets[event.dataset]) for event in suite.EVENTS
+    @classmethod
+    def of(cls, task: suite.SuiteTask, results: Sequence[Result], dataset: Dataset) -> Self:
+        index = task.index(dataset)
+        values = {
+            result.name: pd.Series(result.scores[task.name], index, dtype=float).dropna()
+            for result in sorted(results, key=lambda result: result.is_baseline)
+            if task.name in result.scores
         }
-        self.headline = self.events[suite.HEADLINE.name]
+        return cls(task, ScoreTable.of(values, task.metric(dataset)))
+
+    @cached_property
+    def scores(self) -> dict[str, Estimate]:
+        return {model: score for (model,), score in self.table.scores().items()}
+
+    @cached_property
+    def paired(self) -> PairedDifferences:
+        return self.table.differences()
+
+
+class Leaderboard:
+    def __init__(self, results: Sequence[Result], datasets: Mapping[str, Dataset]) -> None:
+        self.tasks = {t.name: TaskRanking.of(t, results, datasets[t.dataset]) for t in suite.TASKS}
+        self.headline = self.tasks[suite.HEADLINE.name]
         self.given = list(results)
-        #: The best first.
+        #: The same results, with the best first.
         self.results = sorted(results, key=lambda result: self.headline.scores[result.name].value)
 
     def scores(self) -> pd.DataFrame:
@@ -42,63 +56,30 @@ class Ranking:
                 "model": result.name,
                 "parameters": result.parameters,
                 "task": name,
-                "metric": standings.event.task.metric,
+                "metric": ranking.task.measured.metric,
                 **{key: getattr(score, key) for key in ("value", "low", "high", "n")},
-                "rank": standings.rank(result.name).best,
-                "worst_rank": standings.rank(result.name).worst,
+                "rank": ranking.paired.rank(result.name).best,
+                "worst_rank": ranking.paired.rank(result.name).worst,
                 "label": result.label,
                 "revision": result.revision,
             }
             for result in self.results
-            for name, standings in self.events.items()
-            if (score := standings.scores.get(result.name))
+            for name, ranking in self.tasks.items()
+            if (score := ranking.scores.get(result.name))
         ]
         return pd.DataFrame(rows).astype({"parameters": "Int64"})
 
     def differences(self) -> pd.DataFrame:
-        tables = [each.differences for each in self.events.values()]
-        return pd.concat(tables).drop(columns=["dataset", "split"])
-
-
-class Standings:
-    """On one task, among the results that have it."""
-
-    def __init__(self, event: suite.Event, results: Sequence[Result], dataset: Dataset) -> None:
-        self.event, self.setting, self.entries = event, event.setting(dataset), []
-        index, covered = event.index(dataset), np.ones(len(dataset.places), bool)
-        for result in results:
-            if event.name in result.scores:
-                examples = pd.DataFrame({"real": result.scores[event.name]}, index, dtype=float)
-                self.entries.append(
-                    Entry(result.name, result.is_baseline, covered, examples.dropna())
-                )
-
-    @cached_property
-    def scores(self) -> dict[str, Estimate]:
-        return {entry.model: self.setting.score(entry.examples) for entry in self.entries}
-
-    @cached_property
-    def differences(self) -> pd.DataFrame:
-        return differences([Contest(self.setting, self.entries, [suite.SEED], controls=0)])
-
-    @cached_property
-    def wins(self) -> set[tuple[str, str]]:
-        """Each significant difference, as the better and the worse."""
-        sign = 1 if self.event.task.higher_is_better else -1
-        return {
-            (pair.first, pair.second) if sign * pair.value > 0 else (pair.second, pair.first)
-            for pair in self.differences.itertuples()
-            if pair.significant
-        }
-
-    def rank(self, name: str) -> Rank:
-        above = sum(worse == name for _, worse in self.wins)
-        below = sum(better == name for better, _ in self.wins)
-        return Rank(1 + above, len(self.entries) - below)
+        tasks = self.tasks.items()
+        tables = (
+            r.paired.table.assign(task=name, metric=r.task.measured.metric) for name, r in tasks
+        )
+        estimate = ["value", "low", "high", "significant", "metric", "n"]
+        return stacked(tables, ["first", "second", "task", *estimate])
 
 
 def told_apart(results: Sequence[Result]) -> list[Result]:
-    """Each with a name and a label of its own. The first to have a name keeps it."""
+    """Give each result a unique name and label. The first result with a name keeps that name."""
     names: Counter[str] = Counter()
     labels, found = Counter(result.label for result in results), []
     for result in results:

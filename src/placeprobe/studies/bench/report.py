@@ -1,125 +1,115 @@
-"""results/bench.md"""
+"""The report of the benchmark: results/bench.md."""
 
 from pathlib import Path
 
-from placeprobe.files import PathLike, write_text
-from placeprobe.reporting import figures
 from placeprobe.reporting.document import Block, Heading, Image, Table
-from placeprobe.reporting.markup import latex
+from placeprobe.reporting.what_was_run import what_was_run
 from placeprobe.scoring.formats import NOTHING
+from placeprobe.scoring.study import Study
 from placeprobe.studies.bench import suite
 from placeprobe.studies.bench.figures import scaling, training
 from placeprobe.studies.bench.grid import Bench
-from placeprobe.studies.bench.ranking import Ranking, Standings, told_apart
-from placeprobe.studies.bench.result import SUFFIX, Given, Result
+from placeprobe.studies.bench.ranking import Leaderboard, TaskRanking, told_apart
+from placeprobe.studies.bench.result import SUFFIX, Result, ResultFile
 
 MARK = "→ "
 
 
-def ranking_of(study: Bench) -> tuple[Ranking, list[str]]:
-    """With the names of the user's own rows."""
-    own = [Given.read(Path(path)).result for path in study.files]
-    # One result may have been named twice.
+def leaderboard_of(study: Bench) -> tuple[Leaderboard, list[str]]:
+    """Rank the user's results among the references. Also return the names of the user's rows."""
+    own = [ResultFile.read(Path(path)).result for path in study.files]
+    # The user may have named one result in two ways.
     for given, name in {given: name for name, given in study.named.items()}.items():
         is_renamed = not (name.endswith(SUFFIX) or given.result.is_baseline)
         own.append(given.result.model_copy(update={"name": name} if is_renamed else {}))
     results = told_apart([*(each.result for each in study.others), *own])
-    datasets = {name: piece.dataset() for name, piece in study.places.items()}
     marked = [result.name for result in results[len(study.others) :]] if study.others else []
-    return Ranking(results, datasets), marked
+    return Leaderboard(results, study.stored), marked
 
 
-def bench_document(
-    ranking: Ranking, marked: list[str], figure_folder: PathLike, latex_folder: PathLike
-) -> list[Block]:
-    tables = [leaderboard(ranking, marked), _all_tasks(ranking, marked)]
-    for table in tables:
-        write_text(Path(latex_folder, f"{table.name}.tex"), latex(table))
-    main = scaling(ranking, [suite.HEADLINE.name, "countries_gps"])
-    caption = "Score against size. Bars are 95% intervals, the band is that of spelling, and lines "
-    caption += "join a family. Judge two models by their ranks: paired intervals are narrower. "
-    caption += "A model with no count of parameters is left out, and one with several revisions "
-    caption += "stands at its last."
-    every = figures.save(scaling(ranking, list(ranking.events)), figure_folder, "scaling-all")
+def bench_report(study: Bench, board: Leaderboard, marked: list[str]) -> list[Block]:
+    main = scaling(board, [suite.HEADLINE.name, "countries_gps"])
+    caption = (
+        "Score against size. Bars are 95% confidence intervals, the grey band is that of the "
+        "spelling baseline, and a line joins the models of one family. Compare two models by their "
+        "ranks and not by their bars, since paired intervals are narrower. A model whose size is "
+        "unknown is left out, and only the last of several revisions is drawn."
+    )
     curves: list[Block] = [
-        Image(figures.save(figure, figure_folder, f"training-{i}"), f"{name} over training.")
-        for i, (name, figure) in enumerate(training(ranking), 1)
+        Image(f"training-{position}", figure, f"{name} over training.")
+        for position, (name, figure) in enumerate(training(board), 1)
     ]
+    method = (
+        "A name's vector is the mean of its tokens over the last four layers, in the context "
+        f"“{suite.CONTEXT}”. The strict protocol's probes test each place once, in {suite.FOLDS} "
+        f"folds. To name a country, a model completes “{suite.TEMPLATE}” with the most probable "
+        "one."
+    )
+    suite_only = Study(study.models, study.datasets, study.left_out, study.bootstrap)
     return [
         Heading(f"The placeprobe benchmark, version {suite.VERSION}", 1),
-        *(_verdict(ranking, result) for result in ranking.results if result.name in marked),
-        tables[0],
-        Image(figures.save(main, figure_folder, "scaling"), caption),
+        *(_verdict(board, result) for result in board.results if result.name in marked),
+        leaderboard(board, marked),
+        Image("scaling", main, caption),
         *([Heading("Over training")] if curves else []),
         *curves,
         Heading("Every task"),
-        tables[1],
-        Image(every, "Every task against size."),
-        *(
-            f"{result.label} is not asked: {result.why_not_asked}"
-            for result in ranking.results
-            if result.why_not_asked
-        ),
-        Heading("What was run"),
-        f"A name's vector is the mean of its tokens over the last four layers, in "
-        f"“{suite.CONTEXT}”. Strict probes test each place once, in {suite.FOLDS} folds. Asking "
-        f"completes “{suite.TEMPLATE}” with the likeliest country. The places are from GeoNames "
-        f"(CC BY 4.0), with the checksum {suite.PLACES[:12]}.",
-        _provenance(ranking),
+        all_tasks(board, marked),
+        Image("scaling-all", scaling(board, list(board.tasks)), "Every task against size."),
+        *(f"{r.label} is not asked: {r.why_not_asked}" for r in board.results if r.why_not_asked),
+        *what_was_run(suite_only, {"places' checksum": suite.PLACES[:12]}, method, _models(board)),
     ]
 
 
-def leaderboard(ranking: Ranking, marked: list[str]) -> Table:
-    headline, asked = ranking.headline, ranking.events[suite.ASKED.name]
+def leaderboard(board: Leaderboard, marked: list[str]) -> Table:
+    headline, asked = board.headline, board.tasks[suite.ASKED.name]
     rows = [
         [
-            str(headline.rank(result.name)),
+            str(headline.paired.rank(result.name)),
             _label(result, marked),
             _size(result.parameters),
             _score(headline, result),
             _score(asked, result),
         ]
-        for result in ranking.results
+        for result in board.results
     ]
     caption = (
         f"How far from its true position a probe puts each of {suite.HEADLINE.scored:,} cities, "
         f"and how often the model names the country of {suite.ASKED.scored} large ones, with 95% "
-        "intervals. The rank is by the first. Rows that paired differences cannot tell apart, once "
-        "the number of pairs is allowed for, share a range of ranks."
+        "confidence intervals. The rank is by the mean error. Models that are not significantly "
+        "different, after Holm's correction, share a range of ranks."
     )
     header = ["Rank", "Model", "Parameters", "Mean error (km)", "Country named"]
     return Table("leaderboard", caption, header, rows, labels=2)
 
 
-def _all_tasks(ranking: Ranking, marked: list[str]) -> Table:
-    def cell(standings: Standings, result: Result) -> str:
-        if result.name not in standings.scores:
+def all_tasks(board: Leaderboard, marked: list[str]) -> Table:
+    def cell(ranking: TaskRanking, result: Result) -> str:
+        if result.name not in ranking.scores:
             return NOTHING
-        return f"{_score(standings, result)}; {standings.rank(result.name)}"
+        return f"{_score(ranking, result)}; {ranking.paired.rank(result.name)}"
 
-    events = ranking.events.values()
-    rows = [[_label(r, marked), *(cell(each, r) for each in events)] for r in ranking.results]
-    header = ["Model", *(f"{each.event.title} ({each.event.task.unit})" for each in events)]
-    caption = "Each score with its 95% interval, and then its rank on that task."
+    events = board.tasks.values()
+    rows = [[_label(r, marked), *(cell(each, r) for each in events)] for r in board.results]
+    header = ["Model", *(f"{each.task.title} ({each.task.measured.unit})" for each in events)]
+    caption = "Each score with its 95% confidence interval, and then its rank on that task."
     return Table("tasks", caption, header, rows)
 
 
-def _verdict(ranking: Ranking, result: Result) -> str:
-    standings, name = ranking.headline, result.name
-    told = {other for pair in standings.wins if name in pair for other in pair}
-    peers = [each.label for each in ranking.results if each.name not in (*told, name)]
-    text = f"{result.label} ranks {standings.rank(name)} of {len(ranking.results)}."
-    if (name, "spelling") in standings.wins:
-        text += " It beats spelling alone."
-    elif ("spelling", name) in standings.wins:
-        text += " It trails spelling alone."
-    return text + (f" It cannot be told from: {', '.join(peers)}." if peers else "")
+def _verdict(board: Leaderboard, result: Result) -> str:
+    paired, labels = board.headline.paired, {each.name: each.label for each in board.results}
+    leads = paired.leads(result.name)
+    text = f"{result.label} ranks {paired.rank(result.name)} of {len(labels)}."
+    if "spelling" in leads:
+        text += " " + leads.pop("spelling").sentence("It", "spelling alone")
+    peers = [label for name, label in labels.items() if name in leads and not leads[name].sign]
+    return text + (f" It is not significantly different from {', '.join(peers)}." if peers else "")
 
 
-def _provenance(ranking: Ranking) -> Table:
+def _models(board: Leaderboard) -> Table:
     rows = [
         [r.label, r.source, r.revision or NOTHING, ", ".join(r.notes) or NOTHING, r.software]
-        for r in ranking.results
+        for r in board.results
     ]
     return Table("models", "", ["Model", "Source", "Revision", "Options", "Software"], rows, 5)
 
@@ -129,10 +119,9 @@ def _label(result: Result, marked: list[str]) -> str:
     return (MARK if result.name in marked else "") + result.label + notes
 
 
-def _score(standings: Standings, result: Result) -> str:
-    score = standings.scores.get(result.name)
-    digits = 2 if standings.event.task.has_classes else standings.setting.digits
-    return score.text(digits) if score else NOTHING
+def _score(ranking: TaskRanking, result: Result) -> str:
+    score = ranking.scores.get(result.name)
+    return score.text(ranking.table.metric.digits) if score else NOTHING
 
 
 def _size(parameters: int | None) -> str:

@@ -18,13 +18,13 @@ from placeprobe.text import SLUG_LENGTH, slug
 
 SUFFIX = ".bench"
 REFERENCES = HOME / "data" / "bench"
-#: In bytes, once unpacked. A result has about 200,000.
+#: The most bytes that are unpacked from a file. A real result has about 200,000.
 LARGEST = 5_000_000
 LONGEST_TEXT = 1000
 
 
 def require_plain(text: str) -> str:
-    """A result is shown on a terminal and in figures, and may come from anyone."""
+    """Refuse text that is unsafe to show. A result may come from anyone, and goes to a terminal."""
     if len(text) > LONGEST_TEXT:
         raise ValueError(f"it has {len(text):,} characters, and the limit is {LONGEST_TEXT:,}")
     if found := CONTROL.search(text):
@@ -38,7 +38,7 @@ Name = Annotated[Text, AfterValidator(require_plain)]
 
 class Result(Section):
     suite: int
-    places: str  # their checksum
+    places: str  # the checksum of the suite's places
     name: Name
     label: Name
     source: Name
@@ -46,32 +46,32 @@ class Result(Section):
     tag: Plain | None = None  # the revision as it was asked for, such as step1000
     parameters: Annotated[int, Field(gt=0, lt=10**15)] | None = None
     is_baseline: bool = False
-    #: What sets it apart from a plain run of that revision.
+    #: How this run differs from one with the default options.
     notes: Annotated[list[Plain], Field(max_length=30)] = []
     why_not_asked: Plain | None = None
     software: Plain
-    #: For each task, each example's score. One that is never tested has None.
+    #: For each task, each example's score. An example that is never tested has None.
     scores: dict[str, list[float | None]]
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        events = suite.PROBED if self.why_not_asked else suite.EVENTS
-        if list(self.scores) != [event.name for event in events]:
+        tasks = suite.PROBED if self.why_not_asked else suite.TASKS
+        if list(self.scores) != [task.name for task in tasks]:
             raise ValueError(f"its tasks are {list(self.scores)}")
-        for event in events:
-            values = self.scores[event.name]
+        for task in tasks:
+            values = self.scores[task.name]
             scored = [value for value in values if value is not None]
-            if (len(values), len(scored)) != (event.examples, event.scored):
-                raise ValueError(f"{event.name} does not have its {event.scored:,} scores")
-            lowest, highest = event.possible_scores
+            if (len(values), len(scored)) != (task.examples, task.scored):
+                raise ValueError(f"{task.name} does not have its {task.scored:,} scores")
+            lowest, highest = task.possible_scores
             if min(scored) < lowest or max(scored) > highest:
-                raise ValueError(f"{event.name} has a score that no model can get")
+                raise ValueError(f"{task.name} has a score that no model can get")
         return self
 
     def differs_from(self, path: Path) -> bool:
-        """Whether a file is there that holds anything but this result."""
+        """Return whether the path holds a file with anything but this result."""
         try:
-            other = Given.read(path).result
+            other = ResultFile.read(path).result
         except ConfigError:
             return path.exists()
         return other.model_copy(update={"software": self.software}) != self
@@ -82,7 +82,7 @@ class Result(Section):
 
 
 @dataclass(frozen=True)
-class Given:
+class ResultFile:
     """A result that was read from a file."""
 
     checksum: str
@@ -108,13 +108,13 @@ class Given:
         except (KeyError, TypeError):
             why = "it names no suite and places"
         raise ConfigError(
-            f"{path} is damaged, or is no result of the benchmark ({printable(why)}). Get the "
+            f"{path} is damaged, or is not a benchmark result ({printable(why)}). Get the "
             "file again, as `placeprobe bench` wrote it."
         )
 
 
-def references() -> list[Given]:
-    return [Given.read(path) for path in sorted(REFERENCES.glob(f"*{SUFFIX}"))]
+def references() -> list[ResultFile]:
+    return [ResultFile.read(path) for path in sorted(REFERENCES.glob(f"*{SUFFIX}"))]
 
 
 def _require_this_suite(path: Path, version: object, places: object) -> None:
@@ -129,6 +129,6 @@ def _require_this_suite(path: Path, version: object, places: object) -> None:
 
 
 def result_stem(name: str) -> str:
-    """What a model's file is called. A digest is added if `slug` would drop characters."""
+    """Return the stem of a model's .bench file, with a digest if `slug` would drop characters."""
     is_whole = name.isascii() and len(name) <= SLUG_LENGTH
     return slug(name) if is_whole else f"{slug(name)[-(SLUG_LENGTH - 9) :]}-{digest(name)[:8]}"

@@ -1,4 +1,4 @@
-"""From a model's pieces to its result."""
+"""Turning a model's pieces into the result that its .bench file holds."""
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,6 @@ from placeprobe.pieces.code import LOCKED, edits
 from placeprobe.pieces.fits import Fit
 from placeprobe.places.dataset import Dataset
 from placeprobe.scoring.fits import as_examples
-from placeprobe.studies.ask.results import read_answers
 from placeprobe.studies.bench import suite
 from placeprobe.studies.bench.grid import Bench, ModelPieces, notes_on
 from placeprobe.studies.bench.result import Result
@@ -19,12 +18,12 @@ from placeprobe.studies.bench.result import Result
 
 def result_of(study: Bench, run: ModelPieces) -> Result:
     model, files, scores = run.model, run.files, {}
-    for event, fit in zip(suite.PROBED, run.fits, strict=True):
-        scores[event.name] = probed(event, fit, study.places[event.dataset].dataset())
-        if lacking := scores[event.name].count(None) - (event.examples - event.scored):
+    for task, fit in zip(suite.PROBED, run.fits, strict=True):
+        scores[task.name] = probed(task, fit, study.stored[task.dataset])
+        if lacking := scores[task.name].count(None) - (task.examples - task.scored):
             raise ModelError(
                 f"bench.models: {model.name} has no vectors for {lacking:,} of the "
-                f"{event.examples:,} {event.dataset}, and the benchmark needs them all. Remove it. "
+                f"{task.examples:,} {task.dataset}, and the benchmark needs them all. Remove it. "
                 "results/report.html compares models on the places that they share."
             )
     said = _said(study, run)
@@ -49,26 +48,26 @@ def result_of(study: Bench, run: ModelPieces) -> Result:
     )
 
 
-def probed(event: suite.Event, fit: Fit, dataset: Dataset) -> list[float | None]:
-    """To five figures, which is more than two processors agree on."""
+def probed(task: suite.SuiteTask, fit: Fit, dataset: Dataset) -> list[float | None]:
+    """Return the score of each example, to five figures. Processors disagree beyond those."""
     if why := fit.record().get("why"):
         raise ModelError(f"bench.models: {fit.name} is not measured. {why}")
     examples = as_examples([pd.read_parquet(fit.path(".parquet")).assign(seed=suite.SEED)])
-    values = examples["real"].reindex(event.index(dataset))
+    values = examples["value"].reindex(task.index(dataset))
     return [None if np.isnan(value) else float(f"{value:.5g}") for value in values]
 
 
 def _said(study: Bench, run: ModelPieces) -> list[float | None] | str:
-    """Whether it names each large city's country, or why it cannot be asked."""
-    asked = quiz(suite.QUESTION, Question(), study.places[suite.ASKED.dataset].table())
+    """Return whether the model names each large city's country, or else why it cannot be asked."""
+    asked = quiz(suite.QUESTION, Question(), study.stored[suite.ASKED.dataset].places)
     if run.model.name == "constant":
         answers = asked.truth.mode()[0]
-    elif run.model.name == "spelling" and study.topic:
-        answers = study.topic.spelt.record()["answer"]
-    elif not run.asking:
+    elif run.model.name == "spelling" and study.spelling:
+        answers = study.spelling.record()["answer"]
+    elif not run.asked:
         return str(run.model.why_predicts_no_words)
-    elif why := run.asking.shards[0].record().get("why"):
-        return str(why)
+    elif why := run.asked.why_unanswered():
+        return why
     else:
-        answers = read_answers(run.asking)["answer"][asked.names(suite.TEMPLATE)].to_numpy()
+        answers = run.asked.answers()["answer"][asked.names(suite.TEMPLATE)].to_numpy()
     return list(asked.marked(pd.Series(answers, asked.truths.index))["right"])

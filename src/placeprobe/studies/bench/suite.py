@@ -1,6 +1,6 @@
-"""The suite. Any change to what it measures raises its version, and needs new references."""
+"""The benchmark's fixed tasks. Any change to them raises VERSION, and needs new references."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,11 @@ from placeprobe.probing.protocols import STRICT_TASKS, Design
 from placeprobe.probing.splits import Split
 from placeprobe.probing.tasks.column import Class
 from placeprobe.probing.tasks.task import Task
-from placeprobe.scoring.condition import Setting
+from placeprobe.scoring.condition import Condition
+from placeprobe.scoring.metrics import Metric
 
 VERSION = 1
-#: The digest of its three tables.
+#: The digest of the suite's three tables of places.
 PLACES = "737517a4cd42a59e0a1170000d611846b3e2f57960cbef66cdd5f890a3f0e6fd"
 SEED, FOLDS, DRAWS = 0, 5, 1000
 CONTEXT, LAYERS, POOLING = "He lives in {name}", [-4, -3, -2, -1], "mean"
@@ -31,37 +32,38 @@ DATASETS = {
 
 
 @dataclass(frozen=True)
-class Event:
+class SuiteTask:
     """One of the suite's tasks."""
 
     name: str
     title: str
     dataset: str
-    task: Task
+    measured: Task
     split: str
-    examples: int  # how many it has
-    scored: int  # how many of them are tested
+    examples: int  # the number of its examples
+    scored: int  # the number of those that are tested
 
     @property
     def possible_scores(self) -> tuple[float, float]:
-        """The lowest and the highest for one example. A squared error has a generous limit."""
-        if self.task.locates:
+        """The lowest and highest score of one example. The limit for squared errors is generous."""
+        if self.measured.locates:
             return 0, np.ceil(np.pi * EARTH_RADIUS_KM)
-        if self.task.is_relative:
+        if self.measured.is_relative:
             return -LARGEST_SQUARE, 1
-        return (0, 1) if self.task.higher_is_better else (0, LARGEST_SQUARE)
+        return (0, 1) if self.measured.higher_is_better else (0, LARGEST_SQUARE)
 
     def design(self, dataset: Dataset) -> Design:
-        return Design(self.name, self.task, Split.strict(self.split, dataset.places, FOLDS))
+        return Design(self.name, self.measured, Split.strict(self.split, dataset.places, FOLDS))
 
-    def setting(self, dataset: Dataset) -> Setting:
-        return Setting(self.dataset, dataset, self.design(dataset), DRAWS)
+    def metric(self, dataset: Dataset) -> Metric:
+        metric = Condition(self.dataset, dataset, self.design(dataset), DRAWS).metric
+        return replace(metric, digits=2) if self.measured.has_classes else metric
 
     def index(self, dataset: Dataset) -> pd.MultiIndex:
-        """Its examples, in the order in which a result lists their scores."""
+        """Return the task's examples, in the order in which a result lists their scores."""
         rows: Ints = np.arange(len(dataset.places))[:, None]
-        if self.task.places_per_example > 1:
-            rows = self.task.examples(dataset, self.design(dataset).split, SEED).rows
+        if self.measured.places_per_example > 1:
+            rows = self.measured.examples(dataset, self.design(dataset).split, SEED).rows
         names = ["seed", "place", "other"][: 1 + rows.shape[1]]
         return pd.MultiIndex.from_arrays([np.full(len(rows), SEED), *rows.T], names=names)
 
@@ -70,16 +72,16 @@ _GPS, _WITHIN, _NEIGHBOURS, _PEOPLE = (
     STRICT_TASKS[name] for name in ("gps", "within_country", "neighbours", "population")
 )
 PROBED = [
-    Event("cities_gps", "Cities", "cities", _GPS, "random", 6204, 6204),
-    Event(
+    SuiteTask("cities_gps", "Cities", "cities", _GPS, "random", 6204, 6204),
+    SuiteTask(
         "cities_gps_by_country", "Cities, countries held out", "cities", _GPS, "country", 6204, 6204
     ),
-    Event("countries_gps", "Countries", "countries", _GPS, "random", 249, 249),
-    Event("within_country", "Within the country", "cities", _WITHIN, "random", 6204, 6064),
-    Event("neighbours", "Neighbours", "countries", _NEIGHBOURS, "country", 638, 638),
-    Event("population", "Population", "cities", _PEOPLE, "random", 6204, 6204),
+    SuiteTask("countries_gps", "Countries", "countries", _GPS, "random", 249, 249),
+    SuiteTask("within_country", "Within the country", "cities", _WITHIN, "random", 6204, 6064),
+    SuiteTask("neighbours", "Neighbours", "countries", _NEIGHBOURS, "country", 638, 638),
+    SuiteTask("population", "Population", "cities", _PEOPLE, "random", 6204, 6204),
 ]
-ASKED = Event(
+ASKED = SuiteTask(
     "asked_country",
     "Asked for the country",
     "large-cities",
@@ -88,13 +90,13 @@ ASKED = Event(
     564,
     564,
 )
-EVENTS = [*PROBED, ASKED]
-#: The leaderboard is ordered by this one.
-HEADLINE = EVENTS[0]
+TASKS = [*PROBED, ASKED]
+#: The leaderboard is ordered by this task.
+HEADLINE = TASKS[0]
 
 
 def suite_config(user: Config) -> Config:
-    """Of the user's settings it keeps what the models are, and what they run on."""
+    """Return the suite's fixed config, with only the user's models and hardware settings."""
     fixed = Config(
         models=list(BASELINES),
         datasets=list(DATASETS),

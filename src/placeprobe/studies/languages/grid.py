@@ -1,9 +1,9 @@
-"""The axes of the study of languages. Its splits, folds and intervals are the strict protocol's."""
+"""The grid of the languages study. Its splits, folds and intervals are the strict protocol's."""
 
 import warnings
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,22 +11,22 @@ from placeprobe.errors import ConfigError, ModelError
 from placeprobe.probing.probes.constant import TrainingMean
 from placeprobe.probing.probes.probe import Probe
 from placeprobe.probing.probes.spelling import Spelling
-from placeprobe.probing.protocols import STRICT_TASKS, Design
+from placeprobe.probing.protocols import Design
 from placeprobe.probing.splits import FEWEST
-from placeprobe.scoring.study import ComparedModel, LeftOut, PlaceSet
+from placeprobe.scoring.study import Study
 from placeprobe.studies.languages.names import Names, names_of
-from placeprobe.studies.languages.settings import normal
-from placeprobe.studies.languages.steps.recipes import Spoken, Transfer
+from placeprobe.studies.languages.settings import LanguagesSettings, normal
+from placeprobe.studies.languages.steps.recipes import LanguageVectors, Transfer
 from placeprobe.studies.languages.steps.transfer import shared_names
 from placeprobe.workflow.coverage import is_small_file, shortfall
-from placeprobe.workflow.grid import ProtocolGrid, under_key
+from placeprobe.workflow.grid import ProtocolGrid
 
-#: The baselines, by the probe that is all there is to each.
+#: The baselines read no vectors, so each is only a probe.
 BASELINES: dict[str, Probe] = {"spelling": Spelling(), "constant": TrainingMean()}
 
 
 @dataclass(frozen=True)
-class Crossing:
+class TransferFits:
     """One model on one dataset and split, with a piece for each seed."""
 
     model: str
@@ -36,38 +36,32 @@ class Crossing:
 
 
 @dataclass(frozen=True)
-class Languages:
-    models: list[ComparedModel]
-    datasets: list[PlaceSet]
-    codes: list[str]  # as the config lists them. A piece has them sorted.
-    contexts: dict[str, list[str]]
-    crossings: list[Crossing]
-    left_out: list[LeftOut]
-    bootstrap: int
-
-
-class LanguageGrid(ProtocolGrid):
-    name, traces = "languages", [Transfer.folder]
-    is_on_page = True
-    public = ["languages.md", "languages/scores.csv"]
+class Languages(Study):
+    contexts: dict[str, list[str]]  # for each language, in the config's order
+    transfers: list[TransferFits]
 
     @property
     def codes(self) -> list[str]:
-        return sorted(self.config.languages.codes)
+        """The languages in the config's order. A piece has them sorted."""
+        return list(self.contexts)
+
+
+class LanguageGrid(ProtocolGrid):
+    name, study_class, is_on_page = "languages", Languages, True
+    traces = [Transfer.folder]
+    public = ["languages.md", "languages/scores.csv"]
+    settings: LanguagesSettings
+
+    @property
+    def codes(self) -> list[str]:
+        return sorted(self.settings.codes)
 
     @property
     def model_names(self) -> list[str]:
-        with under_key("languages.models"):
-            named = [name for name in self.config.languages.models if self.config.model(name)]
-        return list(dict.fromkeys([*named, *BASELINES]))
-
-    @property
-    def datasets(self) -> list[str]:
-        return self.known(self.config.languages.datasets, "languages.datasets")
+        return list(dict.fromkeys([*super().model_names, *BASELINES]))
 
     def candidates(self, dataset: str) -> list[Design]:
-        places = self.stages.dataset(dataset).places
-        return self.config.strict.designs({"gps": STRICT_TASKS["gps"]}, places)
+        return self.strict_designs(dataset, "gps")
 
     @cache
     def names(self, dataset: str) -> Names:
@@ -81,9 +75,9 @@ class LanguageGrid(ProtocolGrid):
         return names
 
     @cache
-    def spoken(self, name: str, dataset: str, code: str) -> Spoken:
+    def vectors(self, name: str, dataset: str, code: str) -> LanguageVectors:
         model, names = self.config.model(name), self.names(dataset)[code]
-        reading = replace(self.config.reading(), contexts=self.config.languages.contexts_in(code))
+        reading = replace(self.config.reading(), contexts=self.settings.contexts_in(code))
         weights, given = self.stages.fetch(model), tuple(filter(None, names))
         vectors = self.stages.averaged(model.source, weights, None, dataset, given, reading)
         if is_small_file(model) and not vectors.is_whole() and (few := shortfall(model, given)):
@@ -91,19 +85,18 @@ class LanguageGrid(ProtocolGrid):
                 f"languages.models: {name} has vectors for {few} of {dataset} in {code}. That is "
                 f"too few places. Remove the model, or {code} from `languages.codes`."
             )
-        return Spoken(names, vectors)
+        return LanguageVectors(names, vectors)
 
-    def crossing(self, model: str, dataset: str, design: Design, spoken: list[Spoken]) -> Crossing:
+    def transfer(
+        self, model: str, dataset: str, design: Design, vectors: list[LanguageVectors]
+    ) -> TransferFits:
         config, places = self.config, self.stages.places(dataset, design.columns).piece
         names, probe = list(self.names(dataset).values()), BASELINES.get(model, config.strict.ridge)
-        files = (
-            m.name for m in map(config.model, self.models) if m.origin and not m.source.contextual
-        )
-        common = [self.spoken(name, dataset, code) for name in sorted(files) for code in self.codes]
+        common = [self.vectors(m, dataset, code) for m in self.vector_files for code in self.codes]
         joins = None if design.split.column else self._has_shared_translations(dataset)
-        transfer = partial(Transfer, places, names, spoken, common, design.split, probe)
+        transfer = partial(Transfer, places, names, vectors, common, design.split, probe)
         pieces = [transfer(seed, config.controls, joins) for seed in config.seeds]
-        return Crossing(model, dataset, design, pieces)
+        return TransferFits(model, dataset, design, pieces)
 
     @cache
     def _has_shared_translations(self, dataset: str) -> Literal[True] | None:
@@ -112,17 +105,16 @@ class LanguageGrid(ProtocolGrid):
         return True if (shared != plain).any() else None
 
     def languages_of(self, model: str) -> list[str]:
-        """Those in which it must embed the names."""
+        """Return the languages in which the model must embed the names."""
         return [] if model in BASELINES else self.codes
 
-    def study(self, crossings: list[Crossing]) -> Languages:
-        left_out = [entry for dataset in self.datasets for entry in self.left_out(dataset)]
-        if not crossings:
+    def study(self, **parts: Any) -> Languages:
+        settings = self.settings
+        if not parts["transfers"]:
             raise ConfigError(
-                f"strict.splits: none suits `languages.datasets`, as {left_out[0].reason}. "
-                "Add random there."
+                "strict.splits: none of these splits suits `languages.datasets`, as "
+                f"{self.left_out(self.datasets[0])[0].reason}. Add random to `strict.splits`."
             )
-        settings, datasets = self.config.languages, list(map(self.stages.places, self.datasets))
         for code in settings.contexts:
             if normal(code) not in map(normal, settings.codes):
                 warnings.warn(
@@ -131,7 +123,4 @@ class LanguageGrid(ProtocolGrid):
                     stacklevel=1,
                 )
         contexts = {code: settings.contexts_in(code) for code in settings.codes}
-        draws = self.config.strict.bootstrap
-        return Languages(
-            self.compared_models(), datasets, settings.codes, contexts, crossings, left_out, draws
-        )
+        return super().study(contexts=contexts, **parts)

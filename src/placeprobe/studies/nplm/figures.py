@@ -49,7 +49,7 @@ def heat_maps(runs: list[TrainedExperiment]) -> Figure:
 
 
 def paths(runs: list[TrainedExperiment]) -> Figure:
-    """For embeddings of two dimensions, which can be drawn as they are."""
+    """Draw the path of each word over training. The embeddings must have two dimensions."""
     figure, grid = panels(len(runs), columns=2, size=(6, 5))
     for axes, run in zip(grid, runs, strict=True):
         for position, word in enumerate(run.facts["followed"]):

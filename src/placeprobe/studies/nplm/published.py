@@ -36,7 +36,7 @@ CLOSE_UP: dict[tuple[str, object], float] = {
 
 
 def published(run: TrainedExperiment) -> dict[Any, float | None]:
-    """The text's figures for a run that has exactly its settings. The name does not count."""
+    """Return the published figures for a run that has exactly their settings, under any name."""
     for position, (settings, figures) in enumerate(FINAL):
         if Experiment(**settings) == run.settings:
             return {

@@ -1,31 +1,34 @@
-"""nplm.md: the toy study in tables and figures."""
+"""The report of the toy study: results/nplm.md."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
-from placeprobe.files import PathLike
 from placeprobe.reporting.document import Block, Heading, Image, Table
-from placeprobe.reporting.figures import save
 from placeprobe.scoring.formats import NOTHING, beside, number, spread
 from placeprobe.studies.nplm import figures
 from placeprobe.studies.nplm.published import published
 from placeprobe.studies.nplm.runs import TrainedExperiment, unit
 from placeprobe.studies.nplm.steps.corpus import BUILT_IN
 
+CAPTIONS = {
+    figures.losses: "The training loss, and the floor that no model can get below. The floor is "
+    "above 0 if one context is followed by several different words.",
+    figures.similarities: "The cosine of each watched pair over training. Bands span the seeds.",
+    figures.heat_maps: "The cosines between rows of C. They are averaged over seeds.",
+    figures.paths: "The path of each row of C, from ○ to ●. The first seed is shown.",
+}
 
-def nplm_document(runs: list[TrainedExperiment], folder: PathLike) -> list[Block]:
-    def figure(
-        draw: Callable[[list[TrainedExperiment]], Figure],
-        chosen: list[TrainedExperiment],
-        caption: str,
-    ) -> list[Block]:
-        return [Image(save(draw(chosen), folder, draw.__name__), caption)] if chosen else []
 
+def nplm_report(runs: list[TrainedExperiment]) -> list[Block]:
     followed = [run for run in runs if run.facts["followed"]]
     close_ups = [r for r in followed if len(r.embeddings) == 1 or r.settings.corpus not in BUILT_IN]
+    drawn = {
+        figures.losses: runs,
+        figures.similarities: [run for run in runs if run.facts["pairs"]],
+        figures.heat_maps: followed,
+        figures.paths: [run for run in followed if run.settings.embedding_size == 2],
+    }
     return [
         Heading("Watching an embedding matrix learn", level=1),
         "The model of Bengio et al. (2003) predicts a word from the few before it. It looks each "
@@ -38,27 +41,7 @@ def nplm_document(runs: list[TrainedExperiment], folder: PathLike) -> list[Block
         _settings(runs),
         Heading("After training"),
         _results(runs),
-        *figure(
-            figures.losses,
-            runs,
-            "The training loss against its floor. Where one context has several next words, no "
-            "model can reach 0.",
-        ),
-        *figure(
-            figures.similarities,
-            [run for run in runs if run.facts["pairs"]],
-            "The cosine of each watched pair over training. Bands span the seeds.",
-        ),
-        *figure(
-            figures.heat_maps,
-            followed,
-            "The cosines between rows of C. They are averaged over seeds.",
-        ),
-        *figure(
-            figures.paths,
-            [run for run in followed if run.settings.embedding_size == 2],
-            "The path of each row of C, from ○ to ●. The first seed is shown.",
-        ),
+        *(Image(draw.__name__, draw(own), CAPTIONS[draw]) for draw, own in drawn.items() if own),
         *(block for run in close_ups for block in _close_up(run)),
         "Each trained C is in results/nplm/vectors, in word2vec's format. Give its path in "
         "the list of models to probe it.",
@@ -110,7 +93,7 @@ def _results(runs: list[TrainedExperiment]) -> Table:
 
 
 def _close_up(run: TrainedExperiment) -> list[Block]:
-    """The first seed, step by step and word by word."""
+    """Show the first seed, step by step and word by word."""
     steps, text = run.facts["steps"], published(run)
     shown = sorted({int(np.searchsorted(steps, steps[-1] * share)) for share in (0, 0.01, 0.1, 1)})
     curves: dict[str, Any] = {"loss": run.by_seed["loss"][0]}

@@ -10,7 +10,7 @@ import pandas as pd
 
 from placeprobe.arrays import Floats
 from placeprobe.files import PathLike
-from placeprobe.studies.nplm.grid import Stack
+from placeprobe.studies.nplm.grid import SeedBlock
 from placeprobe.studies.nplm.settings import Experiment
 from placeprobe.studies.nplm.steps.corpus import BUILT_IN_PAIRS
 from placeprobe.toy.corpus import write_word2vec
@@ -28,15 +28,15 @@ class TrainedExperiment:
     embeddings: Floats  # [seeds, words, embedding size]
 
     def path(self, word: str) -> Floats:
-        """A followed word's vector over training [seeds, steps, embedding size]."""
+        """Return a followed word's vector over training [seeds, steps, embedding size]."""
         return self.by_seed["vectors"][:, :, self.facts["followed"].index(word)]
 
     def similarity(self, first: str, second: str) -> Floats:
-        """The cosine of two followed words over training [seeds, steps]."""
+        """Return the cosine of two followed words over training [seeds, steps]."""
         return (unit(self.path(first)) * unit(self.path(second))).sum(axis=-1)
 
     def final_similarity(self, first: str, second: str) -> Floats:
-        """The cosine of any two words after training [seeds], or NaN if one is unknown."""
+        """Return the cosine of any two words after training [seeds], or NaN if one is unknown."""
         words = self.facts["vocabulary"]
         if first not in words or second not in words:
             return np.full(len(self.embeddings), np.nan)
@@ -54,16 +54,16 @@ def unit(vectors: Floats) -> Floats:
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
 
-def read_runs(stacks: list[Stack]) -> list[TrainedExperiment]:
+def read_runs(blocks: list[SeedBlock]) -> list[TrainedExperiment]:
     runs = []
-    for name, group in groupby(stacks, key=lambda stack: stack.name):
+    for name, group in groupby(blocks, key=lambda block: block.name):
         own = list(group)
-        records = [stack.piece.record() for stack in own]
+        records = [block.piece.record() for block in own]
         by_seed = {
             key: np.concatenate([np.array(record["by_seed"][key], float) for record in records])
             for key in records[0]["by_seed"]
         }
-        embeddings = np.concatenate([np.load(stack.piece.path(".npy")) for stack in own])
+        embeddings = np.concatenate([np.load(block.piece.path(".npy")) for block in own])
         runs.append(
             TrainedExperiment(name, own[0].stem, own[0].experiment, records[0], by_seed, embeddings)
         )

@@ -1,6 +1,7 @@
-"""The axes of the paper's protocol."""
+"""The grid of the paper's protocol: models, datasets, tasks, probes and seeds."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from placeprobe.errors import ConfigError
 from placeprobe.pieces.fits import Similarity
@@ -8,27 +9,39 @@ from placeprobe.probing import similarity
 from placeprobe.probing.protocols import PAPER_CLASSIFIER, Design, paper_tasks
 from placeprobe.probing.splits import Split
 from placeprobe.probing.tasks.task import Task
-from placeprobe.scoring.study import Cell, Comparison, LeftOut, PlaceSet, Trial
-from placeprobe.workflow.grid import ProtocolGrid
+from placeprobe.scoring.study import Cell, LeftOut, PlaceSet, ProbingStudy, Trial
+from placeprobe.workflow.grid import ProbingGrid
+
+#: The bootstrap with which the opening of tables.md tests a probe against a constant guess.
+RESAMPLES = 1000
 
 
 @dataclass(frozen=True)
-class Paper:
-    comparison: Comparison
+class Paper(ProbingStudy):
     similarities: list[Cell[Similarity]]
     stems: list[str]  # each dataset's name in results/places
-    companions: list[str]  # the public files that come with tables.md
+    companions: list[str]  # the public files that are built together with tables.md
 
     def places(self, name: str) -> PlaceSet:
-        """By its name in the config or in results/places."""
-        for dataset, stem in zip(self.comparison.datasets, self.stems, strict=True):
+        """Find a dataset by its name in the config or in results/places."""
+        for dataset, stem in zip(self.datasets, self.stems, strict=True):
             if name in (dataset.name, stem):
                 return dataset
         raise ConfigError(f"{name} is not in `datasets`. Add it there.")
 
+    def settings(self) -> dict[str, object]:
+        folds = {each.name: each.entry.folds for each in self.datasets}
+        splits = {name: f"{count} folds" if count else "80/20" for name, count in folds.items()}
+        return super().settings() | {"the paper's splits": splits}
 
-class PaperGrid(ProtocolGrid):
-    name = "paper"
+    def unmeasured(self) -> list[list[str]]:
+        reasons = ((cell, cell.piece.record().get("why")) for cell in self.similarities)
+        rows = [[self.labels[c.model], c.dataset, "similarity", why] for c, why in reasons if why]
+        return super().unmeasured() + rows
+
+
+class PaperGrid(ProbingGrid):
+    name, study_class = "paper", Paper
     public = ["tables.md", "scores.csv", "predictions.parquet", "similarity.csv", "figures"]
     public += ["places/**/*.parquet"]
 
@@ -67,16 +80,16 @@ class PaperGrid(ProtocolGrid):
         vectors, places = self.stages.vectors(model, dataset), self.stages.plain(dataset)
         return Cell(model, dataset, Similarity(vectors, places, self.common(dataset)))
 
-    def study(self, trials: list[Trial], similarities: list[Cell[Similarity]]) -> Paper:
+    def study(self, **parts: Any) -> Paper:
         config = self.config
         for name in config.models:
             config.model(name).require_vectors()
-        used = {trial.dataset for trial in trials} | {cell.dataset for cell in similarities}
-        probes = {name: config.probe(name) for name in [*config.probes, *(t.probe for t in trials)]}
+        used = dict.fromkeys([*config.probes, *(trial.probe for trial in parts["trials"])])
         stems = list(config.dataset_stems().values())
         companions = [f"results/places/{stem}.parquet" for stem in stems]
         if "similarity" in config.tasks:
             companions.append("results/similarity.csv")
         if set(config.tasks) & {*paper_tasks(), *self.own_tasks}:
             companions.append("results/scores.csv")
-        return Paper(self.comparison(trials, used, probes), similarities, stems, companions)
+        parts |= {"probes": [(name, config.probe(name)) for name in used], "bootstrap": RESAMPLES}
+        return super().study(stems=stems, companions=companions, **parts)

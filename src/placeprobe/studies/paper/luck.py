@@ -1,72 +1,77 @@
-"""Beside each regression's PER: what a constant guess gets, and R²."""
+"""How much of a PER is luck: the PER of a constant guess, and the R² of each probe."""
 
 from functools import cache, partial
 
 import numpy as np
 import pandas as pd
 
+from placeprobe.probing.fit import Outcome
 from placeprobe.probing.metrics import r2
-from placeprobe.reporting.document import Block, Heading, Table
-from placeprobe.scoring.condition import Setting
-from placeprobe.scoring.fits import scored_on
+from placeprobe.reporting.document import Block, Table, titled
+from placeprobe.scoring.fits import as_examples, scored_on
 from placeprobe.scoring.formats import spread
-from placeprobe.scoring.study import Comparison, Trial
+from placeprobe.scoring.study import Trial
+from placeprobe.studies.paper.grid import Paper
 
 
 class ConstantGuess:
     """Always answering the training mean, on a trial's own places, split and permutations."""
 
-    def __init__(self, comparison: Comparison) -> None:
-        self.comparison = comparison
-        self.scored_on = cache(partial(scored_on, comparison))  # It reads a model's vectors.
-        datasets = {each.name: each.piece.dataset() for each in comparison.datasets}
-        self.settings = {
-            (t.dataset, t.design.name): Setting(t.dataset, datasets[t.dataset], t.design)
-            for t in comparison.trials
+    def __init__(self, paper: Paper) -> None:
+        self.permutations = range(paper.controls + 1)
+        self.scored_on = cache(partial(scored_on, paper))  # Each call reads a model's vectors.
+        self.conditions = {
+            (t.dataset, t.design.name): paper.condition(t.dataset, t.design) for t in paper.trials
         }
 
-    def scores(self, trial: Trial) -> dict[str, float]:
-        """Its `real` score, and its `gain` over its controls, which is NaN if there are none."""
-        comparison, setting = self.comparison, self.settings[trial.dataset, trial.design.name]
+    def outcome(self, trial: Trial) -> Outcome:
+        condition = self.conditions[trial.dataset, trial.design.name]
         covered = self.scored_on(trial.model, trial.dataset)
-        scores = setting.constant(covered, trial.seed, range(comparison.controls + 1)).scores
-        real, *controls = scores.loc[scores["metric"] == setting.task.metric, "value"]
-        gain = setting.task.gain(real, np.mean(controls)) if controls else np.nan
-        return {"real": float(real), "gain": float(gain)}
+        return condition.constant(covered, trial.seed, self.permutations)
+
+    def gain(self, trial: Trial) -> float:
+        """Return the constant's gain over its own controls."""
+        task, scores = trial.design.task, self.outcome(trial).scores
+        real, *controls = scores.loc[scores["metric"] == task.metric, "value"]
+        return float(task.gain(real, np.mean(controls)))
+
+    def values(self, trials: list[Trial]) -> pd.Series:
+        """Return the constant's score on each example that the trials were tested on."""
+        return as_examples(self.outcome(t).predictions.assign(seed=t.seed) for t in trials)["value"]
 
 
-def luck(comparison: Comparison, constant: ConstantGuess) -> list[Block]:
-    regressions = [t for t in comparison.trials if not t.design.task.classifies]
+def luck(paper: Paper, constant: ConstantGuess) -> list[Block]:
+    regressions = [t for t in paper.trials if not t.design.task.classifies]
     regressions = [trial for trial in regressions if not trial.why_unmeasured()]
-    regressions.sort(key=lambda trial: comparison.tasks.index(trial.design.name))
+    regressions.sort(key=lambda trial: paper.tasks.index(trial.design.name))
     found = []
     for trial in regressions:
         task = trial.design.task
         row = (trial.design.name, task.title, trial.where)
-        if comparison.controls and trial.context == "mean":
+        if paper.controls and trial.context == "mean":
             measure = f"{task.gain_heading} of a constant guess"
-            found.append(((*row, measure), trial.model, trial.seed, constant.scores(trial)["gain"]))
-        measure = f"R², {comparison.probe_titles[trial.probe]}"
+            found.append(((*row, measure), trial.model, trial.seed, constant.gain(trial)))
+        measure = f"R², {paper.probe_titles[trial.probe]}"
         found.append(((*row, measure), trial.model, trial.seed, mean_r2(trial)))
     table = pd.DataFrame(found, columns=["row", "model", "seed", "value"]).drop_duplicates()
     rows = [
-        [*row[1:], *(spread([*own["value"][own["model"] == m]], 3) for m in comparison.labels)]
+        [*row[1:], *(spread([*own["value"][own["model"] == m]], 3) for m in paper.labels)]
         for row, own in table.groupby("row", sort=False)
     ]
     caption = (
         "A control's targets are shuffled across the split, so its test places can be harder or "
-        "easier than the task's. The first row of each group is the PER that this alone gives: "
-        "that of always answering the training mean, on the same split and shuffles. R² is the "
-        "share of the test places' variance that a probe explains (for GPS, the mean of latitude's "
-        "and longitude's). At 0 or below, the probe is no better than their mean."
+        "easier than those of the real task. The first row of each group shows how much PER this "
+        "luck alone gives: it is the PER of always answering the training mean, with the same "
+        "split and shuffles. R² is the share of the test places' variance that a probe explains. "
+        "For GPS, it is the mean of the R² of latitude and of longitude. At 0 or below, the probe "
+        "is no better than the test places' own mean."
     )
-    header = ["Task", "Dataset", "Measure", *comparison.labels.values()]
-    shown = Table("luck", caption, header, rows, labels=3)
-    return [Heading("Luck or knowledge?"), shown] if rows else []
+    header = ["Task", "Dataset", "Measure", *paper.labels.values()]
+    return titled("Luck or knowledge?", Table("luck", caption, header, rows, labels=3))
 
 
 def mean_r2(trial: Trial) -> float:
-    """R², as the mean over the task's targets."""
+    """Return R², averaged over the task's targets."""
     real = pd.read_parquet(trial.fits[0].path(".parquet"), filters=[("permutation", "==", 0)])
     truth, guess = trial.design.task.truth_and_guess(real)
     return float(np.mean([r2(truth[:, [i]], guess[:, [i]]) for i in range(truth.shape[1])]))

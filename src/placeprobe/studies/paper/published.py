@@ -4,7 +4,7 @@ from placeprobe.config.schema import PAPER_CONTEXTS, PAPER_LAYERS
 from placeprobe.places.dataset import DatasetEntry
 from placeprobe.probing.probes.lasso import Lasso
 from placeprobe.probing.probes.mlp import Mlp
-from placeprobe.scoring.study import Comparison, Trial
+from placeprobe.scoring.study import ProbingStudy, Trial
 from placeprobe.vectors.model import Model, Reading
 
 #: The paper's models. Each row of FIGURES is in this order.
@@ -45,13 +45,13 @@ FIGURES: dict[tuple[str, str, str, str], tuple[float, ...]] = {
     ("countries", "population", "lasso", "real"): (22112, 26583, 22559, 32130, 26375, 22927),
     ("countries", "population", "lasso", "control"): (17810, 30063, 31174, 51171, 28592, 25923),
 }
-#: The headings of its tables of one task.
+#: The paper's headings for the tables that show one task.
 HEADINGS = {
     "borders": "Table 2: borders",
     "gps": "Table A.1: GPS error",
     "population": "Table A.2: population error",
 }
-#: The built-in datasets that stand for its own, by their source and as config.yaml has them.
+#: The built-in datasets that replace the paper's own, as config.yaml defines them.
 DATASETS = {
     "cities": DatasetEntry(source="geonames-cities", min_population=100_000),
     "countries": DatasetEntry(source="geonames-countries", folds=5, population_unit=1e6),
@@ -65,13 +65,14 @@ CORRECTIONS = (
 
 
 def published(
-    comparison: Comparison, model: Model, dataset: str, quantity: str, trial: Trial | None = None
+    study: ProbingStudy, model: Model, dataset: str, quantity: str, trial: Trial | None = None
 ) -> float | None:
-    """The paper's figure, if all that bears on it is as in the paper. Names do not count.
+    """Return the paper's figure, if every setting that affects it is as in the paper.
 
-    `trial` stands for a task, a context and a probe. Without one, the quantity is of similarity.
+    The names that the config uses do not matter. `trial` gives the task, the context and the probe.
+    Without a trial, `quantity` is one of the similarity analysis.
     """
-    entry = next(each.entry for each in comparison.datasets if each.name == dataset)
+    entry = next(each.entry for each in study.datasets if each.name == dataset)
     if entry.source == "geonames-cities" and entry.min_population is None:
         entry = entry.model_copy(update={"min_population": 100_000})
     theirs = next((name for name, own in DATASETS.items() if own == entry), "")
@@ -79,8 +80,8 @@ def published(
     if (
         model.identifier not in SOURCES
         or source != type(source)()
-        or comparison.reading.of(source) != reading.of(source)
-        or comparison.common_places
+        or study.reading.of(source) != reading.of(source)
+        or study.common_places
     ):
         return None
     key = (theirs, "similarity", "", quantity)
@@ -90,7 +91,7 @@ def published(
             probe.model_dump(exclude={"backend"})
             == type(probe)().for_task(task).model_dump(exclude={"backend"})
         )
-        controls_differ = quantity != "real" and comparison.controls != CONTROLS
+        controls_differ = quantity != "real" and study.controls != CONTROLS
         if trial.context != "mean" or not as_theirs or controls_differ:
             return None
         key = (theirs, task, probe.kind, quantity)

@@ -4,12 +4,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from placeprobe.files import PathLike
 from placeprobe.probing.similarity import BIN_EDGES, SAMPLED_PAIRS, SMALL_COUNTRY
 from placeprobe.reporting import figures
 from placeprobe.reporting.document import Block, Heading, Image, Table
 from placeprobe.scoring.formats import NOTHING, TOO_FEW, beside, number
-from placeprobe.scoring.study import ComparedModel, Comparison
+from placeprobe.scoring.study import ComparedModel
 from placeprobe.studies.paper.grid import Paper
 from placeprobe.studies.paper.published import published
 
@@ -22,20 +21,12 @@ def gather_similarity(paper: Paper) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["model", "dataset", *MEANS, "histograms"])
 
 
-def without_similarity(paper: Paper) -> list[list[str]]:
-    labels, cells = paper.comparison.labels, paper.similarities
-    reasons = ((cell, cell.piece.record().get("why")) for cell in cells)
-    return [[labels[cell.model], cell.dataset, "similarity", why] for cell, why in reasons if why]
-
-
-def similarity(paper: Paper, folder: PathLike) -> list[Block]:
+def similarity(paper: Paper) -> list[Block]:
     blocks: list[Block] = []
     groups = gather_similarity(paper).groupby("dataset", sort=False)
     for position, (dataset, found) in enumerate(groups, 1):
         found = found.set_index("model")
-        rows = [
-            _row(paper.comparison, compared, dataset, found) for compared in paper.comparison.models
-        ]
+        rows = [_row(paper, compared, dataset, found) for compared in paper.models]
         caption = (
             f"{dataset}: the mean cosine between places of one country (intra) and of "
             "different countries (inter), averaged over the countries with more than "
@@ -44,23 +35,21 @@ def similarity(paper: Paper, folder: PathLike) -> list[Block]:
         header = ["Model", "Intra", "Inter", "Gap"]
         blocks.append(Table(f"table-3-{position}", caption, header, rows))
         if len(histograms := found["histograms"].dropna()):
-            figure = _histograms(histograms.rename(paper.comparison.labels))
+            figure = _histograms(histograms.rename(paper.labels))
             caption = (
                 f"Figure 1: cosine similarity in {dataset}. Each curve is a sample of "
                 f"{SAMPLED_PAIRS:,} pairs, in which every country weighs the same."
             )
-            blocks.append(Image(figures.save(figure, folder, f"similarity-{position}"), caption))
+            blocks.append(Image(f"similarity-{position}", figure, caption))
     return [Heading("Table 3: similarity"), *blocks] if blocks else []
 
 
-def _row(
-    comparison: Comparison, compared: ComparedModel, dataset: str, found: pd.DataFrame
-) -> list[str]:
+def _row(paper: Paper, compared: ComparedModel, dataset: str, found: pd.DataFrame) -> list[str]:
     model, cells = compared.model, []
     for key in MEANS:
         ours = "unavailable" if compared.unavailable else number(found[key][model.name])
         ours = TOO_FEW if ours == NOTHING else ours
-        cells.append(beside(ours, published(comparison, model, dataset, key)))
+        cells.append(beside(ours, published(paper, model, dataset, key)))
     return [model.label, *cells]
 
 

@@ -1,113 +1,111 @@
-"""The paper's tables, in its layout."""
+"""results/tables.md: the paper's tables, in the paper's layout."""
 
 from collections import defaultdict
 from itertools import product
 
-from placeprobe.files import PathLike
 from placeprobe.probing.splits import FEWEST
 from placeprobe.reporting import sections
-from placeprobe.reporting.document import Block, Heading, Table
+from placeprobe.reporting.document import Block, Heading, Table, titled
+from placeprobe.reporting.what_was_run import what_was_run
 from placeprobe.scoring.fits import against_controls
 from placeprobe.scoring.formats import NOTHING, TOO_FEW, beside, spread
-from placeprobe.scoring.study import ComparedModel, Comparison, Trial
+from placeprobe.scoring.study import ComparedModel, Trial
 from placeprobe.studies.paper.found import found
 from placeprobe.studies.paper.grid import Paper
 from placeprobe.studies.paper.luck import ConstantGuess, luck
 from placeprobe.studies.paper.published import CORRECTIONS, HEADINGS, published
-from placeprobe.studies.paper.similarity import similarity, without_similarity
+from placeprobe.studies.paper.similarity import similarity
 
 
-def paper_document(paper: Paper, folder: PathLike) -> list[Block]:
-    """All of tables.md. Figures are saved in `folder`."""
-    comparison = paper.comparison
+def paper_report(paper: Paper) -> list[Block]:
+    """Return all of tables.md."""
     return [
         Heading("Do language models know the way to Rome?", level=1),
-        *paper_results(paper, folder),
-        *sections.coverage(comparison),
-        *sections.limits(comparison),
-        *sections.unmeasured(comparison.labels, comparison.trials, without_similarity(paper)),
-        *sections.left_out(comparison.left_out),
-        *sections.provenance(comparison),
+        *paper_results(paper),
+        *sections.coverage(paper),
+        *sections.unmeasured(paper.unmeasured()),
+        *sections.left_out(paper.left_out),
+        *what_was_run(paper, paper.settings()),
     ]
 
 
-def paper_results(paper: Paper, folder: PathLike) -> list[Block]:
-    comparison, tables = paper.comparison, _Tables(paper.comparison)
-    constant = ConstantGuess(comparison)
+def paper_results(paper: Paper) -> list[Block]:
+    tables, constant = _Tables(paper), ConstantGuess(paper)
     return [
         Heading("What was found"),
         *found(paper, constant),
-        *([comparison.note] if comparison.note else []),
-        *sections.unavailable(comparison.models),
-        *_introduction(comparison),
+        *([paper.note] if paper.note else []),
+        *sections.unavailable(paper.models),
+        *_introduction(paper),
         *tables.error_reduction(),
-        *luck(comparison, constant),
+        *luck(paper, constant),
         *tables.of_tasks(classify=True),
-        *similarity(paper, folder),
+        *similarity(paper),
         *tables.of_tasks(classify=False),
-        *([CORRECTIONS] if "geonames-countries" in _compared(comparison) else []),
+        *([CORRECTIONS] if "geonames-countries" in _compared(paper) else []),
+        *sections.limits(paper),
     ]
 
 
-def _introduction(comparison: Comparison) -> list[Block]:
-    if not comparison.trials:
+def _introduction(paper: Paper) -> list[Block]:
+    if not paper.trials:
         return []
-    seeds = len(comparison.seeds)
+    seeds = len(paper.seeds)
     reading = (
         f"Each figure is the mean ± the standard deviation over {seeds} seeds."
         if seeds > 1
         else "There is one seed, so no spread is shown."
     )
-    if _compared(comparison):
+    if _compared(paper):
         reading += (
             " In parentheses is the figure of Liétard, Abdou and Søgaard (2021). They used another "
-            "list of cities and other populations, so expect likeness and not equality."
+            "list of cities and other populations, so expect similar figures, not equal ones."
         )
-    probes, titles = dict(comparison.probes), comparison.probe_titles
+    probes, titles = dict(paper.probes), paper.probe_titles
     used = (
         f"{titles[name]}, {probes[name].meaning}" if probes[name].meaning else titles[name]
-        for name in dict.fromkeys(trial.probe for trial in comparison.trials)
+        for name in dict.fromkeys(trial.probe for trial in paper.trials)
     )
     method = (
         f"Each model turns a place's name into a vector. A probe ({'; or '.join(used)}) learns a "
         "fact from the vectors of some places, and is tested on others."
     )
-    if comparison.controls:
+    if paper.controls:
         method += (
-            " Its control is the same probe with the facts shuffled among the places: the score "
-            "that needs no knowledge."
+            " Its control is the same probe with the facts shuffled among the places, which "
+            "shows the score that a model reaches without any knowledge."
         )
-    if comparison.controls > 1:
-        method += f" It is averaged over {comparison.controls} shuffles."
+    if paper.controls > 1:
+        method += f" The control's score is averaged over {paper.controls} shuffles."
     return [Heading("How to read the tables"), method, reading]
 
 
-def _compared(comparison: Comparison) -> set[str]:
-    """The sources of the datasets beside which the paper's figures stand."""
-    models = [compared.model for compared in comparison.models]
+def _compared(paper: Paper) -> set[str]:
+    """Return the source of each dataset for which the tables show the paper's figures too."""
+    models = [compared.model for compared in paper.models]
     return {
         str(dataset.entry.source)
-        for dataset, model in product(comparison.datasets, models)
+        for dataset, model in product(paper.datasets, models)
         if any(
-            published(comparison, model, dataset.name, quantity, trial)
-            for trial in [None, *(t for t in comparison.trials if t.dataset == dataset.name)]
+            published(paper, model, dataset.name, quantity, trial)
+            for trial in [None, *(t for t in paper.trials if t.dataset == dataset.name)]
             for quantity in ("real", "gain", "gap")
         )
     }
 
 
 class _Tables:
-    def __init__(self, comparison: Comparison) -> None:
-        self.comparison = comparison
-        self.models, self.titles = comparison.models, comparison.probe_titles
+    def __init__(self, paper: Paper) -> None:
+        self.paper = paper
+        self.models, self.titles = paper.models, paper.probe_titles
         grouped: dict[tuple[str, ...], list[Trial]] = defaultdict(list)
-        #: For each task, one trial of each dataset and context, and its probes.
-        self.settings: dict[str, dict[str, Trial]] = {name: {} for name in comparison.tasks}
+        #: For each task, one trial to stand for each dataset and context, and the task's probes.
+        self.by_task: dict[str, dict[str, Trial]] = {name: {} for name in paper.tasks}
         self.probes: dict[str, list[str]] = defaultdict(list)
-        for trial in comparison.trials:
+        for trial in paper.trials:
             name = trial.design.name
             grouped[trial.model, trial.dataset, name, trial.probe, trial.context].append(trial)
-            self.settings[name].setdefault(trial.where, trial)
+            self.by_task[name].setdefault(trial.where, trial)
             if trial.probe not in self.probes[name]:  # The paper has the MLP first.
                 self.probes[name].insert(
                     0 if trial.probe == "mlp" else len(self.titles), trial.probe
@@ -121,8 +119,8 @@ class _Tables:
         rows = [
             [trial.design.task.title, self.titles[probe], title]
             + [self._cell(compared, trial, probe, "gain") for compared in self.models]
-            for name, settings in self.settings.items()
-            for probe, (title, trial) in product(self.probes[name], settings.items())
+            for name, examples in self.by_task.items()
+            for probe, (title, trial) in product(self.probes[name], examples.items())
             if not trial.design.task.higher_is_better
         ]
         caption = (
@@ -131,13 +129,13 @@ class _Tables:
         )
         header = ["Task", "Probe", "Dataset", *(compared.model.label for compared in self.models)]
         table = Table("table-1", caption, header, rows, labels=3)
-        return [Heading("Table 1: probe error reduction (PER)"), table] if rows else []
+        return titled("Table 1: probe error reduction (PER)", table)
 
     def of_tasks(self, classify: bool) -> list[Block]:
-        """For each task that does or does not classify, a table for each dataset and context."""
+        """Return the tables of the tasks that classify, or else those of the regression tasks."""
         blocks: list[Block] = []
-        for name, settings in self.settings.items():
-            trials = [each for each in settings.values() if each.design.task.classifies == classify]
+        for name, examples in self.by_task.items():
+            trials = [each for each in examples.values() if each.design.task.classifies == classify]
             if trials:
                 blocks.append(Heading(HEADINGS.get(name, trials[0].design.task.title)))
             blocks += [self._by_model(trial, position) for position, trial in enumerate(trials, 1)]
@@ -164,7 +162,7 @@ class _Tables:
         return Table(f"paper-{name}-{position}", caption, header, rows)
 
     def _cell(self, compared: ComparedModel, trial: Trial, probe: str, quantity: str) -> str:
-        """`trial` stands for its dataset, task and context."""
+        """Format one model's score in the dataset, task and context of `trial`."""
         model, dataset, design = compared.model, trial.dataset, trial.design
         key = (dataset, design.name, probe, trial.context)
         scores = self.scores.get((model.name, *key))
@@ -174,5 +172,5 @@ class _Tables:
             ours = "out of memory" if has_failed else TOO_FEW
         elif scores is not None and (tested := scores["n"].min()) < FEWEST:
             ours += f", n = {tested}"
-        theirs = published(self.comparison, model, dataset, quantity, self.examples[key])
+        theirs = published(self.paper, model, dataset, quantity, self.examples[key])
         return beside("unavailable" if compared.unavailable else ours, theirs)

@@ -1,112 +1,100 @@
-"""The axes of steering."""
+"""The grid of the steering study: models, layers, edits and their strengths."""
 
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 
 from placeprobe.asking.questions import Question
-from placeprobe.asking.quiz import Quiz, lacks, quiz
+from placeprobe.asking.quiz import Quiz
 from placeprobe.errors import ConfigError, suggest
 from placeprobe.places.sphere import distance_km, points_of
 from placeprobe.probing.chance import stream
 from placeprobe.probing.splits import FEWEST, TEST_SHARE
-from placeprobe.scoring.study import PlaceSet
+from placeprobe.scoring.study import Cell
 from placeprobe.studies.steer.settings import COUNTRY, DEPTHS, SteerSettings
 from placeprobe.studies.steer.steps.recipes import States, Steering, resolve_layer
-from placeprobe.workflow.asking import SpeakerGrid, Speakers
+from placeprobe.workflow.asking import AskingGrid, AskingStudy
+from placeprobe.workflow.grid import under_key
 
 
 @dataclass(frozen=True)
 class PlacesAndGoals:
-    places: list[int]  # rows of the table: those that are tested, then the training places
-    goals: list[int]  # for each tested place, the position of its goal among those
+    places: list[int]  # rows of the table: first the tested places, then the training places
+    goals: list[int]  # for each tested place, the position of its goal in that list
 
 
 @dataclass(frozen=True)
-class Steered:
-    model: str
-    piece: Steering
-
-
-@dataclass(frozen=True)
-class Steer:
-    speakers: Speakers
-    dataset: PlaceSet
+class Steer(AskingStudy):
     settings: SteerSettings
     question: Question
     places_and_goals: PlacesAndGoals
-    plain: list[Steered]
-    edited: list[Steered]
-    bootstrap: int
+    plain: list[Cell[Steering]]  # each model with no edit
+    edited: list[Cell[Steering]]
 
 
-class SteerGrid(SpeakerGrid):
-    name, traces = "steer", [States.folder]
-    is_on_page = True
+class SteerGrid(AskingGrid):
+    name, study_class, is_on_page = "steer", Steer, True
+    traces = [States.folder]
     public = ["steer.md", "steer/scores.csv", "steer/answers.csv", "steer/figures"]
-
-    @property
-    def named(self) -> list[str]:
-        return self.config.steer.models
+    settings: SteerSettings
 
     @property
     def datasets(self) -> list[str]:
-        return self.known([self.config.steer.dataset], "steer.dataset")
+        with under_key("steer.dataset"):
+            self.config.dataset(self.settings.dataset)
+        return [self.settings.dataset]
 
     @property
     def layers(self) -> list[int] | list[float]:
-        return self.config.steer.layers or DEPTHS
+        return self.settings.layers or DEPTHS
 
     @property
     def edits(self) -> list[str]:
-        """`map` adds its control. `none` is always shown, so it is listed only when alone."""
-        edits = [edit for edit in self.config.steer.edits if edit != "none"] or ["none"]
+        """The chosen edits, and the control of `map`.
+
+        The report always shows `none`, so that is listed only if there is no other edit.
+        """
+        edits = [edit for edit in self.settings.edits if edit != "none"] or ["none"]
         return [*edits, "permuted"] if "map" in edits else edits
 
     def strengths(self, edit: str) -> list[float]:
-        """Erasing more than once would put the position back, mirrored."""
+        """Return the strengths of an edit. Erasing twice would restore the position, mirrored."""
         most = {"none": 0, "erase": 1}.get(edit, np.inf)
-        return sorted({float(min(each, most)) for each in self.config.steer.strengths})
+        return sorted({float(min(each, most)) for each in self.settings.strengths})
 
     @cached_property
-    def quiz(self) -> Quiz:
-        ask, steer = self.config.ask, self.config.steer
-        if steer.question not in ask.known:
-            advice = suggest(steer.question, ask.known)
-            raise ConfigError(f"steer.question: {steer.question!r} is unknown. {advice}")
-        dataset = self.stages.dataset(self.datasets[0])
-        asked = (
-            steer.question,
-            ask.question(steer.question),
-            dataset.places,
-        )
-        if why := lacks(*asked):
-            column = ask.question(steer.question).column
-            advice = (
-                f" {suggest(column, dataset.available)}"
-                if column and column not in dataset.places
-                else ""
-            )
+    def asked(self) -> Quiz:
+        """The question whose answers are steered."""
+        (dataset,), question, known = self.datasets, self.settings.question, self.config.ask.known
+        if question not in known:
             raise ConfigError(
-                f"steer: the question {steer.question} does not suit {steer.dataset}, as {why}. "
-                f"Set another `steer.dataset` or `steer.question`.{advice}"
+                f"steer.question: {question!r} is unknown. {suggest(question, known)}"
             )
-        return quiz(*asked)
+        if why := self.why_unsuited(dataset, question):
+            raise ConfigError(
+                f"steer: the question {question} does not suit {dataset}, as {why}. "
+                f"Set another `steer.dataset` or `steer.question`.{self.column_advice(question)}"
+            )
+        return self.quiz(dataset, question)
 
     @cached_property
     def template(self) -> str:
-        ask, steer = self.config.ask, self.config.steer
+        ask, steer = self.config.ask, self.settings
         is_usual = steer.question == "country" and not ask.question("country").templates
         template = steer.template or (COUNTRY if is_usual else ask.templates(steer.question)[0])
         if template.index("{name}") > template.index("{answer}"):
-            raise ConfigError(f"steer: {template!r} has the answer first. Set a `steer.template`.")
+            raise ConfigError(
+                f"steer: {template!r} has the answer before the name, so an edit to the name "
+                "cannot change it. Set a `steer.template` that has the name first."
+            )
         return template
 
     @cached_property
     def places_and_goals(self) -> PlacesAndGoals:
-        """A fifth of the names is held out. Of each side, the largest places are taken."""
-        steer, places = self.config.steer, self.quiz.places.loc[self.quiz.truths.index]
+        """Hold out a fifth of the names for testing, and take the largest places on each side."""
+        steer, places = self.settings, self.asked.places.loc[self.asked.truths.index]
         if "population" in places:
             places = places.sort_values("population", ascending=False, kind="stable")
         else:
@@ -116,7 +104,8 @@ class SteerGrid(SpeakerGrid):
         tested, training = rows[is_held][: steer.tested], rows[~is_held][: steer.training]
         if len(tested) < FEWEST:
             raise ConfigError(
-                f"steer.dataset: {steer.dataset} has too few names. Give {5 * FEWEST}."
+                f"steer.dataset: {steer.dataset} has too few places. Give a table of at least "
+                f"{5 * FEWEST}."
             )
         goals, points = [], points_of(places.loc[training])
         for row in tested:
@@ -132,51 +121,37 @@ class SteerGrid(SpeakerGrid):
 
     @cached_property
     def forms(self) -> dict[str, list[str]]:
-        """Of the candidates: the answers that are right for some tested place or goal."""
+        """The candidate answers, which are those that are right for a tested place or its goal."""
         rows, goals = self.places_and_goals.places, self.places_and_goals.goals
         ends = [*rows[: len(goals)], *(rows[goal] for goal in goals)]
-        right = set(self.quiz.truths[ends].explode())
+        right = set(self.asked.truths[ends].explode())
         if len(right) < 2:
             raise ConfigError(
                 f"steer: all the tested places and goals have the answer {right.pop()!r}. "
                 "Set another `steer.question`."
             )
-        return {answer: own for answer, own in self.quiz.forms.items() if answer in right}
+        return {answer: own for answer, own in self.asked.forms.items() if answer in right}
 
     @cache
     def states(self, model: str) -> States:
         language_model = self.language_model(model, chat_template=False)
-        rows = self.places_and_goals.places
+        rows, goals = self.places_and_goals.places, self.places_and_goals.goals
         if count := language_model.weights.known_layers():
             for layer in self.layers:
                 resolve_layer(layer, count - 1, model)
-        places, stem = self.quiz.places.loc[rows], self.stages.plain(self.config.steer.dataset).name
-        names = self.quiz.names(self.template)[rows].tolist()
-        barred = self.quiz.barred(self.template)
+        places, stem = self.asked.places.loc[rows], self.stages.plain(self.settings.dataset).name
+        question = (self.template, self.forms, self.asked.barred(self.template))
+        names = self.asked.names(self.template)[rows].tolist()
         positions = (places["latitude"].tolist(), places["longitude"].tolist())
-        return States(
-            language_model,
-            stem,
-            self.template,
-            self.forms,
-            barred,
-            names,
-            *positions,
-            self.places_and_goals.goals,
-        )
+        return States(language_model, stem, *question, names, *positions, goals)
 
     def steered(
         self, model: str, layer: float = 0, edit: str = "none", strength: float = 0
-    ) -> Steered:
-        steer = self.config.steer
+    ) -> Cell[Steering]:
+        steer = self.settings
         piece = Steering(self.states(model), steer.unrelated, edit, layer, strength, steer.seed)
-        return Steered(model, piece)
+        return Cell(model, steer.dataset, piece)
 
-    def study(self, plain: list[Steered], edited: list[Steered]) -> Steer:
-        config = self.config
-        dataset, question = (
-            self.stages.places(config.steer.dataset),
-            config.ask.question(config.steer.question),
-        )
-        settings = (dataset, config.steer, question, self.places_and_goals)
-        return Steer(self.speakers(), *settings, plain, edited, config.strict.bootstrap)
+    def study(self, **parts: Any) -> Steer:
+        parts |= {"settings": self.settings, "places_and_goals": self.places_and_goals}
+        return super().study(question=self.config.ask.question(self.settings.question), **parts)

@@ -1,78 +1,67 @@
-"""From the steered answers to scores with intervals."""
+"""Marking the steered answers, and scoring each edit."""
 
 import numpy as np
 import pandas as pd
 
 from placeprobe.asking.quiz import quiz
-from placeprobe.places.sphere import distance_km, points_of, to_degrees
+from placeprobe.places.sphere import to_degrees
 from placeprobe.scoring.bootstrap import Bootstrap
+from placeprobe.scoring.metrics import Metric
+from placeprobe.scoring.table import ScoreTable, stacked
 from placeprobe.studies.steer.grid import Steer
 from placeprobe.studies.steer.steps.recipes import Steering
 
 KEYS = ["model", "layer", "edit", "strength"]
 METRICS = ["moved", "arrived", "accuracy", "unrelated_kept"]
-COLUMNS = [
-    *KEYS,
-    "place",
-    "name",
-    "goal_place",
-    "goal",
-    "answer",
-    "latitude",
-    "longitude",
-    *METRICS,
-]
-#: The control of `map` has no `edit` of its own in scores.csv, but this metric.
+#: scores.csv lists the control of `map` as this metric of `map`, and not as an edit of its own.
 PERMUTED = "moved_by_permuted_map"
 
 
 def answers_table(study: Steer) -> pd.DataFrame:
-    """A row for each edit and tested place. The position is that of the answer."""
-    places, places_and_goals = study.dataset.piece.table(), study.places_and_goals
-    asked = quiz(study.settings.question, study.question, places)
-    rows = np.array(places_and_goals.places)
-    tested, goals = rows[: len(places_and_goals.goals)], rows[places_and_goals.goals]
+    """Return a row for each edit and tested place. The position in it is that of the answer."""
+    places, chosen = study.stored[study.settings.dataset].places, study.places_and_goals
+    asked, names = quiz(study.settings.question, study.question, places), places["name"].to_numpy()
+    rows = np.array(chosen.places)
+    tested, goals = rows[: len(chosen.goals)], rows[chosen.goals]
 
     def marked(piece: Steering, plain: Steering) -> pd.DataFrame:
         record = piece.record()
-        said = asked.points(record["answer"])
-        home, away = (distance_km(said, points_of(places.loc[ends])) for ends in (tested, goals))
-        columns = {
-            "place": tested,
-            "name": places["name"].to_numpy()[tested],
-            "goal_place": goals,
-            "goal": places["name"].to_numpy()[goals],
-            "answer": record["answer"],
-            "moved": away < home,
-            "arrived": [a in asked.truths[p] for a, p in zip(record["answer"], goals, strict=True)],
-            "accuracy": [
-                a in asked.truths[p] for a, p in zip(record["answer"], tested, strict=True)
-            ],
-            "unrelated_kept": np.array(record["unrelated"]) == plain.record()["unrelated"],
-        }
-        return pd.DataFrame(columns | to_degrees(said))
+        answers, points = record["answer"], asked.points(record["answer"])
+        home = asked.marked(pd.Series(answers, tested)).reset_index()
+        goal = asked.marked(pd.Series(answers, goals)).reset_index()
+        return home.assign(
+            name=names[tested],
+            goal_place=goals,
+            goal=names[goals],
+            moved=goal["km"] < home["km"],
+            arrived=goal["right"] > 0,
+            accuracy=home["right"] > 0,
+            unrelated_kept=np.array(record["unrelated"]) == plain.record()["unrelated"],
+            **to_degrees(points),
+        )
 
     tables, plains = {}, {each.model: each.piece for each in study.plain}
-    for each in study.edited:  # In a shallow model, two depths may be one layer.
+    for each in study.edited:  # In a shallow model, two depths may be the same layer.
         piece, plain = each.piece, plains[each.model]
         if (layer := piece.record().get("layer")) is not None:
             if (unedited := (each.model, layer, "none", 0.0)) not in tables:
                 tables[unedited] = marked(plain, plain)
             tables[each.model, layer, piece.edit, piece.strength] = marked(piece, plain)
-    if not tables:
-        return pd.DataFrame(columns=COLUMNS)
-    return pd.concat(tables, names=[*KEYS, "row"]).reset_index()[COLUMNS]
+    labelled = (table.assign(**dict(zip(KEYS, key, strict=True))) for key, table in tables.items())
+    about = ["place", "name", "goal_place", "goal", "answer", "latitude", "longitude"]
+    return stacked(labelled, [*KEYS, *about, *METRICS])
 
 
-def scores_table(study: Steer, answers: pd.DataFrame) -> pd.DataFrame:
-    bootstrap, rows = Bootstrap(study.dataset.piece.table(), study.bootstrap), []
-    for (model, layer, edit, strength), own in answers.groupby(KEYS, sort=False):
-        examples = own.assign(seed=0).set_index(["seed", "place"])
-        metrics = (
-            {PERMUTED: "moved"} if edit == "permuted" else dict(zip(METRICS, METRICS, strict=True))
-        )
-        for metric, column in metrics.items():
-            found = bootstrap.mean(examples[column].astype(float))
-            labels = (model, layer, "map" if edit == "permuted" else edit, strength, metric)
-            rows.append((*labels, found.value, found.low, found.high, found.n))
-    return pd.DataFrame(rows, columns=[*KEYS, "metric", "value", "low", "high", "n"])
+def edit_scores(study: Steer, answers: pd.DataFrame) -> pd.DataFrame:
+    """Score each edit on each metric. The control `permuted` is scored only on `moved`."""
+    rows = answers.set_index("place").melt(KEYS, METRICS, "metric", ignore_index=False)
+    rows = rows.query("edit != 'permuted' or metric == 'moved'").astype({"value": float})
+    share = Metric(Bootstrap(study.stored[study.settings.dataset].places, study.bootstrap))
+    return ScoreTable(rows, share).summary("layer", "edit", "strength", "metric")
+
+
+def as_stored(scores: pd.DataFrame) -> pd.DataFrame:
+    """Return the scores as scores.csv has them."""
+    scores = scores.copy()
+    scores.loc[scores["edit"] == "permuted", ["edit", "metric"]] = ["map", PERMUTED]
+    return scores

@@ -1,9 +1,10 @@
-"""Where the error is: by the user's columns, and by continent, country, size and length of name."""
+"""Where the errors are: by continent, country, population, tokens and the user's own columns."""
 
 from dataclasses import replace
+from typing import Any
 
 from placeprobe.probing.tasks.task import PlaceTask
-from placeprobe.reporting.breakdowns import by_group, group_table, groupings, groups_by
+from placeprobe.reporting.breakdowns import group_table, groupings, groups_by
 from placeprobe.reporting.document import Block, Heading, Table
 from placeprobe.scoring.fits import read_examples
 from placeprobe.studies.strict.results import StrictResults, by_model
@@ -12,75 +13,85 @@ EXTREMES = 5
 
 
 def breakdowns(results: StrictResults) -> list[Block]:
-    """For the tasks whose score is a mean over places."""
+    """Break each score that is a mean over places down by the user's own columns."""
     tables: list[Block] = []
-    for position, setting in enumerate(results.settings, 1):
-        if setting.task.is_relative or not isinstance(setting.task, PlaceTask):
+    for position, condition in enumerate(results.conditions, 1):
+        if condition.task.is_relative or not isinstance(condition.task, PlaceTask):
             continue
-        for index, column in enumerate(results.study.breakdowns, 1):
-            if column in setting.places:
-                groups = groups_by(setting.places, column)
-                columns = {
-                    results.labels[model]: by_group(examples["real"], groups)
-                    for model, examples in results.examples(setting).items()
-                }
-                caption = f"{setting.title_with_unit}, by {column}"
-                name = f"breakdown-{position}-{index}"
-                table = group_table(name, caption, column, columns, setting.digits)
+        for index, column in enumerate(results.study.options.breakdowns, 1):
+            if column in condition.places:
+                examples, groups = (
+                    _labelled(results, results.examples(condition)),
+                    groups_by(condition.places, column),
+                )
+                means = condition.table(examples).means_by(dict.fromkeys(examples, groups))
+                name, caption = (
+                    f"breakdown-{position}-{index}",
+                    f"{condition.title_with_unit}, by {column}",
+                )
+                table = group_table(name, caption, column, means, condition.digits)
                 tables.append(replace(table, folded=len(table.rows) > 20))
-            elif (note := f"{setting.name} has no {column} column.") not in tables:
+            elif (note := f"{condition.name} has no {column} column.") not in tables:
                 tables.append(note)
     return [Heading("By your own columns", 3), *tables] if tables else []
 
 
 def bias(results: StrictResults) -> tuple[list[Block], list[Block]]:
-    """The first setting's continents and countries, and all the rest."""
+    """Return the first condition's tables by continent and country, and then all other tables."""
     shown: list[Block] = []
     further: list[Block] = []
-    for position, setting in enumerate(results.located, 1):
-        examples, balanced = results.examples(setting), by_model(results.study.balanced, setting)
-        cells = (cell for cell in results.comparison.vectors if cell.dataset == setting.name)
-        vectors = {cell.model: cell.piece for cell in cells}
-        for title, groups in groupings(setting.places, vectors).items():
+    for position, condition in enumerate(results.located, 1):
+        examples = _labelled(results, results.examples(condition))
+        for model, trials in by_model(results.study.balanced, condition).items():
+            examples[f"{results.labels[model]}, balanced"] = read_examples(trials)
+        scores = condition.table(examples)
+        for title, groups in groupings(condition.places, results.vectors(condition.name)).items():
             columns = {}
-            for model, own in groups.items():
-                columns[results.labels[model]] = by_group(examples[model]["real"], own)
-                if title == "Continent" and model in balanced:
-                    errors = read_examples(balanced[model])["real"]
-                    columns[f"{results.labels[model]}, balanced"] = by_group(errors, own)
+            for label, own in _labelled(results, groups).items():
+                columns[label] = own
+                if title == "Continent" and f"{label}, balanced" in examples:
+                    columns[f"{label}, balanced"] = own
+            means = scores.means_by(columns)
+            if title == "Country":
+                means = means.sort_values(means.columns[0], ascending=False, kind="stable")
             name, caption = (
                 f"bias-{position}-{title.lower()}",
-                f"{setting.title}, by {title.lower()}",
+                f"{condition.title}, by {title.lower()}",
             )
-            table = group_table(name, caption, title, columns, setting.digits, title == "Country")
+            table = group_table(name, caption, title, means, condition.digits)
             if position == 1 and title in ("Continent", "Country"):
                 shown.append(table)
             else:
                 further.append(replace(table, folded=True))
     introduction = (
-        "The mean error in km over n places. A model with fewer has their number in parentheses. "
-        "A probe is drawn towards where most places are, so remote regions do badly for every "
-        "model: compare with the baselines, and on a dataset's first split with the balanced "
-        "probe, in whose fit every continent weighs the same."
+        "The tables show the mean error in km over each group's n places. If a model covers fewer "
+        "of them, their number is in parentheses. A probe's predictions are pulled towards where "
+        "most places are, so remote regions do badly for every model. To allow for that, compare a "
+        "model with the baselines, and with its balanced probe. That probe is fitted on a "
+        "dataset's first split, with the same weight for every continent."
     )
     return [introduction, *shown] if results.located else [], further
 
 
+def _labelled(results: StrictResults, by_name: dict[str, Any]) -> dict[str, Any]:
+    return {results.labels[model]: value for model, value in by_name.items()}
+
+
 def extremes(results: StrictResults) -> list[Block]:
     blocks: list[Block] = []
-    for position, setting in enumerate(results.mapped, 1):
+    for position, condition in enumerate(results.mapped, 1):
         rows = []
-        examples = results.examples(setting)
+        examples = results.examples(condition)
         for model in (model for model in examples if model not in results.baselines):
-            km = examples[model]["real"].groupby("place").mean().sort_values()
+            km = examples[model]["value"].groupby("place").mean().sort_values()
             ends = (km.head(EXTREMES), km.tail(EXTREMES)[::-1])
-            names = setting.places["name"]
+            names = condition.places["name"]
             listed = (
-                "; ".join(f"{names[p]} ({e:,.{setting.digits}f})" for p, e in end.items())
+                "; ".join(f"{names[p]} ({e:,.{condition.digits}f})" for p, e in end.items())
                 for end in ends
             )
             rows.append([results.labels[model], *listed])
-        caption = f"{setting.title}: the best and worst placed, with their errors in km"
+        caption = f"{condition.title}: the places with the smallest and largest errors (km)"
         header = ["Model", "Best", "Worst"]
         blocks.append(Table(f"extremes-{position}", caption, header, rows, 3, folded=True))
     return blocks

@@ -1,99 +1,64 @@
-"""The axes of the strict protocol."""
+"""The grid of the strict protocol: models and baselines, datasets, tasks, splits and seeds."""
 
 from dataclasses import dataclass, replace
 
+from placeprobe.config.strict import StrictSettings
 from placeprobe.pieces.fits import Fit, Geometry, Rematch
+from placeprobe.pieces.vectors import Average
 from placeprobe.places.gazetteer import continents_of
-from placeprobe.probing.probes.spelling import Spelling
 from placeprobe.probing.protocols import Design
 from placeprobe.probing.tasks.gps_sphere import BalancedSphere
-from placeprobe.scoring.study import Cell, Comparison, Trial
-from placeprobe.vectors.transformer import Transformer
-from placeprobe.workflow.grid import ProtocolGrid
+from placeprobe.scoring.study import Cell, ProbingStudy, Trial
+from placeprobe.workflow.grid import ProbingGrid
 
 
 @dataclass(frozen=True)
-class Strict:
-    comparison: Comparison
+class Strict(ProbingStudy):
     rematches: list[Trial]
     balanced: list[Trial]
     sweeps: list[Trial]
     geometries: list[Cell[Geometry]]
-    breakdowns: list[str]
-    folds: int
-    bootstrap: int
-    paper_tables: bool
+    options: StrictSettings
 
 
-class StrictGrid(ProtocolGrid):
-    name = "strict"
+class StrictGrid(ProbingGrid):
+    name, study_class = "strict", Strict
     public = ["report.html", "strict/scores.csv", "strict/predictions.parquet"]
     public += ["strict/summary.csv", "strict/differences.csv", "strict/figures", "strict/latex"]
     public += ["strict/findings.md"]
+    settings: StrictSettings
 
     @property
     def model_names(self) -> list[str]:
-        return list(dict.fromkeys([*self.config.models, *self.config.strict.baselines]))
+        return list(dict.fromkeys([*self.config.models, *self.settings.baselines]))
 
     def candidates(self, dataset: str) -> list[Design]:
-        places = self.stages.dataset(dataset).places
-        return self.config.strict.designs(self.config.strict_tasks, places)
-
-    def has_vectors(self, model: str) -> bool:
-        return self.config.model(model).has_vectors
+        return self.settings.designs(self.config.strict_tasks, self.stages.dataset(dataset).places)
 
     def balances(self, model: str, dataset: str) -> bool:
+        """Return whether the model also gets a probe in which every continent weighs the same."""
         continents = continents_of(self.stages.dataset(dataset).places)
         return continents.nunique() > 1 and not self.config.model(model).is_baseline
 
-    def sweeps(self, model: str) -> bool:
-        source = self.config.model(model).source
-        has_layers = isinstance(source, Transformer) and source.keep_layers == "all"
-        return self.config.strict.layer_sweep and has_layers
-
-    def has_rivals(self, model: str, dataset: str) -> bool:
-        """Whether another model may lack some of the places that this one is scored on."""
+    def rivals(self, model: str, dataset: str) -> list[Average]:
+        """Return the other models' vectors that may lack some of this model's places."""
         own, limiting = self.stages.vectors(model, dataset), self.limiting(dataset)
-        return not self.config.common_places and any(each != own for each in limiting)
+        return [] if self.config.common_places else [each for each in limiting if each != own]
 
     def mapped(self, dataset: str) -> list[Design]:
-        """The first design that gives positions, if there is one."""
+        """Return the first design that predicts positions, if there is one."""
         return [design for design in self.designs(dataset) if design.task.locates][:1]
 
-    def trial(
-        self, model: str, dataset: str, context: str, design: Design, seed: int, sweep: bool = False
-    ) -> Trial:
-        mean, has_vectors = self.stages.vectors(model, dataset, context), self.has_vectors(model)
-        probe = self.config.strict.probe(design.task) if has_vectors else Spelling()
-        vectors = mean.states if sweep else mean
-        fits = self.stages.fits(vectors, dataset, self.common(dataset), design, probe, seed)
-        return Trial(model, dataset, context, design, probe.kind, seed, fits)
-
     def rematch(self, model: str, dataset: str, design: Design, seed: int) -> Trial:
-        trial = self.trial(model, dataset, "mean", design, seed)
-        rivals = [each for each in self.limiting(dataset) if each != trial.fits[0].vectors]
+        trial, rivals = self.strict_trial(model, dataset, design, seed), self.rivals(model, dataset)
         return replace(trial, fits=[trial.fits[0].real_as(Rematch, rivals=rivals)])
 
     def balanced(self, model: str, dataset: str, design: Design, seed: int) -> Trial:
-        trial = self.trial(model, dataset, "mean", design, seed)
+        trial = self.strict_trial(model, dataset, design, seed)
         return replace(trial, fits=[trial.fits[0].real_as(Fit, task=BalancedSphere())])
 
     def geometry(self, model: str, dataset: str, seed: int) -> Cell[Geometry]:
         vectors, places = self.stages.vectors(model, dataset), self.stages.plain(dataset)
-        strict, common = self.config.strict, self.common(dataset)
-        piece = Geometry(vectors, places, common, strict.ridge.alphas, strict.folds, seed)
+        alphas, folds = self.settings.ridge.alphas, self.settings.folds
+        piece = Geometry(vectors, places, self.common(dataset), alphas, folds, seed)
         return Cell(model, dataset, piece)
-
-    def study(
-        self,
-        trials: list[Trial],
-        rematches: list[Trial],
-        balanced: list[Trial],
-        sweeps: list[Trial],
-        geometries: list[Cell[Geometry]],
-    ) -> Strict:
-        strict = self.config.strict
-        probes = {trial.probe: trial.fits[0].probe for trial in trials}
-        comparison = self.comparison(trials, {trial.dataset for trial in trials}, probes)
-        settings = (strict.breakdowns, strict.folds, strict.bootstrap, strict.paper_tables)
-        return Strict(comparison, rematches, balanced, sweeps, geometries, *settings)

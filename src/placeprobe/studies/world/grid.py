@@ -1,6 +1,7 @@
-"""The axes of the World benchmark. Its prompt, pooling, layer and split are the published ones."""
+"""The grid of the World benchmark. Its prompt, pooling, layer and split are the published ones."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from placeprobe.config import Config
 from placeprobe.config.strict import StrictSettings
@@ -10,8 +11,8 @@ from placeprobe.places.dataset import DatasetEntry
 from placeprobe.places.download import is_world_table
 from placeprobe.probing.protocols import Design
 from placeprobe.probing.splits import Split
-from placeprobe.scoring.study import Comparison, Trial
-from placeprobe.studies.strict.grid import StrictGrid
+from placeprobe.scoring.study import ProbingStudy, Trial
+from placeprobe.workflow.grid import ProbingGrid
 from placeprobe.workflow.stages import Stages
 
 DATASET, PROMPT, SEED = "world", "Where is {name} in the world?", 0
@@ -19,7 +20,7 @@ DATASET, PROMPT, SEED = "world", "Where is {name} in the world?", 0
 
 @dataclass(frozen=True)
 class Sweep:
-    """Each of a model's layers, on the test rows and within the training rows."""
+    """A probe on each of a model's layers, scored on the test rows and on a validation split."""
 
     model: str
     test: Fit
@@ -27,24 +28,18 @@ class Sweep:
 
 
 @dataclass(frozen=True)
-class World:
-    comparison: Comparison
+class World(ProbingStudy):
     sweeps: list[Sweep]
     is_published_table: bool
-    bootstrap: int
 
 
-class WorldGrid(StrictGrid):
-    name = "world"
-    is_on_page = True
+class WorldGrid(ProbingGrid):
+    name, study_class, is_on_page = "world", World, True
     public = ["world.md", "world/scores.csv", "world/figures"]
 
     def __init__(self, stages: Stages, without: frozenset[str] = frozenset()) -> None:
         user = stages.config
         entry = user.dataset_catalog.get(DATASET, DatasetEntry())
-        strict = StrictSettings(
-            splits=["is_test"], baselines=["spelling", "constant"], bootstrap=user.strict.bootstrap
-        )
         fixed = {
             "datasets": [DATASET],
             "dataset_catalog": {DATASET: entry.model_copy(update={"contexts": None})},
@@ -55,38 +50,49 @@ class WorldGrid(StrictGrid):
             "controls": 0,
             "seeds": [SEED],
             "common_places": False,
-            "strict": strict,
+            "strict": StrictSettings(splits=["is_test"], bootstrap=user.strict.bootstrap),
         }
         super().__init__(stages.under(user.model_copy(update=fixed), "World"), without)
 
     @classmethod
     def is_set_up(cls, config: Config) -> bool:
-        """Planning it may download its table."""
+        """Planning this study may download its table, so that is done only on request."""
         return "results/world.md" in config.targets
+
+    @property
+    def model_names(self) -> list[str]:
+        return list(dict.fromkeys([*self.config.models, "spelling", "constant"]))
+
+    def candidates(self, dataset: str) -> list[Design]:
+        return self.strict_designs(dataset, "degrees")
 
     @property
     def design(self) -> Design:
         designs = self.designs(DATASET)
         if not (designs and designs[0].split.fixed):
             reasons = [each.reason for each in self.left_out(DATASET)]
-            why = reasons[0] if reasons else "its is_test is not true or false"
+            why = (
+                reasons[0]
+                if reasons
+                else "its column is_test holds other values than true and false"
+            )
             raise ConfigError(
-                f"dataset_catalog.world cannot serve for results/world.md, as {why}. Give "
+                f"dataset_catalog.world cannot be used for results/world.md, as {why}. Give "
                 "world_place.csv as its `source`, or remove the entry to have that downloaded."
             )
         return designs[0]
 
     def last_layer(self, model: str) -> Trial:
-        return self.trial(model, DATASET, "mean", self.design, SEED)
+        return self.strict_trial(model, DATASET, self.design, SEED)
 
     def sweep(self, model: str) -> Sweep:
-        (test,) = self.trial(model, DATASET, "mean", self.design, SEED, sweep=True).fits
+        (test,) = self.strict_trial(model, DATASET, self.design, SEED, sweep=True).fits
         fifth = Split(together="name")
         return Sweep(model, test, test.real_as(Validation, split=fifth, within=test.split))
 
-    def world(self, trials: list[Trial], sweeps: list[Sweep]) -> World:
-        entry, probes = self.config.dataset(DATASET), {t.probe: t.fits[0].probe for t in trials}
+    def study(self, **parts: Any) -> World:
+        entry = self.config.dataset(DATASET)
         is_whole = not (entry.where or entry.min_population)
-        is_published = is_whole and is_world_table(entry.location())
-        comparison = self.comparison(trials, {DATASET}, probes)
-        return World(comparison, sweeps, is_published, self.config.strict.bootstrap)
+        return super().study(
+            is_published_table=is_whole and is_world_table(entry.location()), **parts
+        )

@@ -1,79 +1,83 @@
 """R² on the test rows: on all of them, and on the names with and without a comma."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
+import numpy as np
 import pandas as pd
 
+from placeprobe.arrays import Mask
 from placeprobe.pieces.fits import Fit
 from placeprobe.probing.splits import FEWEST
 from placeprobe.scoring.bootstrap import Estimate
-from placeprobe.scoring.condition import Setting
 from placeprobe.scoring.fits import examples_by_layer, read_examples
+from placeprobe.scoring.table import ScoreTable
 from placeprobe.studies.world.grid import DATASET, World
+
+NAMES = {"all": "All names", "comma": "With a comma", "no comma": "Without a comma"}
 
 
 @dataclass(frozen=True)
-class Row:
+class Predictor:
+    """A baseline, or one layer of a model."""
+
     model: str
-    layer: str  # "last", the number of the one that was chosen, or "" for what has none
+    layer: str  # "last", the number of the layer that validation chose, or "" if there is none
     examples: pd.DataFrame
 
 
 class WorldResults:
     def __init__(self, study: World) -> None:
-        self.study, comparison = study, study.comparison
-        dataset, design = comparison.datasets[0].piece.dataset(), comparison.trials[0].design
-        self.setting = Setting(DATASET, dataset, design, study.bootstrap)
-        has_comma = dataset.places["name"].str.contains(",")
-        everything = pd.Series(True, has_comma.index)
-        self.subsets = {"all": everything, "comma": has_comma, "no comma": ~has_comma}
+        self.condition = study.condition(DATASET, study.trials[0].design)
+        self.predictors = dict(_predictors(study))
+        self.spelling = study.labels["spelling"]
+        has_comma = self.condition.places["name"].str.contains(",").to_numpy(bool)
+        subsets = (np.ones_like(has_comma), has_comma, ~has_comma)
+        #: For each kind of names, the scores of all predictors under their labels.
+        self.tables = dict(zip(NAMES, map(self._table, subsets), strict=True))
 
     @cached_property
-    def rows(self) -> list[Row]:
-        comparison, rows = self.study.comparison, []
-        has_layers = {e.model.name: e.model.source.contextual for e in comparison.models}
-        sweeps = {sweep.model: sweep for sweep in self.study.sweeps}
-        for trial in comparison.trials:
-            layer = "last" if has_layers[trial.model] else ""
-            rows.append(Row(trial.model, layer, read_examples([trial])))
-            if (sweep := sweeps.get(trial.model)) and len(found := curve(sweep.validation)):
-                chosen = str(found.idxmax())
-                rows.append(Row(trial.model, chosen, examples_by_layer(sweep.test)[chosen]))
-        return rows
+    def scores(self) -> dict[tuple[str, str, str, str], Estimate]:
+        """Each R² and each lead over spelling, by model, layer, kind of names and metric."""
+        found = {}
+        for (label, each), (names, table) in product(self.predictors.items(), self.tables.items()):
+            found[each.model, each.layer, names, "r2"] = table.metric.score(table.values(label))
+            found[each.model, each.layer, names, "lead"] = table.difference(label, self.spelling)
+        return found
 
-    def score(self, row: Row, names: str) -> Estimate:
-        return self.setting.score(self._rescored(row.examples, names))
+    def _table(self, subset: Mask) -> ScoreTable:
+        """Score the subset. Spelling is compared with each predictor on the places of both."""
+        values, refits, spelt = {}, {}, self.predictors[self.spelling].examples
+        for label, each in self.predictors.items():
+            values[label] = self._rescored(each.examples, subset)
+            refits[self.spelling, label] = self._rescored(spelt.loc[each.examples.index], subset)
+        return replace(ScoreTable.of(values, self.condition.metric), refits=refits)
 
-    def lead(self, row: Row, names: str) -> Estimate:
-        """Over spelling, on the test rows that both have."""
-        spelt = next(each.examples for each in self.rows if each.model == "spelling")
-        pair = (
-            self._rescored(each.loc[row.examples.index], names) for each in (row.examples, spelt)
-        )
-        return self.setting.difference(*pair)
-
-    @cached_property
-    def scores(self) -> pd.DataFrame:
-        found = [
-            (row.model, row.layer, names, metric, each.value, each.low, each.high, each.n)
-            for row in self.rows
-            for names in self.subsets
-            for metric, each in (("r2", self.score(row, names)), ("lead", self.lead(row, names)))
-        ]
-        columns = ["model", "layer", "names", "metric", "value", "low", "high", "n"]
-        return pd.DataFrame(found, columns=columns)
-
-    def _rescored(self, examples: pd.DataFrame, names: str) -> pd.DataFrame:
-        """R² within a subset is measured against that subset's own variance."""
-        own = examples[self.subsets[names][examples.index.get_level_values("place")].to_numpy()]
+    def _rescored(self, examples: pd.DataFrame, subset: Mask) -> pd.Series:
+        """Score the examples again, since R² within a subset is relative to its own variance."""
+        own, task = examples[subset[examples.index.get_level_values("place")]], self.condition.task
         if len(own) < FEWEST:
-            return own.iloc[:0]
-        task = self.setting.task
-        return own.assign(real=task.values(*task.truth_and_guess(own)))
+            return own["value"].iloc[:0]
+        return pd.Series(task.values(*task.truth_and_guess(own)), own.index)
 
 
-def curve(sweep: Fit) -> pd.Series:
-    """R² by layer."""
+def _predictors(study: World) -> Iterator[tuple[str, Predictor]]:
+    has_layers = {each.model.name: each.model.source.contextual for each in study.models}
+    sweeps = {sweep.model: sweep for sweep in study.sweeps}
+    for trial in study.trials:
+        model, label, examples = trial.model, study.labels[trial.model], read_examples([trial])
+        if has_layers[model]:
+            yield f"{label} (last layer)", Predictor(model, "last", examples)
+        else:
+            yield label, Predictor(model, "", examples)
+        if model in sweeps and len(validated := r2_by_layer(sweeps[model].validation)):
+            layer = str(validated.idxmax())
+            chosen = Predictor(model, layer, examples_by_layer(sweeps[model].test)[layer])
+            yield f"{label} (layer {layer}, chosen on the training rows)", chosen
+
+
+def r2_by_layer(sweep: Fit) -> pd.Series:
     scores = pd.DataFrame(sweep.record()["scores"])
     return pd.Series(scores["value"].to_numpy(), scores["layer"].astype(int))

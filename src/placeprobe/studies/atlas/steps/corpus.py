@@ -12,7 +12,7 @@ from placeprobe.places import gazetteer
 from placeprobe.places.borders import are_countries, built_in_borders
 from placeprobe.places.sphere import distance_km, points_of
 from placeprobe.probing.chance import stream
-from placeprobe.studies.atlas.settings import Writing
+from placeprobe.studies.atlas.settings import AtlasText
 from placeprobe.studies.atlas.steps.mentions import name_pattern, shuffle_names
 from placeprobe.text import tidy
 
@@ -59,7 +59,7 @@ class Corpora:
     mentioned: list[str]
 
 
-def make_corpora(datasets: Sequence[pd.DataFrame], text: str | None, writing: Writing) -> Corpora:
+def make_corpora(datasets: Sequence[pd.DataFrame], text: str | None, writing: AtlasText) -> Corpora:
     """The atlas of the datasets' places, or the given `text`, and its control."""
     countries = next(filter(are_countries, datasets), gazetteer.countries())
     towns = [places for places in datasets if not are_countries(places)]

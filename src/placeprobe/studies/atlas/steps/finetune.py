@@ -22,7 +22,7 @@ from placeprobe.errors import ModelError
 from placeprobe.models.devices import leased
 from placeprobe.models.loading import Checkpoint
 from placeprobe.probing.chance import stream
-from placeprobe.studies.atlas.settings import Tuning
+from placeprobe.studies.atlas.settings import FineTuning
 from placeprobe.studies.atlas.steps.fast_linear import speed_up_training
 
 MAX_TOKENS = 128  # A longer line is cut into several examples.
@@ -31,7 +31,7 @@ COMPLETE = "complete"
 
 
 def finetune(
-    start: Checkpoint, lines: list[str], folder: Path, tuning: Tuning, device: str
+    start: Checkpoint, lines: list[str], folder: Path, tuning: FineTuning, device: str
 ) -> dict[str, Any]:
     """Leave a model in `folder/checkpoint-STEP` for each step, and give the training's record."""
     seed, batch_size, steps = tuning.seed, tuning.batch_size, max(tuning.checkpoints)

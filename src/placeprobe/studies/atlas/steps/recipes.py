@@ -12,7 +12,7 @@ from placeprobe.pieces.fits import Refit
 from placeprobe.pieces.inputs import Fetch, Places, Weights
 from placeprobe.pieces.recipe import Needs, Recipe
 from placeprobe.pieces.vectors import VECTOR_CODE, Layers
-from placeprobe.studies.atlas.settings import AtlasToy, Tuning, Writing
+from placeprobe.studies.atlas.settings import AtlasText, AtlasToy, FineTuning
 
 GROUPS = ("mentioned", "unmentioned")
 CODE = (*VECTOR_CODE, "places", "probing", "toy", "studies/atlas/steps")
@@ -26,7 +26,7 @@ class Corpus(Recipe):
     suffixes = (".real.txt", ".shuffled.txt", ".json")
 
     places: list[Places]
-    writing: Writing
+    writing: AtlasText
     content: str | None  # the digest of the user's own text
     text: str | None = field(compare=False)
 
@@ -53,7 +53,7 @@ class Finetuned(Trained):
     rule, folder = "atlas_finetune", "finetuned"
 
     base: Fetch
-    tuning: Tuning
+    tuning: FineTuning
     trust_remote_code: bool
     device: str = field(compare=False)
 

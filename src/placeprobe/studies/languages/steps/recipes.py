@@ -1,6 +1,6 @@
 """The recipe of a transfer between languages."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 from placeprobe.arrays import Floats, Mask
 from placeprobe.cost import Cost
 from placeprobe.pieces.inputs import Places
-from placeprobe.pieces.recipe import Needs, Recipe
+from placeprobe.pieces.recipe import DIGESTED_AS, Needs, Recipe
 from placeprobe.pieces.vectors import VECTOR_CODE, Average
 from placeprobe.probing.probes.probe import Probe, Size
 from placeprobe.probing.splits import Split
@@ -18,7 +18,7 @@ from placeprobe.vectors.average import distinct
 
 
 @dataclass(frozen=True)
-class Spoken:
+class LanguageVectors:
     """One model's vectors in one language. They are of all the names that the language has."""
 
     names: list[str]  # of every place, or ""
@@ -50,8 +50,8 @@ class Transfer(Recipe):
 
     places: Places
     names: list[list[str]]
-    spoken: list[Spoken]  # none for a probe that reads no vectors
-    common: list[Spoken]  # A place counts only if each of these has a vector for it.
+    vectors: list[LanguageVectors] = field(metadata={DIGESTED_AS: "spoken"})  # none for a baseline
+    common: list[LanguageVectors]  # A place counts only if each of these has a vector for it.
     split: Split
     probe: Probe
     seed: int
@@ -62,13 +62,13 @@ class Transfer(Recipe):
     @property
     def name(self) -> str:
         unread = f"{slug(self.probe.kind)}/{self.places.name}"
-        subject = self.spoken[0].vectors.subject if self.spoken else unread
+        subject = self.vectors[0].vectors.subject if self.vectors else unread
         return f"{subject}/{slug(self.split.name)}-seed{self.seed}"
 
     @property
     def needs(self) -> Needs:
         languages, count, fits = len(self.names), self.places.count, 1 + self.controls
-        width = self.spoken[0].vectors.shape[2] if self.spoken else 1
+        width = self.vectors[0].vectors.shape[2] if self.vectors else 1
         folds = 1 if self.split.fixed else self.split.folds or 1
         fitting = self.probe.cost_of(Size(count, width, fits, 3, languages * folds))
         holding = languages * count * (12 * width + 60 * fits + 24 * languages + 2000)

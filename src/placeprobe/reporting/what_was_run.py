@@ -1,0 +1,87 @@
+"""The section "What was run", with which every report ends."""
+
+from collections.abc import Mapping
+
+from placeprobe import __version__
+from placeprobe.pieces.fits import Fit
+from placeprobe.pieces.recipe import recipes_in
+from placeprobe.pieces.vectors import Average
+from placeprobe.places.dataset import DatasetEntry
+from placeprobe.reporting.document import Block, Heading, Table, titled
+from placeprobe.scoring.formats import NOTHING
+from placeprobe.scoring.study import ComparedModel, PlaceSet, Study
+
+#: Options that only save time or space. They are listed only if they have another value.
+USUAL = {"products": "float32", "store": "float32", "keep_layers": "all"}
+CREDIT = (
+    "The built-in cities, countries, capitals and borders are from GeoNames (CC BY 4.0), and the "
+    "provinces are from Natural Earth."
+)
+
+
+def what_was_run(study: Study, settings: Mapping[str, object], *method: Block) -> list[Block]:
+    """List the study's models, datasets, `settings` and software, after its own `method`."""
+    models = [
+        [e.model.label, e.model.identifier, _revision(e), _listed(dict(e.model.source))]
+        for e in study.models
+    ]
+    datasets = [
+        [each.name, str(each.entry.source), _selection(each.entry), f"{each.piece.count:,}"]
+        for each in study.datasets
+    ]
+    rows = [[key, _listed(value)] for key, value in settings.items()]
+    rows.append(["software", _software(study)])
+    tables = [
+        Table("models", "", ["Model", "Source", "Revision", "Options"], models, labels=4),
+        Table("datasets", "", ["Dataset", "Source", "Options", "Places"], datasets, labels=3),
+        Table("settings", "", ["Setting", "Value"], rows, labels=2),
+    ]
+    filled = [table for table in tables if table.rows]
+    return [*_as_read(study.datasets), Heading("What was run"), *method, *filled, CREDIT]
+
+
+def _as_read(datasets: list[PlaceSet]) -> list[Block]:
+    """Show from which columns of the user's own tables the names and positions were read."""
+    rows = [
+        [each.name, field, header, each.account.first_row[field]]
+        for each in datasets
+        for field, header in each.account.headers.items()
+    ]
+    table = Table("as-read", "", ["Dataset", "Field", "From the column", "First row"], rows, 4)
+    cautions = dict.fromkeys(text for each in datasets for text in each.account.warnings)
+    return [*titled("How the tables were read", table), *(f"Warning: {text}" for text in cautions)]
+
+
+def _selection(entry: DatasetEntry) -> str:
+    keys = ("min_population", "where", "contexts")
+    return _listed({key: getattr(entry, key) or None for key in keys})
+
+
+def _revision(compared: ComparedModel) -> str:
+    if not compared.files:
+        return "unavailable" if compared.unavailable else NOTHING
+    if content := compared.files.content:
+        return f"content {content[:12]}"
+    return compared.files.record()["revision"] or NOTHING
+
+
+def _listed(value: object) -> str:
+    if isinstance(value, dict):
+        shown = {k: v for k, v in value.items() if v is not False and v not in (None, USUAL.get(k))}
+        parts = (
+            f"{k} ({_listed(v)})" if isinstance(v, dict | list) else f"{k} {_listed(v)}"
+            for k, v in shown.items()
+        )
+        return ", ".join(parts) or NOTHING
+    if isinstance(value, list | tuple):
+        return "; ".join(map(_listed, value))
+    return f"{value:,.12g}" if isinstance(value, float) else str(value)
+
+
+def _software(study: Study) -> str:
+    """Name the versions and devices that the pieces recorded, which may differ from today's."""
+    records = (piece.record() for piece in recipes_in(study) if isinstance(piece, Average | Fit))
+    notes = [record.get("notes", record) for record in records]
+    used = sorted({f"{name} {v}" for note in notes for name, v in note.get("versions", {}).items()})
+    devices = sorted({f"on {note.get('device', 'cpu')}" for note in notes})
+    return ", ".join([f"placeprobe {__version__}", *used, *devices])
