@@ -1,32 +1,54 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from support.data import save_vectors, towns
 from support.project import Project
 
-from placeprobe.cli import main
-from placeprobe.cli.locate import _truth
-from placeprobe.workflow.launch import preset_file, snakemake_command, split_positionals
+from placeprobe.cli import main, parse_arguments
+from placeprobe.files import SNAKEFILE
+from placeprobe.studies.bench.command import split_models
+from placeprobe.studies.steer.locate import places_called
+from placeprobe.workflow.launch import config_layers, preset_file, snakemake_arguments
 
 QUICK = str(preset_file("quick"))
+WORKFLOW = ["-s", str(SNAKEFILE)]
 
 
 @pytest.mark.parametrize(
     ("given", "passed"),
     [
-        ([], ["--cores=all", "--configfile", QUICK]),
-        (["-j3", "-Ca=1", "-C", "b=2"], ["-j3", "--configfile", QUICK, "--config", "a=1", "b=2"]),
-        (["-j3", "a.md"], ["-j3", "a.md", "--configfile", QUICK]),
-        (["--profile=p", "--configfile=a"], ["--profile=p", "--configfile", QUICK, "a"]),
-        (["-j3", "--configfile", "a", "--", "b"], ["-j3", "--configfile", QUICK, "a", "--", "b"]),
+        ([], ["--cores=all", "--configfile", QUICK, *WORKFLOW]),
+        (
+            ["-j3", "-Ca=1", "-C", "b=2"],
+            ["--configfile", QUICK, "--config", "a=1", "b=2", *WORKFLOW, "-j3"],
+        ),
+        (["-j3", "a.md"], ["--configfile", QUICK, *WORKFLOW, "-j3", "a.md"]),
+        (["--profile=p", "--configfile=a"], ["--configfile", QUICK, "a", *WORKFLOW, "--profile=p"]),
+        (["-j3", "--configf", "a"], ["--configfile", QUICK, "a", *WORKFLOW, "-j3"]),
+        (
+            ["-j3", "--configfile", "a", "--", "b"],
+            ["--configfile", QUICK, "a", *WORKFLOW, "-j3", "--", "b"],
+        ),
         (
             ["--config", "a=1", "-j3", "--configfiles", "a", "-C", "b=2", "--configfile", "a"],
-            ["-j3", "--configfile", QUICK, "a", "a", "--config", "a=1", "b=2"],
+            ["--configfile", QUICK, "a", "a", "--config", "a=1", "b=2", *WORKFLOW, "-j3"],
         ),
     ],
 )
 def test_a_preset_lies_under_the_users_files(here, given, passed):
     (here / "a").write_text("controls: 1")
-    assert snakemake_command(given, "quick")[5:] == passed
+    options = parse_arguments(["run", "--preset", "quick", *given])
+    files, _ = config_layers(options)
+    assert snakemake_arguments(options.snakemake_arguments, files, options.config) == passed
+
+
+def test_help_lists_the_studies_commands_and_imports_nothing_slow():
+    command = [sys.executable, "-X", "importtime", "-m", "placeprobe", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "{init,run,check,bench,locate}" in done.stdout
+    assert not any(slow in done.stderr for slow in ("numpy", "pydantic", "rich"))
 
 
 @pytest.mark.parametrize(
@@ -36,6 +58,10 @@ def test_a_preset_lies_under_the_users_files(here, given, passed):
         (["check", "results/table.md"], "Did you mean 'results/tables.md'"),
         (["check", "--config", "models=[a.txt]"], "a.txt cannot be read as word vectors"),
         (["locate", " "], "The name is empty"),
+        (["locate", "Rome", "--layer", "0"], "need --move-to"),
+        (["locate", "Rome", "--move-to", "Xanadoo"], "no place is called 'Xanadoo'"),
+        (["locate", "Rome", "--move-to", "Lyon", "--strength", "nan"], "nan is not finite"),
+        (["run", "--config", "models=[bert"], "is not valid YAML"),
         (["bench", "--quiet", "bert"], "put the models before the options"),
         (["check", "-C", "probe_catalog={mlp: {permutations_per_gpu_job: 3}}"], "used. Delete it"),
         (["check", "--config", "pooling=cls"], "does not read the [CLS] token"),
@@ -65,7 +91,14 @@ def test_mistakes(here, capsys, arguments, message):
     ],
 )
 def test_the_value_of_an_option_is_not_taken_for_a_model(given, models, options):
-    assert split_positionals(given.split()) == (models.split(), options.split())
+    assert split_models(given.split()) == (models.split(), options.split())
+
+
+def test_bench_passes_a_profile_on_and_ranks_only_the_models(here):
+    options = parse_arguments(["bench", "bert", "--workflow-profile", "gpu"])
+    assert options.action(options) == ["results/bench.md", "--workflow-profile", "gpu"]
+    files, overrides = config_layers(options)
+    assert not files and overrides["bench"]["models"] == ["bert"]
 
 
 def test_locate_finds_a_name_without_its_accents_and_does_not_train_on_it(here, capsys):
@@ -86,7 +119,7 @@ def test_locate_finds_a_name_without_its_accents_and_does_not_train_on_it(here, 
     ("name", "country"), [("San José", "CR"), ("san jose", "US"), ("Krakow", "PL")]
 )
 def test_the_exact_spelling_of_a_place_comes_before_a_larger_place(name, country):
-    assert _truth(towns(), name)["country"].iloc[0] == country
+    assert places_called(towns(), name)["country"].iloc[0] == country
 
 
 def test_check_counts_the_disk_that_vectors_need(here, capsys, tiny):

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from support.data import towns
 from support.project import Project
 
-from placeprobe.cli.progress import Job, standing
+from placeprobe.cli.findings import show_findings
+from placeprobe.cli.progress import Job, current_stage, measure
 
 REPORT, LANGUAGES = "results/report.html", "results/languages.md"
 FAILING = """
@@ -58,6 +59,15 @@ def test_a_terminal_gets_one_display_and_a_failure_its_cause(project):
     assert "Traceback" in project.text(log)
 
 
+def test_a_job_that_dies_without_a_message_is_named(project):
+    dying = FAILING.replace("raise RuntimeError", "__import__('os')._exit(9); print")
+    (project / "mine.py").write_text(dying)
+    project.configure(probes=["mine"], probe_catalog={"mine": {"kind": "mine:Failing"}})
+    project.prepare(leaving=["probe"])
+    shown = project.call([sys.executable, "-m", "placeprobe", "run", "-j1"], ok=False)
+    assert "probe failed: the job left no message" in shown and "Log: results/logs/" in shown
+
+
 def test_a_notice_hides_no_error(project):
     project.prepare()
     project.files("pieces/places/*.parquet")[0].write_bytes(b"")
@@ -96,7 +106,7 @@ def test_the_configs_targets_and_the_other_studies_on_the_page(project, capsys):
 @given(st.floats(0.2, 5), st.integers(1, 20))
 def test_the_time_left_follows_the_pace_so_far(pace, waiting):
     done = [Job("Fitting", 1000, began=1, took=1000 * pace) for _ in range(20)]
-    now = standing([*done, *(Job("Fitting", 1000) for _ in range(waiting))], now=0)
+    now = measure([*done, *(Job("Fitting", 1000) for _ in range(waiting))], now=0)
     assert now.seconds_left == pytest.approx(1000 * pace * waiting, rel=0.01)
     assert (now.done, now.share) == (20, pytest.approx(20 / (20 + waiting), rel=0.01))
 
@@ -104,5 +114,32 @@ def test_the_time_left_follows_the_pace_so_far(pace, waiting):
 def test_a_short_job_between_the_fits_does_not_change_the_stage():
     fits = [Job("Fitting probes", 9, began=1, took=9), Job("Fitting probes", 9)]
     writing = Job("Writing the results", 5, began=10)
-    assert standing([*fits, writing], now=11).stage == "Fitting probes"
-    assert standing([fits[0], writing], now=11).stage == "Writing the results"
+    assert current_stage([*fits, writing]) == "Fitting probes"
+    assert current_stage([fits[0], writing]) == "Writing the results"
+
+
+def test_results_that_are_written_early_do_not_name_the_stage():
+    waiting = Job("Fitting probes", 1)
+    assert current_stage([waiting, Job("Writing the results", 5, began=1)]) == ""
+
+
+def test_the_stage_stays_while_the_jobs_of_two_stages_alternate():
+    fits = [Job("Fitting probes", 9, began=1, took=9), Job("Fitting probes", 9)]
+    assert current_stage([*fits, Job("Embedding names", 12, began=10)]) == "Fitting probes"
+
+
+@pytest.mark.parametrize(
+    ("model", "cell"),
+    [("A constant guess", "6,170 (4,581 to 7,758)"), ("distilbert/distilgpt2", "(4,581 to 7,758)")],
+)
+def test_no_interval_is_broken_at_80_columns(tmp_path, capsys, monkeypatch, model, cell):
+    monkeypatch.setenv("COLUMNS", "80")
+    (tmp_path / "bench.md").write_text(
+        "| Rank | Model | Parameters | Mean error (km) | Country named |\n"
+        "| :-- | :-- | --: | --: | --: |\n"
+        f"| 10-11 | {model} | 70.4M | 6,170 (4,581 to 7,758) | 0.31 (0.00 to 0.76) |\n"
+    )
+    show_findings([tmp_path / "bench.md"])
+    table = capsys.readouterr().out.partition("Open ")[0]
+    assert model in table and cell in table and "(0.00 to 0.76)" in table
+    assert max(map(len, table.splitlines())) <= 80

@@ -1,72 +1,88 @@
-"""The `placeprobe` command."""
+"""The `placeprobe` command: `init`, `run`, `check`, and the commands that the studies add.
+
+A command is a function that takes the parsed options. Its name and docstring appear in `--help`.
+A study adds one with a module `studies/NAME/command.py` that defines the function as `COMMAND`, and
+a function `add_arguments(parser)`. Every such module is imported for `--help`, so it must import
+anything slow inside its functions.
+
+A command that runs the workflow sets a default for `snakemake_arguments` on its parser. It then
+finds there whatever its parser did not recognize, and returns the arguments for Snakemake.
+"""
 
 import argparse
-import json
-import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from placeprobe import __version__
 from placeprobe.errors import ConfigError, plain_messages
 
-MODEL_HELP = "A MODEL is a name in the config, a hub id, NAME@REVISION, a path or a .bench file."
-
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    parser = _parser()
-    options, others = parser.parse_known_args(arguments)
-    if others and options.command not in ("run", "bench"):
-        parser.error(f"unrecognized arguments: {' '.join(others)}")
+    """Run the command that the arguments name. They default to those of this process."""
+    options = parse_arguments(arguments)
     with plain_messages():
-        options.action(options, others)
+        if (snakemake_arguments := options.action(options)) is not None:
+            from placeprobe.cli.console import run_workflow
+
+            raise SystemExit(run_workflow(snakemake_arguments, options))
 
 
-def _parser() -> argparse.ArgumentParser:
+def parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
+    """Parse a command line. The function of the chosen command is in the result's `action`."""
     parser = argparse.ArgumentParser(
         prog="placeprobe", description="Measure what a language model knows about geography."
     )
     parser.add_argument("--version", action="version", version=f"placeprobe {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
-    init, run, check, bench, locate = (
-        commands.add_parser(
-            name, help=action.__doc__, description=action.__doc__, allow_abbrev=False
-        )
-        for name, action in ACTIONS.items()
-    )
-    for command, action in zip((init, run, check, bench, locate), ACTIONS.values(), strict=True):
+
+    def add_command(name: str, action: Callable[..., Any]) -> argparse.ArgumentParser:
+        text = action.__doc__
+        command = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
         command.set_defaults(action=action)
-    for command in (run, check, locate):
-        command.add_argument("--preset", help="settings laid over config.yaml, such as quick")
-    for command in (check, bench, locate):
-        listed: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
-        command.add_argument("--configfile", "--configfiles", metavar="FILE", **listed)
-        command.add_argument("--config", "-C", metavar="KEY=VALUE", **listed)
-    run.usage = "placeprobe run [--preset PRESET] [--verbose] [snakemake arguments and targets]"
-    bench.usage = "placeprobe bench [MODEL ...] [--verbose] [snakemake arguments]"
-    bench.set_defaults(preset=None)
-    for command in (run, bench):
-        command.epilog = "--verbose prints as Snakemake does, in place of one line of progress."
-    bench.description = f"{bench.description} {MODEL_HELP}"
-    check.add_argument("targets", nargs="*", help="as for run")
-    locate.add_argument("name", help="any name, such as Rome")
-    locate.add_argument("--model", default="bert", help="as in `models` (default: bert)")
-    locate.add_argument(
-        "--dataset", help="the places that the probe learns from (default: the first)"
-    )
-    locate.add_argument("--move-to", metavar="PLACE", help="edit the name's states, and ask again")
-    locate.add_argument("--layer", type=int, help="of that edit (default: a middle one)")
-    locate.add_argument("--strength", type=float, help="of that edit (default: 2)")
-    return parser
+        if action is not _init:
+            _add_config_options(command)
+        return command
+
+    add_command("init", _init)
+    run = add_command("run", _run)
+    run.set_defaults(snakemake_arguments=[])
+    run.usage = "placeprobe run [TARGET ...] [--preset PRESET] [--verbose] [Snakemake's options]"
+    run.epilog = "With --verbose, Snakemake's own output is shown in place of the progress line."
+    check = add_command("check", _check)
+    check.add_argument("targets", nargs="*", help="files to build (default: the config's targets)")
+    for path in sorted(Path(__file__).parents[1].glob("studies/*/command.py")):
+        module = import_module(f"placeprobe.studies.{path.parent.name}.command")
+        module.add_arguments(add_command(module.COMMAND.__name__, module.COMMAND))
+
+    options, unrecognized = parser.parse_known_args(arguments)
+    if unrecognized and "snakemake_arguments" not in options:
+        parser.error(f"unrecognized arguments: {' '.join(unrecognized)}")
+    options.snakemake_arguments = unrecognized
+    return options
 
 
-def _init(options: argparse.Namespace, others: list[str]) -> None:
+def _add_config_options(command: argparse.ArgumentParser) -> None:
+    """Add the options that change the config. Unlike Snakemake's, they can be repeated."""
+    add = command.add_argument
+    repeatable: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+    add("--preset", help="bundled settings that override config.yaml, such as quick")
+    add("--configfile", "--configfiles", metavar="FILE", help="more config files", **repeatable)
+    add("--config", "-C", metavar="KEY=VALUE", help="override single settings", **repeatable)
+    # Snakemake would take these for --configfile, and read the files without placeprobe's checks.
+    abbreviations = ["--configf", "--configfi", "--configfil"]
+    add(*abbreviations, dest="configfile", help=argparse.SUPPRESS, **repeatable)
+
+
+def _init(options: argparse.Namespace) -> None:
     """Write a commented config.yaml in this directory."""
     from placeprobe.files import HOME, write_text
 
     if Path("config.yaml").exists():
         raise ConfigError(
-            "config.yaml is already here, and was left as it is. Move it to start anew."
+            "config.yaml is already here, and was not changed. To get a fresh one, rename it and "
+            "run `placeprobe init` again."
         )
     write_text("config.yaml", (HOME / "config.yaml").read_text(encoding="utf-8"))
     print(
@@ -74,53 +90,14 @@ def _init(options: argparse.Namespace, others: list[str]) -> None:
     )
 
 
-def _run(options: argparse.Namespace, others: list[str]) -> None:
-    """Build the given targets, or else the config's (results/tables.md), with Snakemake."""
-    from placeprobe.workflow.launch import run_workflow
-
-    run_workflow(others, options.preset)
+def _run(options: argparse.Namespace) -> list[str]:
+    """Build the given files with Snakemake, or else the config's targets (results/tables.md)."""
+    return options.snakemake_arguments
 
 
-def _bench(options: argparse.Namespace, others: list[str]) -> None:
-    """Rank models among the references that ship with placeprobe, in results/bench.md."""
-    from placeprobe.config import load_config
-    from placeprobe.workflow.launch import config_layers, run_workflow, split_positionals
-
-    files, overrides = config_layers(options)
-    with warnings.catch_warnings(action="ignore"):  # The run gives them.
-        settings = load_config(files, overrides).bench
-    named, others = split_positionals(others)
-    models = list(dict.fromkeys([*settings.models, *named]))
-    chosen = json.dumps(settings.model_dump() | {"models": models}, ensure_ascii=False)
-    layers = ["--configfile", *options.configfile] if files else []
-    config = ["--config", *options.config, f"bench={chosen}"]
-    run_workflow(["results/bench.md", *others, *layers, *config])
-
-
-def _check(options: argparse.Namespace, others: list[str]) -> None:
+def _check(options: argparse.Namespace) -> None:
     """Validate the config and its files, and say what a run would compute, download and store."""
     from placeprobe.cli.check import check
     from placeprobe.workflow.launch import config_layers, dry_run
 
     print("\n".join(check(dry_run(options.targets, *config_layers(options)))))
-
-
-def _locate(options: argparse.Namespace, others: list[str]) -> None:
-    """Say where a model puts a name, by a probe that did not see it, and what it says of it."""
-    from placeprobe.cli.locate import locate
-    from placeprobe.cli.saying import Move
-    from placeprobe.config import load_config
-    from placeprobe.workflow.launch import config_layers
-
-    config = load_config(*config_layers(options))
-    move = None
-    if options.move_to is not None:
-        move = Move(
-            options.move_to, options.layer, 2 if options.strength is None else options.strength
-        )
-    elif (options.layer, options.strength) != (None, None):
-        raise ConfigError("--layer and --strength belong to an edit. Add --move-to, or drop them.")
-    print("\n".join(locate(config, options.name, options.model, options.dataset, move)))
-
-
-ACTIONS = {"init": _init, "run": _run, "check": _check, "bench": _bench, "locate": _locate}

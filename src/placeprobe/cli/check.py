@@ -1,179 +1,197 @@
-"""`placeprobe check`: what a run would compute, download and store. It runs no job."""
+"""`placeprobe check`: say what a run would compute, download and store, without running a job."""
 
 import shutil
+import timeit
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 
-from placeprobe.cli.forecast import forecast
+import huggingface_hub as hub
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from placeprobe.cli.progress import START_SECONDS, duration
 from placeprobe.config.models import SOURCES
-from placeprobe.errors import ModelError
+from placeprobe.cost import RATE
+from placeprobe.errors import ModelError, reason
+from placeprobe.memory import usable_memory
+from placeprobe.models import folders
 from placeprobe.models.fetch import Origin, why_not_on_hub
-from placeprobe.models.folders import (
-    WEIGHTS,
-    base_name,
-    count_states,
-    model_files,
-    narrows,
-    width,
-)
-from placeprobe.pieces.answers import Answers
-from placeprobe.pieces.inputs import Fetch, sizes_of
+from placeprobe.pieces.inputs import Fetch, Weights, sizes_of
 from placeprobe.pieces.recipe import Recipe
 from placeprobe.pieces.vectors import Embedding
-from placeprobe.studies.atlas.steps.recipes import Finetuned
-from placeprobe.studies.steer.steps.recipes import States
 from placeprobe.text import size_text
 from placeprobe.vectors.source import Lookup
 from placeprobe.vectors.static import Static
 from placeprobe.vectors.transformer import Transformer
 from placeprobe.workflow.launch import DryRun
+from placeprobe.workflow.plan import Plan
 
-#: In bytes, for the one gensim model that the catalogue has.
-DOWNLOADS = {"word2vec-google-news-300": 1_743_563_840}
-#: The bytes of one model's vectors from which a leaner store is suggested.
-LARGE = 5e9
+#: The size in bytes of each gensim model in the catalogue.
+GENSIM_DOWNLOADS = {"word2vec-google-news-300": 1_743_563_840}
+#: If one model's vectors take more bytes than this, the user is told how to store fewer.
+LARGE_VECTORS = 5e9
 
 
 @dataclass(frozen=True)
-class Size:
-    """None where it could not be found out."""
+class ModelSize:
+    """The bytes left to download, and the length of a model's vectors. None means unknown."""
 
-    download: int | None  # in bytes
-    width: int | None  # in numbers
-    why: str = ""
+    download: int | None
+    width: int | None
+    why_unknown: str = "placeprobe has no record of this gensim model"
 
 
-def check(asked: DryRun) -> list[str]:
-    stages = asked.plan.stages
-    waiting = [recipe for _, recipe in asked.jobs if recipe]
-    fetches = {piece.origin: piece for piece in map(_fetch, waiting) if piece}
-    sizes = {piece.origin: _size(piece) for piece in fetches.values()}
-
-    sizes_of.cache_clear()  # The models' configs are at hand now.
-    grids = [study.grid(stages) for study in asked.plan.studies.values() if study.asked]
-    used = [(grid, name) for grid in grids for name in grid.datasets]
-    lines = ["The config and its files are valid."]
-    for name, dataset in {name: grid.stages.dataset(name) for grid, name in used}.items():
-        places, account = dataset.places, dataset.account
-        lines.append(f"  {name}: {len(places):,} places with {', '.join(places)}")
-        for field, header in account.headers.items():
-            first = account.first_row[field] or "empty"
-            lines.append(f"    {field} from the column {header!r}; first row: {first}")
-    for entry in dict.fromkeys(entry for grid, name in used for entry in grid.left_out(name)):
-        lines.append(f"  left out: {entry.task} on {entry.dataset}, as {entry.reason}")
-    counts = Counter(rule for rule, recipe in asked.jobs if recipe)
+def check(dry_run: DryRun) -> list[str]:
+    """Return the lines that `placeprobe check` prints about a dry run."""
+    waiting = [recipe for _, recipe in dry_run.jobs if recipe]
+    models = {model.origin: model for model in map(_model_read_by, waiting) if model}
+    sizes = {origin: _model_size(model) for origin, model in models.items()}
+    sizes_of.cache_clear()  # The models' configs have just been downloaded.
+    counts = Counter(rule for rule, recipe in dry_run.jobs if recipe)
     jobs = ", ".join(f"{count} {rule}" for rule, count in sorted(counts.items()))
-    lines.append(
-        f"Would run: {jobs}, then the tables." if jobs else "Would run: no model and no probe."
-    )
-    return lines + _downloads(sizes) + _disk(waiting, sizes) + forecast(waiting)
+    return [
+        "The config and its files are valid.",
+        *_describe_datasets(dry_run.plan),
+        f"Would run: {jobs}, then the tables." if jobs else "Would run: no model and no probe.",
+        *_describe_downloads(sizes),
+        *_describe_disk(waiting, sizes),
+        *(_describe_time_and_memory(waiting) if waiting else []),
+    ]
 
 
-def _fetch(recipe: Recipe | None) -> Fetch | None:
-    """Of the model that a job reads, through any fine-tuning."""
-    match recipe:
-        case Fetch():
-            return recipe
-        case Finetuned():
-            return recipe.base
-        case Answers() | States():
-            return recipe.language_model.weights
-        case Embedding():
-            return _fetch(recipe.weights)
-    return None
+def _model_read_by(recipe: Recipe) -> Fetch | None:
+    """Find the model that a job fetches or reads. For a fine-tuned model, find its base."""
+    if isinstance(recipe, Fetch):
+        return recipe
+    return next((_model_read_by(each) for each in recipe.reads if isinstance(each, Weights)), None)
 
 
-def _size(piece: Fetch) -> Size:
-    origin = piece.origin
+def _model_size(model: Fetch) -> ModelSize:
+    """Find the size of a model of any kind, without downloading its weights."""
+    origin = model.origin
     source, reader = origin.source, SOURCES[origin.kind]()
     if isinstance(reader, Static):
         reader = Static(trust_remote_code=origin.trust_remote_code)
-    if origin.local and not (Path(source).exists() and model_files(Path(source))):
-        return Size(0, 0)  # Planning has refused any but an optional one.
+    if origin.local and not (Path(source).exists() and folders.model_files(Path(source))):
+        return ModelSize(0, 0)  # The model is optional, or planning would have refused it.
     if not isinstance(reader, Lookup):
-        return _transformer_size(origin, piece)
+        return _transformer_size(origin, model)
     if origin.local:
-        return Size(0, reader.vectors(source, []).shape[1])
+        return ModelSize(0, reader.vectors(source, []).shape[1])
     from gensim.downloader import BASE_DIR
 
-    download, end = DOWNLOADS.get(source), source.rpartition("-")[2]
-    return Size(
-        0 if Path(BASE_DIR, source).exists() else download, int(end) if end.isdigit() else 300
-    )
+    download = 0 if Path(BASE_DIR, source).exists() else GENSIM_DOWNLOADS.get(source)
+    width = source.rpartition("-")[2]  # gensim's names end in the width of their vectors.
+    return ModelSize(download, int(width) if width.isdigit() else 300)
 
 
-def _transformer_size(origin: Origin, piece: Fetch) -> Size:
-    source, revision, download = origin.source, origin.revision, 0
-    folder = Path(source)
-    if not origin.local:
-        import huggingface_hub as hub
-
-        try:
-            folder = Path(hub.hf_hub_download(source, "config.json", revision=revision)).parent
-            if not any(any(folder.glob(pattern)) for pattern in WEIGHTS):
-                files = (
-                    hub.model_info(source, revision=revision, files_metadata=True).siblings or []
-                )
-                totals = (
-                    sum(f.size or 0 for f in files if fnmatch(f.rfilename, p)) for p in WEIGHTS
-                )
-                download = next(filter(None, totals), 0)
-                if not download:
-                    return Size(None, None, "the hub gives no size")
-        except (hub.errors.RepositoryNotFoundError, hub.errors.RevisionNotFoundError) as error:
-            raise ModelError(
-                f"{source!r} is not a folder here, and was not found. {why_not_on_hub(error)}"
-            ) from None
-        except Exception as error:  # No network, in one of the HTTP client's many words.
-            return Size(None, None, why_not_on_hub(error))
-    if base := base_name(folder):
-        return _transformer_size(Origin(origin.kind, base, Path(base).is_dir()), piece)
-    if states := count_states(folder):
-        piece.require_layers(states, narrows(folder))
-    return Size(download, width(folder) if states else None)
+def _transformer_size(origin: Origin, model: Fetch) -> ModelSize:
+    """Find the size of a transformer, or of an adapter's base, and check the config's `layers`."""
+    try:
+        folder, download = (Path(origin.source), 0) if origin.local else _look_up_on_hub(origin)
+    except (hub.errors.RepositoryNotFoundError, hub.errors.RevisionNotFoundError) as error:
+        raise ModelError(
+            f"{origin.source!r} is not a folder here, and was not found on the Hugging Face hub. "
+            f"{why_not_on_hub(error)}"
+        ) from None
+    except Exception as error:  # The HTTP client has many exceptions for a missing network.
+        return ModelSize(None, None, why_not_on_hub(error))
+    if download is None:
+        return ModelSize(None, None, "the hub gives no size")
+    if base := folders.base_name(folder):
+        return _transformer_size(Origin(origin.kind, base, Path(base).is_dir()), model)
+    states = folders.count_states(folder)
+    model.require_layers(states, folders.narrows(folder))
+    return ModelSize(download, folders.width(folder) if states else None)
 
 
-def _downloads(sizes: dict[Origin, Size]) -> list[str]:
-    lines = []
-    for origin, size in sizes.items():
-        if size.download is None:
-            lines.append(f"  {origin.source}: size unknown ({size.why or 'not listed'})")
-        elif size.download:
-            lines.append(f"  {origin.source}: {size_text(size.download)}")
-    return ["Would download:", *lines] if lines else ["Would download: nothing."]
+def _look_up_on_hub(origin: Origin) -> tuple[Path, int | None]:
+    """Download a model's config. Return its folder, and the bytes of the weights that it lacks."""
+    source, revision = origin.source, origin.revision
+    folder = Path(hub.hf_hub_download(source, "config.json", revision=revision)).parent
+    if any(any(folder.glob(pattern)) for pattern in folders.WEIGHTS):
+        return folder, 0
+    files = hub.model_info(source, revision=revision, files_metadata=True).siblings or []
+    totals = (sum(f.size or 0 for f in files if fnmatch(f.rfilename, p)) for p in folders.WEIGHTS)
+    return folder, next(filter(None, totals), None)
 
 
-def _disk(waiting: list[Recipe], sizes: dict[Origin, Size]) -> list[str]:
-    total, unknown, whole = 0, set(), Counter[str]()
+def _describe_datasets(plan: Plan) -> Iterator[str]:
+    """Say how each table of places was read, and which tasks cannot be run on it."""
+    grids = [study.grid(plan.stages) for study in plan.studies.values() if study.asked]
+    used = [(grid, name) for grid in grids for name in grid.datasets]
+    for name, dataset in {name: grid.stages.dataset(name) for grid, name in used}.items():
+        yield f"  {name}: {len(dataset.places):,} places with {', '.join(dataset.places)}"
+        for field, header in dataset.account.headers.items():
+            first = dataset.account.first_row[field] or "empty"
+            yield f"    {field} from the column {header!r}; first row: {first}"
+    for entry in dict.fromkeys(entry for grid, name in used for entry in grid.left_out(name)):
+        yield f"  left out: {entry.task} on {entry.dataset}, as {entry.reason}"
+
+
+def _describe_downloads(sizes: dict[Origin, ModelSize]) -> Iterator[str]:
+    """List the models that would be downloaded, with their sizes."""
+    missing = {origin: size for origin, size in sizes.items() if size.download != 0}
+    yield "Would download:" if missing else "Would download: nothing."
+    for origin, size in missing.items():
+        amount = size_text(size.download) if size.download else f"size unknown ({size.why_unknown})"
+        yield f"  {origin.source}: {amount}"
+
+
+def _describe_disk(waiting: list[Recipe], sizes: dict[Origin, ModelSize]) -> Iterator[str]:
+    """Say how much disk the jobs' results need, and how to shrink any very large vectors."""
+    total, unknown, shrinkable = 0, set(), Counter[str]()
     for recipe in waiting:
-        piece, size = _fetch(recipe), recipe.needs.disk
-        if isinstance(recipe, Embedding) and piece:
-            origin = piece.origin
-            source, found = recipe.source, sizes[origin].width
-            if found is None:
-                unknown.add(origin.source)
+        model, size = _model_read_by(recipe), recipe.needs.disk
+        if isinstance(recipe, Embedding) and model:
+            source, width = recipe.source, sizes[model.origin].width
+            if width is None:
+                unknown.add(model.origin.source)
                 size = 0
             elif not isinstance(source, Transformer):
-                size = 4 * found * len(recipe.names)
-            elif (
-                isinstance(recipe.weights, Fetch) and not recipe.kept and source.store == "float32"
-            ):
-                whole[origin.source] += size
+                size = 4 * width * len(recipe.names)
+            elif recipe.weights is model and not recipe.kept and source.store == "float32":
+                shrinkable[model.origin.source] += size
         total += size
     free = shutil.disk_usage(".").free
-    lines = [f"Disk: about {size_text(total)} more under results/, with {size_text(free)} free."]
+    yield f"Disk: about {size_text(total)} more under results/, with {size_text(free)} free."
     if unknown:
-        lines.append(f"  not counted: the vectors of {', '.join(sorted(unknown))}")
-    if any(isinstance(recipe, Finetuned) for recipe in waiting):
-        lines.append("  not counted: a copy of the fine-tuned model for each checkpoint and corpus")
+        yield f"  not counted: the vectors of {', '.join(sorted(unknown))}"
+    if any(isinstance(r, Weights) and _model_read_by(r) not in (None, r) for r in waiting):
+        yield "  not counted: a copy of the fine-tuned model for each checkpoint and corpus"
     if total > free:
-        lines.append("  warning: that does not fit")
-    for name, size in whole.items():
-        if size > min(LARGE, free / 2):
-            lines.append(
-                f"  {name} takes {size_text(size)}. In its entry, `store: float16` halves that, "
-                "and `keep_layers: used` stores only `layers`, with no layer sweep."
+        yield "  warning: the results will not fit. Free some space, or work on another disk."
+    for name, size in shrinkable.items():
+        if size > min(LARGE_VECTORS, free / 2):
+            yield (
+                f"  {name} takes {size_text(size)}. In its `model_catalog` entry, `store: float16` "
+                "halves that, and `keep_layers: used` stores only the layers listed in `layers`, "
+                "which rules out scores for each layer."
             )
-    return lines
+
+
+def _describe_time_and_memory(waiting: list[Recipe]) -> Iterator[str]:
+    """Forecast the jobs' time from this machine's speed, and compare their memory with its own."""
+    needs, rate = [recipe.needs for recipe in waiting], _measure_flops()
+    times = [(START_SECONDS + each.cost.seconds) * RATE / rate for each in needs if not each.gpu]
+    yield (
+        f"Time: roughly {duration(sum(times))} on one core of this machine, which multiplies "
+        f"matrices at {rate / 1e9:.0f} GFLOP/s. "
+        f"The longest job takes {duration(max(times, default=0))}."
+    )
+    if on_gpu := len(needs) - len(times):
+        yield f"  not counted: {on_gpu} jobs on a GPU"
+    largest, limit = max(each.mem_mb for each in needs) * 10**6, usable_memory()
+    yield f"Memory: the largest job asks for {size_text(largest)}, of {size_text(limit)} here."
+    if largest > limit:
+        yield "  warning: that job will not fit. Use a smaller model or a larger machine."
+
+
+def _measure_flops() -> float:
+    """Time a product of float32 matrices, and return one core's operations per second."""
+    matrix = np.ones((768, 768), np.float32)
+    with threadpool_limits(1):
+        return 2 * 768**3 / min(timeit.repeat(lambda: matrix @ matrix, number=1, repeat=10))

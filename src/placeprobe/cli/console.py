@@ -1,5 +1,10 @@
-"""Running Snakemake behind one display. Its own output goes to a log, which is kept on failure."""
+"""Run the workflow behind one line of progress, and then show the findings or the failure.
 
+All that Snakemake and its jobs print goes to a temporary log, which is kept if a job fails. Only
+placeprobe's own messages are passed on from that log to the screen.
+"""
+
+import argparse
 import os
 import re
 import signal
@@ -9,151 +14,192 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import dropwhile
 from pathlib import Path
 from typing import IO
 
 from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 
-from placeprobe.cli.display import Display
-from placeprobe.cli.forecast import duration
-from placeprobe.cli.headline import show_results
-from placeprobe.cli.progress import Progress
+from placeprobe.cli.findings import show_findings
+from placeprobe.cli.progress import Job, describe_progress, duration, expected_jobs
+from placeprobe.workflow.launch import SNAKEMAKE, config_layers, snakemake_arguments
 from placeprobe.workflow.plan import Plan
+from placeprobe.workflow.snakemake_internals import target_files
+from snakemake_logger_plugin_placeprobe import EVENTS
 
-OURS = "placeprobe: "
-#: The lines of Snakemake's that are shown where nothing else gives a failure's cause.
-TAIL = 15
-#: The exit statuses that a shell gives for those signals.
-INTERRUPTED, TERMINATED = 128 + signal.SIGINT, 128 + signal.SIGTERM
-#: How Snakemake tells of a job that this signal has ended.
+#: The options with which a user asks for Snakemake's own output, or chooses another logger.
+WANTS_SNAKEMAKES_OUTPUT = re.compile(
+    r"--(verbose|dry-?run|quiet.*|debug|printshellcmds|logger(=.*)?)|-[a-zA-Z]*[nqp][a-zA-Z]*\d*"
+)
+#: Each of placeprobe's own messages begins with this. Its further lines are indented.
+PREFIX = "placeprobe: "
+#: How many of Snakemake's last lines are shown when the run fails and no job has failed.
+TAIL_LINES = 15
+#: Without a terminal, a line of progress is printed for each stage, and after this many seconds.
+LONGEST_SILENCE = 600
+#: What Snakemake prints about a job that SIGTERM has ended. No log event gives a job's exit status.
 JOB_TERMINATED = re.compile(r"SIGTERM|exit status 143")
-#: How Snakemake opens the account of an error, as in "LockException:".
-IS_ERROR = re.compile(r"\w+(Error|Exception)\b")
+STOPPED_BY = {signal.SIGINT: "Interrupted", signal.SIGTERM: "Stopped by SIGTERM"}
 
 
-def run_quietly(arguments: list[str]) -> int:
-    """Give the exit status. It runs in this process, so signals reach it as they would alone."""
-    from snakemake import cli
-    from snakemake.logging import logger
+def run_workflow(arguments: list[str], options: argparse.Namespace) -> int:
+    """Run Snakemake with these arguments and the command's config. Return its exit status."""
+    files, _ = config_layers(options)
+    command = snakemake_arguments(arguments, files, options.config)
+    if "--verbose" in command:  # The first is placeprobe's. A second one makes Snakemake verbose.
+        command.remove("--verbose")
+    if any(map(WANTS_SNAKEMAKES_OUTPUT.fullmatch, arguments)):
+        os.execv(sys.executable, [*SNAKEMAKE, *command])
 
-    progress, began, status = Progress(), time.monotonic(), 0
-    handle, name = tempfile.mkstemp(prefix="placeprobe-", suffix=".log")
-    with _diverted(2, handle) as screen, Path(name).open(errors="replace") as log:
-        display = Display(Console(file=screen))
-        follower = _Follower(log, progress, display)
-        with ExitStack() as once_running:
+    began = time.monotonic()
+    descriptor, log_path = tempfile.mkstemp(prefix="placeprobe-", suffix=".log")
+    with _redirected(2, descriptor) as screen, Path(log_path).open(errors="replace") as log:
+        run = WatchedRun(log, screen)
+        status = run.execute(["--logger=placeprobe", *command], descriptor)
+    if status and run.plan and not run.stopped_by:
+        print(*run.explain_failure(), sep="\n", file=sys.stderr)
+        print(
+            f"The run stopped. Finished jobs are kept for the next run. Full output: {log_path}",
+            file=sys.stderr,
+        )
+        return status
+    Path(log_path).unlink()
+    if run.stopped_by:
+        cause = STOPPED_BY[run.stopped_by]
+        print(f"{cause}. Finished jobs are kept for the next run.", file=sys.stderr)
+        return 128 + run.stopped_by  # A shell reports a signal in the same way.
+    if run.plan:
+        took = f"Done in {duration(time.monotonic() - began)}."
+        print(took if run.jobs else "Everything is up to date.", file=sys.stderr)
+        show_findings(run.targets)
+    else:
+        sys.stderr.writelines(run.explain_refusal() if status else run.other_lines)
+    return status
 
-            def watch(plan: Plan) -> None:
-                if progress.targets is None:  # Until now, a listing or a graph may be printed.
-                    once_running.enter_context(_diverted(1, handle))
-                    logger.addHandler(progress)
-                progress.watch(plan)
 
-            def stop_planning(*_: object) -> None:
-                """Once there are jobs, Snakemake's scheduler handles the signal itself."""
-                progress.was_stopped_early = True
-                raise SystemExit(TERMINATED)
+class WatchedRun:
+    """One run of Snakemake in this process, with a thread that reads its log and shows progress."""
 
-            Plan.watchers.append(watch)
-            signal.signal(signal.SIGTERM, stop_planning)
-            follower.start()
+    def __init__(self, log: IO[str], screen: IO[str]) -> None:
+        self.log = log
+        self.console = Console(file=screen, markup=False, highlight=False, emoji=False)
+        self.plan: Plan | None = None  # It stays None if Snakemake only lists or draws something.
+        self.jobs: dict[int, Job] = {}
+        self.targets: list[Path] = []
+        self.own_lines: list[str] = []
+        self.other_lines: list[str] = []
+        self.stopped_by: signal.Signals | None = None
+        self.has_ended = threading.Event()
+
+    def execute(self, arguments: list[str], log_descriptor: int) -> int:
+        """Run Snakemake to its end, and return its exit status."""
+        from snakemake import cli
+
+        def after_planning(plan: Plan) -> None:
+            if not self.plan:  # Until now, Snakemake might have printed a listing or a graph.
+                cleanup.enter_context(_redirected(1, log_descriptor))
+            self.plan, self.targets = plan, target_files(plan.workflow)
+            started = {jobid: job for jobid, job in self.jobs.items() if jobid in EVENTS.started}
+            self.jobs = started | expected_jobs(plan)
+
+        Plan.watchers.append(after_planning)
+        for number in STOPPED_BY:  # Once jobs run, Snakemake's scheduler takes over SIGTERM.
+            if signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, self._stop)
+        display, status = threading.Thread(target=self._show_progress, daemon=True), 0
+        with ExitStack() as cleanup:
+            display.start()
             try:
                 cli.main(arguments)
             except SystemExit as exit:
                 status = exit.code if isinstance(exit.code, int) else int(bool(exit.code))
-            except KeyboardInterrupt:
-                progress.is_interrupted = True
             finally:
-                follower.finish()
-                display.close()
-
-    if progress.is_terminated or progress.is_interrupted:
-        Path(name).unlink()
-        cause = "Stopped by SIGTERM" if progress.is_terminated else "Interrupted"
-        print(f"{cause}. Finished jobs are kept for the next run.", file=sys.stderr)
-        return TERMINATED if progress.is_terminated else INTERRUPTED
-    if status and progress.targets is not None:
-        _explain(progress, follower, name)
+                sys.stderr.flush()
+                self.has_ended.set()
+                display.join()
+        if self.plan and self.plan.is_terminated:
+            self.stopped_by = signal.SIGTERM
         return status
-    Path(name).unlink()
-    if progress.targets is None:
-        sys.stderr.writelines(follower.why_not_started() if status else follower.others)
-    else:
-        took = f"Done in {duration(time.monotonic() - began)}."
-        print(took if progress.jobs else "Everything is up to date.", file=sys.stderr)
-        show_results(progress.targets)
-    return status
 
+    def explain_refusal(self) -> list[str]:
+        """Choose the lines of Snakemake's that say why the run could not start."""
+        has_said_why = any(not re.match(f"{PREFIX}warning|  ", line) for line in self.own_lines)
+        errors = [f"{error}\n" for error in EVENTS.errors]
+        return errors if errors or has_said_why else self.other_lines
 
-class _Follower(threading.Thread):
-    """Reads the log as it grows, shows placeprobe's own messages, and moves the display on."""
+    def explain_failure(self) -> Iterator[str]:
+        """Say why each job failed, unless it has said so itself.
 
-    def __init__(self, log: IO[str], progress: Progress, display: Display) -> None:
-        super().__init__(daemon=True)
-        self.log, self.progress, self.display = log, progress, display
-        self.ours: list[str] = []
-        self.others: list[str] = []
-        self.rest, self.is_in_message, self.ended = "", False, threading.Event()
-
-    def why_not_started(self) -> list[str]:
-        """Snakemake's lines from its error on. With no error, placeprobe may have said why."""
-        error = list(dropwhile(lambda line: not IS_ERROR.match(line), self.others))
-        has_refused = any(not re.match(f"{OURS}warning|  ", line) for line in self.ours)
-        return error if error or has_refused else self.others
-
-    def run(self) -> None:
-        while not self.ended.wait(0.25):
-            self._read()
-            self.display.show(self.progress.standing())
-
-    def finish(self) -> None:
-        self.ended.set()
-        self.join()
-        sys.stderr.flush()
-        self._read()
-
-    def _read(self) -> None:
-        *lines, self.rest = (self.rest + self.log.read()).split("\n")
-        for line in lines:
-            if OURS in line:  # It may follow an unfinished line of another job.
-                line = line[line.index(OURS) :]
-            self.is_in_message = OURS in line or (self.is_in_message and line.startswith("  "))
-            if line.startswith(f"{OURS}warning") and line in self.ours:  # once for each reading
+        A job cannot say so on screen if it was killed, or if it ran on another machine.
+        """
+        failed = (EVENTS.started[jobid] for jobid in EVENTS.failed)
+        for path, rule in {"".join(job.log[:1]): job.rule_name for job in failed}.items():
+            if any(path in line for line in self.own_lines):
                 continue
-            if self.is_in_message:
-                self.ours.append(line)
-                self.display.say(line)
+            log = Path(path).read_text("utf-8", "replace") if Path(path).is_file() else ""
+            if "Traceback" in log:
+                cause = log.strip().rpartition("\n")[2]
+            elif any(map(JOB_TERMINATED.search, self.other_lines)):
+                cause = "the job was sent SIGTERM."
             else:
-                self.others.append(f"{line}\n")
+                cause = "the job left no message. It may have been killed, or run out of memory."
+            yield f"{PREFIX}{rule} failed: {cause}\n  Log: {path}"
+        if not EVENTS.failed:
+            yield from map(str.rstrip, self.other_lines[-TAIL_LINES:])
 
+    def _stop(self, number: int, frame: object) -> None:
+        """Note which signal arrived, and exit. Snakemake cancels its jobs on the way out."""
+        self.stopped_by = signal.Signals(number)
+        raise SystemExit(1)
 
-def _explain(progress: Progress, follower: _Follower, log: str) -> None:
-    """A job that fails says why by itself, unless it was killed or ran on another machine."""
-    said, lines = "\n".join(follower.ours), []
-    for rule, path in dict.fromkeys(progress.failed):
-        if path not in said:
-            own = Path(path).read_text("utf-8", "replace") if Path(path).is_file() else ""
-            cause = own.strip().rpartition("\n")[2]
-            if "Traceback" not in own and JOB_TERMINATED.search("".join(follower.others)):
-                cause = "it was sent SIGTERM."
-            elif "Traceback" not in own:
-                cause = "it ended with no message, as when it is killed or runs out of memory."
-            lines.append(f"{OURS}{rule} failed: {cause}\n  Log: {path}")
-    if not progress.failed:
-        lines += [line.rstrip() for line in follower.others[-TAIL:]]
-    lines.append(f"The run stopped. Finished jobs are kept for the next. All its output: {log}")
-    print("\n".join(lines), file=sys.stderr)
+    def _show_progress(self) -> None:
+        """Keep a bar up to date on a terminal. Anywhere else, print a line now and then."""
+        columns = SpinnerColumn(), BarColumn(10), TextColumn("{task.description}", markup=False)
+        bar = Progress(
+            *columns,
+            console=self.console,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        task, printed_at = bar.add_task("Planning", total=None), dict[str, float]()
+        with bar if self.console.is_interactive else ExitStack():
+            for _ in self._follow_log():
+                stage, sentence, share = describe_progress(self.jobs)
+                if not stage:
+                    continue
+                bar.update(task, description=sentence, total=1, completed=share)
+                is_due = time.time() > printed_at.get(stage, 0) + LONGEST_SILENCE
+                if is_due and not self.console.is_interactive:
+                    printed_at[stage] = time.time()
+                    self.console.out(sentence)
+
+    def _follow_log(self) -> Iterator[None]:
+        """Pass placeprobe's own messages on to the screen, and yield four times a second."""
+        unfinished_line, is_own, has_ended = "", False, False
+        while not has_ended:
+            has_ended = self.has_ended.wait(0.25)
+            *lines, unfinished_line = (unfinished_line + self.log.read()).split("\n")
+            for line in lines:
+                if PREFIX in line:  # The message may follow another job's unfinished line.
+                    line = line[line.index(PREFIX) :]
+                is_own = PREFIX in line or (is_own and line.startswith("  "))
+                if not is_own:
+                    self.other_lines.append(f"{line}\n")
+                elif not (line.startswith(f"{PREFIX}warning") and line in self.own_lines):
+                    self.own_lines.append(line)
+                    self.console.out(line)
+            yield
 
 
 @contextmanager
-def _diverted(descriptor: int, to: int) -> Iterator[IO[str]]:
-    """For this process and its jobs. It gives the stream as it was."""
+def _redirected(descriptor: int, to: int) -> Iterator[IO[str]]:
+    """Redirect a file descriptor of this process and its jobs. Yield the original stream."""
     sys.stdout.flush()
-    with os.fdopen(os.dup(descriptor), "w", errors="replace") as before:
+    with os.fdopen(os.dup(descriptor), "w", errors="replace") as original:
         os.dup2(to, descriptor)
         try:
-            yield before
+            yield original
         finally:
             sys.stdout.flush()
-            os.dup2(before.fileno(), descriptor)
+            os.dup2(original.fileno(), descriptor)

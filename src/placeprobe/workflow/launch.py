@@ -1,133 +1,81 @@
-"""Calling the bundled workflow, and reading a config as it would."""
+"""Call the bundled workflow with the config options that a command was given."""
 
 import argparse
-import os
 import re
-import subprocess
 import sys
-import tempfile
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import Any
 
 import yaml
 
 from placeprobe.config.load import load_config, require_readable
-from placeprobe.errors import ConfigError, ModelError, suggest
+from placeprobe.errors import ConfigError, suggest
 from placeprobe.files import HOME, SNAKEFILE
+from placeprobe.pieces.recipe import Recipe
+from placeprobe.workflow.plan import Plan
+from placeprobe.workflow.snakemake_internals import planned_jobs, workflow_of
 
-if TYPE_CHECKING:
-    from placeprobe.config import Config
-    from placeprobe.pieces.recipe import Recipe
-    from placeprobe.workflow.plan import Plan
-
-R = TypeVar("R", bound="Recipe")
-
-#: The keys that say which of a model's pieces is meant.
-PIECE_KEYS = {"models", "datasets", "tasks", "contexts", "layers", "pooling", "device", "products"}
-PIECE_KEYS |= {"names_per_job", "model_catalog", "dataset_catalog", "ask", "steer"}
-IS_LOUD = re.compile(
-    r"--(verbose|dry-?run|quiet.*|debug|printshellcmds)|-[a-zA-Z]*[nqp][a-zA-Z]*\d*"
-)
-CONFIG_FILES, SETTINGS = re.compile("--configf[iles]*"), re.compile("--config|-C")
+#: The command that starts Snakemake with this interpreter.
+SNAKEMAKE = [sys.executable, "-m", "snakemake"]
+#: Snakemake's options that set the number of cores, directly or through a profile.
 SETS_CORES = re.compile(r"-[a-z]*[jc](\d+|all|unlimited)?|--(jobs|cores|(workflow-)?profile)(=.*)?")
 
 
 def preset_file(name: str) -> Path:
+    """Find the config file of a bundled preset."""
     presets = {path.stem: path for path in sorted((HOME / "workflow" / "presets").glob("*.yaml"))}
     if name not in presets:
-        raise ConfigError(f"--preset: {name!r} is unknown. {suggest(name, presets)}")
+        raise ConfigError(f"--preset: there is no preset {name!r}. {suggest(name, presets)}")
     return presets[name]
 
 
-def run_workflow(arguments: list[str], preset: str | None = None) -> NoReturn:
-    """Behind one display, unless the arguments ask for Snakemake's own output."""
-    is_loud = any(map(IS_LOUD.fullmatch, arguments))
-    if "--verbose" in arguments:  # A second one is Snakemake's own, for debugging it.
-        arguments.remove("--verbose")
-    command = snakemake_command(arguments, preset)
-    if is_loud:
-        os.execv(sys.executable, command)
-    from placeprobe.cli.console import run_quietly
-
-    raise SystemExit(run_quietly(command[command.index("-s") :]))
-
-
-def snakemake_command(arguments: list[str], preset: str | None = None) -> list[str]:
-    """Use every core unless told otherwise, and lay the user's config files over the preset."""
-    end = arguments.index("--") if "--" in arguments else len(arguments)  # Targets follow that.
-    arguments, targets = arguments[:end], arguments[end:]
-    arguments = [re.sub(r"^-C(?=\w)", "--config=", argument) for argument in arguments]
-    arguments, files = _take_option(arguments, CONFIG_FILES)
-    arguments, settings = _take_option(arguments, SETTINGS)
-    for file in files:
-        require_readable(Path(file))
-    if preset:
-        files.insert(0, str(preset_file(preset)))
-    if files:
-        arguments += ["--configfile", *files]
-    if settings:
-        arguments += ["--config", *settings]
-    cores = [] if any(map(SETS_CORES.fullmatch, arguments)) else ["--cores=all"]
-    return [sys.executable, "-m", "snakemake", "-s", str(SNAKEFILE), *cores, *arguments, *targets]
-
-
-def _take_option(arguments: list[str], names: re.Pattern[str]) -> tuple[list[str], list[str]]:
-    """The other arguments, and all the option's values. Snakemake would keep only its last use."""
-    others, values, is_inside = [], [], False
-    for argument in arguments:
-        name, has_value, value = argument.partition("=")
-        if names.fullmatch(name):
-            is_inside = not has_value
-            values += [value] if has_value else []
-        elif is_inside and not argument.startswith("-"):
-            values.append(argument)
-        else:
-            is_inside = False
-            others.append(argument)
-    return others, values
-
-
-def split_positionals(arguments: list[str]) -> tuple[list[str], list[str]]:
-    """The words that belong to none of Snakemake's options, and the options with their values."""
-    from snakemake.cli import get_argument_parser
-
-    def refuse(message: str) -> NoReturn:
-        raise ConfigError(f"{message}. If that is a model, put the models before the options.")
-
-    parser = get_argument_parser()
-    parser.error = refuse  # Its own would print all of Snakemake's usage.
-    known, unknown = parser.parse_known_args(arguments)
-    words = [*known.targets, *(word for word in unknown if not word.startswith("-"))]
-    options = [argument for argument in arguments if argument != "--"]
-    for word in words:  # If it stands twice, the one after an option is that option's value.
-        positions = [i for i, each in enumerate(options) if each == word]
-        del options[min(positions, key=lambda i: i > 0 and options[i - 1].startswith("-"))]
-    return words, options
-
-
 def config_layers(options: argparse.Namespace) -> tuple[list[Path], dict[str, Any]]:
-    """The files and the overrides that a command was given."""
+    """Turn --preset, --configfile and --config into config files and the values that override them.
+
+    The preset is the first file, so that the user's own files override it.
+    """
     overrides = {}
     for entry in options.config:
         key, _, value = entry.partition("=")
         try:
             overrides[key] = yaml.load(value, yaml.BaseLoader)
         except yaml.YAMLError:
-            raise ConfigError(f"--config: {entry!r} is not KEY=YAML. Check its quotes.") from None
+            raise ConfigError(
+                f"--config: the value in {entry!r} is not valid YAML. Check its quotes and "
+                "brackets, as in --config 'models=[bert, gpt2]'."
+            ) from None
     presets = [preset_file(options.preset)] if options.preset else []
     return [*presets, *map(Path, options.configfile)], overrides
 
 
+def snakemake_arguments(
+    arguments: list[str], configfile: Sequence[Path | str], config: Sequence[str]
+) -> list[str]:
+    """Add the bundled Snakefile and the config options. Use every core unless told otherwise."""
+    added = [] if any(map(SETS_CORES.fullmatch, arguments)) else ["--cores=all"]
+    for file in configfile:
+        require_readable(Path(file))
+    if configfile:
+        added += ["--configfile", *map(str, configfile)]
+    if config:
+        added += ["--config", *config]
+    # -s ends the list of values before it, which would otherwise take in the targets.
+    return [*added, "-s", str(SNAKEFILE), *arguments]
+
+
 @dataclass(frozen=True)
 class DryRun:
-    plan: "Plan"
-    jobs: list[tuple[str, "Recipe | None"]]  # each one's rule, and its recipe if it makes a piece
+    """What a run would do: its plan, and each job's rule with its recipe if it makes a piece."""
+
+    plan: Plan
+    jobs: list[tuple[str, Recipe | None]]
 
 
 def dry_run(targets: list[str], files: list[Path], overrides: dict[str, Any]) -> DryRun:
-    """Ask Snakemake what it would run."""
+    """Ask Snakemake which jobs it would run for the targets, without running any."""
     from snakemake import api
     from snakemake.exceptions import MissingRuleException
     from snakemake.settings.enums import Quietness, RerunTrigger
@@ -143,33 +91,15 @@ def dry_run(targets: list[str], files: list[Path], overrides: dict[str, Any]) ->
     with api.SnakemakeApi(quiet) as snakemake:
         settings = api.ConfigSettings(overrides, files)
         loaded = snakemake.workflow(api.ResourceSettings(cores=1), settings, snakefile=SNAKEFILE)
-        workflow = loaded._workflow
+        workflow = workflow_of(loaded)
         try:
             loaded.dag(wanted).execute_workflow(executor="dryrun")
         except MissingRuleException:
-            known = [
-                str(f) for rule in workflow.rules if not rule.wildcard_names for f in rule.output
-            ]
+            rules = (rule for rule in workflow.rules if not rule.wildcard_names)
+            known = [str(file) for rule in rules for file in rule.output]
             target = next((target for target in targets if target not in known), targets[0])
             raise ConfigError(f"{target!r} is not a target. {suggest(target, known)}") from None
-        plan, jobs = workflow.globals["plan"], workflow.dag.needrun_jobs(exclude_finished=False)
+        plan, jobs = workflow.globals["plan"], planned_jobs(workflow).values()
         return DryRun(
-            plan, [(j.rule.name, plan.recipes.get(j.wildcards.get("digest"))) for j in jobs]
+            plan, [(job.name, plan.recipes.get(job.wildcards.get("digest"))) for job in jobs]
         )
-
-
-def made(config: "Config", piece: R, doing: str) -> R:
-    """If it is missing, the workflow makes and keeps it."""
-    from placeprobe.workflow.migrate import OldPieces
-
-    OldPieces().carry_over([piece])
-    if not piece.is_whole():
-        print(f"{doing}, once.", file=sys.stderr)
-        with tempfile.NamedTemporaryFile("w", suffix=".json", encoding="utf-8") as file:
-            file.write(config.model_dump_json(include=PIECE_KEYS))
-            file.flush()
-            target = [piece.path(), "--force", "--quiet=all", "--configfile", file.name]
-            target += ["--config", "trust=true"]  # This config has passed the check already.
-            if subprocess.run(snakemake_command(target), stdout=sys.stderr, check=False).returncode:
-                raise ModelError(f"{config.models[0]} could not be run, for the reason above.")
-    return piece

@@ -1,0 +1,57 @@
+"""Print the opening of each report that a run has built, and name the files to open."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.markdown import Markdown, TableElement
+
+from placeprobe.pieces.recipe import PIECES
+
+#: For a target that is not Markdown, the file beside it that has its findings in Markdown.
+SUMMARIES = {"report.html": "strict/findings.md"}
+
+
+class NarrowTable(TableElement):
+    """A table with no margins. If it is still too wide, each interval gets a line of its own."""
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        table: Any = next(iter(super().__rich_console__(console, options)))
+        table.show_edge = False
+        if console.measure(table, options=options.update_width(1000)).maximum > options.max_width:
+            for cell in (cell for column in table.columns for cell in column.cells):
+                cell.plain = cell.plain.replace(" (", "\n(")
+        yield table
+
+
+class NarrowMarkdown(Markdown):
+    """Markdown whose tables stay readable in 80 columns."""
+
+    elements = Markdown.elements | {"table_open": NarrowTable}
+
+
+def show_findings(targets: list[Path]) -> None:
+    """Print how each report among the targets opens, and then the targets' paths."""
+    public = [path for path in dict.fromkeys(targets) if PIECES not in path.as_posix()]
+    for path in public:
+        report = path.parent / SUMMARIES.get(path.name, path.name)
+        if report.suffix == ".md" and report.is_file():
+            Console().print(
+                "", NarrowMarkdown(opening(report.read_text("utf-8")), justify="default")
+            )
+    if public:
+        print(f"\nOpen {', '.join(os.path.relpath(path) for path in public)}")
+
+
+def opening(document: str) -> str:
+    """Return a report's first section without headings, up to its first table or figure."""
+    shown: list[str] = []
+    for block in document.split("\n\n"):
+        if block.startswith("![") or (block.startswith("#") and shown):
+            break
+        if not block.startswith("#"):
+            shown.append(block)
+        if block.startswith("| "):
+            break
+    return "\n\n".join(shown)
