@@ -118,9 +118,9 @@ def test_a_short_job_between_the_fits_does_not_change_the_stage():
     assert current_stage([fits[0], writing]) == "Writing the results"
 
 
-def test_results_that_are_written_early_do_not_name_the_stage():
-    waiting = Job("Fitting probes", 1)
-    assert current_stage([waiting, Job("Writing the results", 5, began=1)]) == ""
+@pytest.mark.parametrize("stage", ["Reading places", "Writing the results"])
+def test_a_job_that_can_run_at_any_time_does_not_name_the_stage(stage):
+    assert current_stage([Job("Fitting probes", 1), Job(stage, 5, began=1)]) == ""
 
 
 def test_the_stage_stays_while_the_jobs_of_two_stages_alternate():

@@ -162,7 +162,7 @@ class WatchedRun:
             redirect_stdout=False,
             redirect_stderr=False,
         )
-        task, printed_at = bar.add_task("Planning", total=None), dict[str, float]()
+        task, printed_at = bar.add_task("Starting", total=None), dict[str, float]()
         with bar if self.console.is_interactive else ExitStack():
             for _ in self._follow_log():
                 stage, sentence, share = describe_progress(self.jobs)

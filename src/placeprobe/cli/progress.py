@@ -103,11 +103,13 @@ def current_stage(jobs: list[Job]) -> str:
     """Name the costliest stage that has begun and not ended, or return "" if there is none.
 
     Snakemake mixes the jobs of several stages, so the stage of the running job would jump about.
-    It also writes some results early, so that stage is named only when all others have ended.
+    It also reads places and writes results at any time, so those two stages are named only when
+    nothing else is left to do.
     """
     unfinished = {job.stage for job in jobs if job.took is None}
     begun = {job.stage for job in jobs if job.began}
-    stages = sorted(begun & (unfinished - {REPORTING} or unfinished))
+    work = unfinished - {REPORTING}
+    stages = sorted(begun & (work - {STAGES["places"]} or work or unfinished))
     return max(stages, key=lambda s: sum(job.seconds for job in jobs if job.stage == s), default="")
 
 
