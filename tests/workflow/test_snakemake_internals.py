@@ -4,9 +4,13 @@ These fail first when a new release of Snakemake has moved something that the ch
 """
 
 import re
+from pathlib import Path
 
 import pytest
+from snakemake import api
 from support.project import Project
+
+from placeprobe.workflow import snakemake_internals as internals
 
 SNAKEFILE = """
 import os, signal
@@ -105,3 +109,29 @@ def test_a_local_run_has_no_limit_on_its_rate_but_the_users(project, asked, is_k
 def test_a_gpu_model_applies_only_to_jobs_with_a_gpu(project, gpus):
     change = f"internals.drop_gpu_model_of_cpu_jobs(rules.write.rule, lambda wildcards: {gpus})"
     assert ("gpu_model=a100" in run(project, change, "--dry-run")) == bool(gpus)
+
+
+def test_the_api_has_the_snakefiles_workflow(here):
+    Path("Snakefile").write_text("itself = workflow")
+    with api.SnakemakeApi(api.OutputSettings()) as snakemake:
+        workflow = internals.workflow_of(snakemake.workflow(api.ResourceSettings(cores=1)))
+        assert workflow.globals["itself"] is workflow
+
+
+def test_planned_jobs_have_the_ids_that_are_logged(project):
+    jobs = "print({key: job.name for key, job in internals.planned_jobs(workflow).items()})"
+    output = run(project, f"internals.after_planning(workflow, lambda: {jobs})")
+    assert "{0: 'write'}" in output and "jobid: 0" in output
+
+
+def test_the_target_files_are_known_after_planning(project):
+    files = "print('targets:', *internals.target_files(workflow))"
+    output = run(project, f"internals.after_planning(workflow, lambda: {files})")
+    assert f"targets: {project / 'out.txt'}" in output
+
+
+def test_the_value_of_an_option_is_no_positional_argument():
+    arguments = ["a", "--workflow-profile", "gpu", "b"]
+    assert internals.positional_arguments(arguments, pytest.fail) == ["a", "b"]
+    with pytest.raises(pytest.fail.Exception, match="expected one argument"):
+        internals.positional_arguments(["--workflow-profile"], pytest.fail)

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from placeprobe.cli.progress import START_SECONDS, duration
 from placeprobe.config.models import SOURCES
 from placeprobe.cost import RATE
-from placeprobe.errors import ModelError, reason
+from placeprobe.errors import ModelError
 from placeprobe.memory import usable_memory
 from placeprobe.models import folders
 from placeprobe.models.fetch import Origin, why_not_on_hub

@@ -132,3 +132,32 @@ def drop_gpu_model_of_cpu_jobs(rule: Any, gpus: Callable[[Any], int]) -> None:
         return given.evaluate(wildcards, **others).value if gpus(wildcards) else None
 
     rule.resources["gpu_model"] = gpu_model
+
+
+def workflow_of(workflow_api: Any) -> Any:
+    """Return the object that a Snakefile knows as `workflow`, which Snakemake's API hides."""
+    return workflow_api._workflow
+
+
+def planned_jobs(workflow: Any) -> dict[int, Any]:
+    """Return the jobs that have run or must run, by the ids that Snakemake's log events use."""
+    return {job.jobid: job for job in workflow.dag.needrun_jobs(exclude_finished=False)}
+
+
+def target_files(workflow: Any) -> list[Path]:
+    """List the first output of each job that was asked for, or the inputs of one such as `all`."""
+    jobs = workflow.dag.targetjobs
+    return [Path(file).absolute() for job in jobs for file in job.output[:1] or job.input]
+
+
+def positional_arguments(arguments: list[str], on_error: Callable[[str], Any]) -> list[str]:
+    """Pick out the arguments that are neither Snakemake's options nor the values of those.
+
+    `on_error` gets the message about a misused option, in place of all of Snakemake's usage text.
+    """
+    from snakemake.cli import get_argument_parser
+
+    parser = get_argument_parser()
+    parser.error = on_error
+    known, unknown = parser.parse_known_args(arguments)
+    return [*known.targets, *(word for word in unknown if not word.startswith("-"))]
