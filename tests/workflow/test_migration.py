@@ -89,7 +89,7 @@ def test_a_migration_that_is_stopped_at_every_step_loses_nothing(project, monkey
     with chdir(project.folder):
         # Its `world` copies the towns' names, so the two would claim one old piece.
         own = (recipe for recipe in golden.recipes() if "/world/" not in recipe.path())
-        recipes, done = list(filter(OldPieces().holds, own)), set()
+        recipes, done = list(filter(OldPieces().find, own)), set()
 
         def stopping(change):
             def stopped(source, *target, **options):

@@ -14,7 +14,7 @@ from support.project import Project, heavy, jobs_in
 from support.scripts import make
 
 from placeprobe.pieces.inputs import Fetch
-from placeprobe.pieces.misread import version1_mark, version1_settings
+from placeprobe.workflow.migrate import version1_digest, version1_settings
 
 SCORES = "results/scores.csv"
 
@@ -36,7 +36,7 @@ def fetch_as_before(project, piece, version, is_carried_over=True):
         path.write_text(json.dumps(record))
         piece.seal()
         if not is_carried_over:
-            path.rename(path.with_name(f"old.{version1_mark(piece)}.json"))
+            path.rename(path.with_name(f"old.{version1_digest(piece)}.json"))
             Path(piece.path(".sha256")).unlink()
 
 

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
 from itertools import accumulate, chain
@@ -45,6 +45,7 @@ def load_config(
     files: Iterable[PathLike] = (),
     overrides: Mapping[str, Any] | None = None,
     local: bool = True,
+    *,
     given: Mapping[str, Any] | None = None,
     shared: bool = False,
     arguments: Mapping[str, Any] | None = None,
@@ -94,27 +95,6 @@ def load_config(
     with explained(origins):
         schema = config_class(studies)
         return schema.model_validate(_own_keys(merged, schema) if shared else merged)
-
-
-def given_to(workflow: Any) -> Callable[[tuple[str, ...]], Config]:
-    """What loads the config of the Snakefile that Snakemake's `workflow` is parsing."""
-    config, command_line = workflow.config, workflow.config_settings
-    is_module, shared = not workflow.modifier.is_main_snakefile(), len(workflow.included_stack) > 1
-    local = not (is_module and config)
-
-    def load(studies: tuple[str, ...]) -> Config:
-        # Snakemake's own reading of the files guesses types, and keeps no line numbers.
-        if not config or config == command_line.overwrite_config:
-            return load_config(
-                command_line.configfiles, command_line.config, local, shared=shared, studies=studies
-            )
-        # Snakemake has merged the command line into the Snakefile's config, files and all.
-        typed = {k: value for k, value in command_line.config.items() if k in ("device", "trust")}
-        given = {key: value for key, value in config.items() if key not in typed}
-        has_files = bool(command_line.configfiles)
-        return load_config((), typed, local, given, shared, has_files, studies)
-
-    return load
 
 
 def _own_keys(values: dict[str, Any], schema: type[Config]) -> dict[str, Any]:

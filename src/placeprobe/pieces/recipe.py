@@ -19,6 +19,7 @@ from placeprobe.pieces.code import edits, own_code
 from placeprobe.settings import Part
 
 PIECES = "results/pieces"
+LOGS = "results/logs"
 #: In a field's metadata, its earlier name. Names are digested, and a rename must move no path.
 DIGESTED_AS = "digested_as"
 #: In bytes: Python with pandas and, on a cluster, the two Snakemakes that start it.

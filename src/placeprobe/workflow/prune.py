@@ -1,4 +1,4 @@
-"""Finding the files that placeprobe wrote, that nobody has changed, and that nothing needs."""
+"""Find what `prune` may delete: files that placeprobe wrote, and that are unchanged and unused."""
 
 import re
 from collections import defaultdict
@@ -8,33 +8,34 @@ from pathlib import Path
 
 from placeprobe.checksums import checksum
 from placeprobe.errors import PlaceprobeError, plain_messages, say
-from placeprobe.pieces.recipe import PIECES, read_seal
+from placeprobe.pieces.recipe import LOGS, PIECES, read_seal
 from placeprobe.text import size_text, slug
 from placeprobe.workflow import migrate
 from placeprobe.workflow.plan import Plan
 from placeprobe.workflow.public_files import is_job_log
 from placeprobe.workflow.runs import digests_in_use
-from placeprobe.workflow.started import started
+from placeprobe.workflow.targets import started
 
-LOGS = "results/logs"
 #: A piece's files, folders, log and temporary files all start with its name and digest.
 PIECE_FILE = re.compile(
-    r"results/\w+/(?P<folder>\w+/([\w-]+/)*)\.?(?P<name>[\w-]+\.([0-9a-f]{12}|[0-9a-f]{8}))"
-    r"(?P<ending>[./].*)"
+    r"results/\w+/(?P<folder>\w+/([\w-]+/)*)\.?"
+    rf"(?P<name>[\w-]+\.([0-9a-f]{{12}}|{migrate.DIGEST}))(?P<ending>[./].*)"
 )
-#: The endings of what a job writes: files, and anything in a folder of checkpoints.
+#: What may follow the digest in a job's output: a suffix, or a path in a folder of checkpoints.
 JOB_OUTPUT = re.compile(r"\.(json|npy|parquet|sha256|real\.txt|shuffled\.txt)|(\.partial)?/.*")
 TEMPORARY = re.compile(r"\..*\.\d+\.tmp")
 
 
 @dataclass(frozen=True)
 class Pruning:
-    planned: set[str]  # digests
-    spared: tuple[str, ...]  # how the folders start of models that cannot be judged today
-    own_run: Path | None
+    """What the `prune` job needs to know about the plan, in a form that can be pickled."""
+
+    planned: set[str]  # the digests of the pieces that the config uses
+    spared: tuple[str, ...]  # the beginnings of the names of models whose files are out of reach
+    own_run: Path | None  # this run's list of recipes, which does not count as another live run
 
     def unused(self) -> dict[str, list[Path]]:
-        """The files to delete, by piece, with those that killed jobs left half written."""
+        """List the files to delete, by piece. They include the temporary files of killed jobs."""
         busy = digests_in_use(self.own_run)
         unused = {str(path): [path] for path in migrate.manifests()}
         for key, files in _files_by_piece().items():
@@ -51,7 +52,10 @@ class Pruning:
 
 @plain_messages()
 def pruning(plan: Plan) -> Pruning:
-    """A study that has been run and cannot be planned stops it, since its needs are not known."""
+    """Plan every study that may have pieces here, to find out which pieces must be kept.
+
+    If a study has been run and cannot be planned now, its needs are unknown, and that is an error.
+    """
     config = plan.stages.config
     has_run = started(plan.studies.values(), config)
     for name, study in plan.studies.items():
@@ -64,21 +68,24 @@ def pruning(plan: Plan) -> Pruning:
                     f"the config for it is wrong. Correct this first: {error}"
                 ) from None
         elif not study.grid.traces and study.grid.is_set_up(config):
-            with suppress(PlaceprobeError):  # It may share pieces with `locate`, or another study.
+            # This study has not been run, but `locate` or another study may have made its pieces.
+            with suppress(PlaceprobeError):
                 study.current()
-    planned = {*plan.recipes, *plan.old.digests(plan.recipes.values())}
-    # A model on a disk that is not mounted has no content to tell its pieces by.
+    elsewhere = (path for paths in plan.stored_elsewhere.values() for path in paths)
+    planned = {*plan.recipes, *(path.rpartition(".")[2] for path in elsewhere)}
+    # A local model's digest comes from its files. If its disk is not mounted, the paths of its
+    # pieces cannot be worked out, so every piece with the model's name is spared.
     spared = []
     for name, piece in plan.stages.all_fetches().items():
-        if piece.remote and not piece.is_whole() and not plan.is_old(piece):
+        if piece.remote and not plan.is_present(piece):
             spared += [f"{piece.name}-", f"{slug(name)}-"]
             if piece.origin.local and config.common_places:
-                spared.append("")  # Every fit depends on it.
+                spared.append("")  # Every fit depends on this model, so spare everything.
     return Pruning(planned, tuple(spared), plan.run.path if plan.run else None)
 
 
 def preview(plan: Plan) -> list[str]:
-    """An input of no files, which makes a dry run list what would go."""
+    """Print what would be deleted, in a dry run. This is an input function that returns no files."""
     planned = pruning(plan)
     if not plan.run:
         sizes = {
@@ -91,7 +98,7 @@ def preview(plan: Plan) -> list[str]:
 
 
 def _files_by_piece() -> dict[str, dict[Path, str]]:
-    """For each KIND/NAME.DIGEST, the files that are named after it, with their endings."""
+    """Group the files by their FOLDER/NAME.DIGEST, and give each with the rest of its name."""
     found: dict[str, dict[Path, str]] = defaultdict(dict)
     for folder in sorted([*Path(PIECES).glob("*/"), *Path(LOGS).glob("*/")]):
         for path in sorted(folder.rglob("*")):
@@ -102,7 +109,11 @@ def _files_by_piece() -> dict[str, dict[Path, str]]:
 
 
 def _as_written(key: str, files: dict[Path, str]) -> list[Path]:
-    """Those of the files that the piece's job wrote. A name that looks like one proves nothing."""
+    """Select the files that the piece's job wrote, and that nobody has changed since.
+
+    A name proves nothing, since the user may have a file with a similar one. The evidence is the
+    piece's checksums or, if the job did not finish, its log.
+    """
     seal, log = Path(PIECES, f"{key}.sha256"), Path(LOGS, f"{key}.log")
     logs = [log] if log in files and is_job_log(log) else []
     outputs = [p for p in files if p.is_relative_to(PIECES) and JOB_OUTPUT.fullmatch(files[p])]
@@ -110,7 +121,7 @@ def _as_written(key: str, files: dict[Path, str]) -> list[Path]:
         unchanged = [p for p in outputs if str(p) in sealed and checksum(p) == sealed[str(p)]]
         timestamps = [p for p in outputs if p.name == ".snakemake_timestamp"]
         has_edits = any(str(p) in sealed and p not in unchanged for p in outputs)
-        # A later run needs the checksums to see that what stays was edited.
+        # If an edited file stays, so do the checksums. A later run needs them to notice the edit.
         return [*unchanged, *timestamps, *logs, *([] if has_edits else [seal])]
     has_begun = logs and f"{PIECES}/{key}".encode() in log.read_bytes()
     return [*outputs, *logs] if has_begun or migrate.is_piece(key) else []

@@ -1,7 +1,8 @@
-"""Runs in progress. Each holds a lock that ends with its process, however that is stopped.
+"""Keep track of the runs in progress, so that they do not disturb each other.
 
-A run lists the files that it works on, so that a second run can be refused, and its recipes, for
-its cluster jobs and for `prune`.
+Each run holds a file lock, which ends with its process however that is stopped. Beside the lock it
+lists the files that it works on, so that a second run can be refused. It also lists its recipes
+there, for its cluster jobs to make and for `prune` to spare.
 """
 
 import atexit
@@ -25,6 +26,8 @@ RUNS_LOCK = STATE / "runs.lock"
 
 
 class LiveRun:
+    """This process's own run. It counts as live from its creation until the process ends."""
+
     def __init__(self) -> None:
         self.path = (RUNS / f"{uuid4().hex}.pickle").absolute()
         self.lock = FileLock(self.path.with_suffix(".lock"), thread_local=False)
@@ -35,13 +38,21 @@ class LiveRun:
         atexit.register(_forget, self.path)
 
     def announce(self, recipes: dict[str, Recipe]) -> None:
-        """The digests come first, so that a run with other code can read them."""
+        """Write the list of this run's recipes.
+
+        Their digests are pickled first and separately, so that a run with other code can read
+        those.
+        """
         with atomic(self.path) as file:
             pickle.dump(set(recipes), file)
             pickle.dump(WithImportPaths(recipes), file)
 
-    def claim(self, reads: set[str], writes: set[str]) -> None:
-        """Refuse to go on if a live run writes these files, or reads those that this one writes."""
+    def claim(self, reads: set[str], writes: set[str], remove_locks: Callable[[], None]) -> None:
+        """Record the files that this run uses, and clean up after any run that was killed.
+
+        It is an error if another live run writes one of these files, or reads one that this run
+        writes. `remove_locks` must remove Snakemake's locks, which a killed run leaves behind.
+        """
         with FileLock(RUNS_LOCK):
             for other in filter(_is_alive, _others(self.path)):
                 if other.with_suffix(".json").exists():  # Otherwise it is still planning.
@@ -49,18 +60,17 @@ class LiveRun:
             process = f"process {os.getpid()} on {socket.gethostname()}"
             claim = {"process": process, "reads": sorted(reads), "writes": sorted(writes)}
             write_json(self.path.with_suffix(".json"), claim)
-
-    def clear_killed_runs(self, remove_locks: Callable[[], None]) -> None:
-        """A killed run is forgotten only after its locks have been removed."""
-        with FileLock(RUNS_LOCK):
             for other in _others(self.path):
                 if not _is_alive(other):
                     remove_locks()
-                    _forget(other)
+                    _forget(other)  # This comes second, in case this run is killed too.
 
 
-def of_submitter() -> dict[str, Recipe]:
-    """The recipes of the run that submitted this job. Without them, it plans for itself."""
+def recipes_of_submitter() -> dict[str, Recipe]:
+    """Read the recipes of the run that submitted this cluster job.
+
+    If they cannot be found, return none. The job then plans its study itself.
+    """
     os.environ.pop(OWN_RUN_VARIABLE, None)  # Another machine may not see that the lock is held.
     if not (path := Path(os.environ.get("PLACEPROBE_RUN", ""))).is_file():
         return {}
@@ -70,6 +80,7 @@ def of_submitter() -> dict[str, Recipe]:
 
 
 def digests_in_use(other_than: Path | None) -> set[str]:
+    """Return the digests of the pieces that other live runs have planned."""
     digests: set[str] = set()
     with FileLock(RUNS_LOCK):
         for other in _others(other_than):

@@ -1,18 +1,108 @@
-"""Changes to Snakemake's behaviour that its documented interface does not offer.
+"""Every use that planning makes of Snakemake beyond its documented interface.
 
-Each function has a test in tests/workflow/test_snakemake_internals.py. pyproject.toml admits only
-the releases of Snakemake on which those have been run.
+The first part reads Snakemake's state, and the second changes its behaviour. Each function has a
+test in tests/workflow/test_snakemake_internals.py, and pyproject.toml admits only the releases of
+Snakemake on which those tests have been run. `workflow` is always the Snakefile's global variable.
 """
 
 import logging
+import os
 from collections.abc import AsyncIterator, Callable, Iterable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
+
+from placeprobe.config import Config, load_config
 
 #: What Snakemake's scheduler logs once it has been sent SIGTERM.
 AFTER_SIGTERM = "Will exit after finishing currently running jobs"
+
+
+# Reading Snakemake's state
+
+
+class Command:
+    """What the command line asks of Snakemake. It is not known until the Snakefile is parsed."""
+
+    def __init__(self, workflow: Any) -> None:
+        self.targets: set[str] = set(map(os.path.normpath, workflow.dag_settings.targets))
+        #: The files and rules that follow --forcerun.
+        self.forced: set[str] = set(workflow.dag_settings.forcerun)
+        #: The outputs of the forced rules, as patterns with wildcards.
+        self.forced_patterns = [file for rule in workflow.dag.forcerules for file in rule.output]
+        #: True for --report, --summary and the like, which neither run jobs nor pretend to.
+        self.only_inspects = not workflow.executor_plugin
+        self.runs_jobs = not (self.only_inspects or workflow.dryrun)
+        self.is_local: bool = workflow.local_exec
+        #: Whether jobs get their own software, as with --sdm conda.
+        self.deploys_software = bool(workflow.deployment_settings.deployment_method)
+
+
+class Job(NamedTuple):
+    digest: str  # empty if the job makes no piece
+    outputs: list[str]
+    logs: list[str]
+    conda_env: Any
+
+
+def jobs_to_run(workflow: Any) -> list[Job]:
+    """List the jobs that Snakemake has decided to run, and that have not finished yet."""
+    return [
+        Job(job.wildcards.get("digest", ""), job.output, job.log, job.rule.conda_env)
+        for job in workflow.dag.needrun_jobs()
+    ]
+
+
+def input_files(workflow: Any) -> set[str]:
+    """Return the inputs of every job that the targets depend on, whether or not it will run."""
+    return {str(file) for job in workflow.dag.jobs for file in job.input}
+
+
+def fixed_outputs(workflow: Any) -> list[str]:
+    """List the outputs of the rules that have no wildcards."""
+    return [str(file) for rule in workflow.rules if not rule.wildcard_names for file in rule.output]
+
+
+def finished_checkpoints(workflow: Any) -> set[str]:
+    """Return the outputs of the checkpoints that Snakemake knows to be complete."""
+    return set(workflow.checkpoints.created_output)
+
+
+def is_main_process(workflow: Any) -> bool:
+    """Tell the process that the user started from a job that parses the Snakefile again."""
+    return bool(workflow.is_main_process)
+
+
+def has_prefix(workflow: Any) -> bool:
+    """Tell whether the Snakefile is being parsed as a module whose `prefix` moves results/."""
+    return bool(workflow.modifier.path_modifier.replace_prefix("results/") != "results/")
+
+
+def config_loader(workflow: Any) -> Callable[[tuple[str, ...]], Config]:
+    """Return a function that loads the config of the Snakefile that is being parsed now.
+
+    That function takes the packages of any studies from outside placeprobe.
+    """
+    config, command_line = workflow.config, workflow.config_settings
+    is_module = not workflow.modifier.is_main_snakefile()
+    is_included = len(workflow.included_stack) > 1
+    load = partial(load_config, local=not (is_module and config), shared=is_included)
+
+    def load_with(studies: tuple[str, ...]) -> Config:
+        files, overrides = command_line.configfiles, command_line.config
+        if not config or config == command_line.overwrite_config:
+            # Read the files again, because Snakemake guesses types and keeps no line numbers.
+            return load(files, overrides, studies=studies)
+        # Snakemake has already merged the command line and its files into the Snakefile's config.
+        typed = {key: value for key, value in overrides.items() if key in ("device", "trust")}
+        given = {key: value for key, value in config.items() if key not in typed}
+        return load((), typed, given=given, is_given_received=bool(files), studies=studies)
+
+    return load_with
+
+
+# Changing Snakemake's behaviour
 
 
 def force(workflow: Any, files: Iterable[str]) -> None:
@@ -26,12 +116,12 @@ def after_planning(workflow: Any, action: Callable[[], None]) -> None:
 
 
 def forget_listed_files(workflow: Any) -> None:
-    """Snakemake lists a folder once while it plans, and would miss the files that appear later."""
+    """Make Snakemake see new files. Otherwise it lists each folder only once while it plans."""
     workflow.iocache.deactivate()
 
 
 def rerun_unfinished_jobs(workflow: Any) -> None:
-    """Do as --rerun-incomplete does. A user's own Snakefile has no profile that would set it."""
+    """Turn on --rerun-incomplete, since a user's own Snakefile has no profile that sets it."""
     workflow.dag_settings.force_incomplete = True
 
 
@@ -55,16 +145,20 @@ def ignore_age_of_piece_scripts() -> None:
 
 
 def remove_locks(workflow: Any) -> None:
-    """Do as --unlock does."""
+    """Remove Snakemake's locks on the working directory, as --unlock does."""
     workflow.persistence.cleanup_locks()
 
 
 def before_locking(workflow: Any, action: Callable[[], None]) -> None:
-    """Call `action` when the jobs are known, and before Snakemake looks at its own locks."""
+    """Call `action` when the jobs are known, just before Snakemake looks at its own locks.
+
+    With --nolock, `action` is not called.
+    """
     lock = workflow.persistence.lock
 
     def act_and_lock() -> Any:
-        action()
+        if workflow.execution_settings.lock:
+            action()
         # Snakemake removes this folder with the locks in it, as it does at the end of every run.
         Path(workflow.persistence.path, "locks").mkdir(exist_ok=True)
         return lock()
@@ -72,29 +166,33 @@ def before_locking(workflow: Any, action: Callable[[], None]) -> None:
     workflow.persistence.lock = act_and_lock
 
 
-def skip_backups(workflow: Any, is_replaced_whole: Callable[[str], bool]) -> None:
-    """Leave the chosen outputs alone before their job, and after it fails.
+def skip_backups(workflow: Any, chosen: set[str]) -> None:
+    """Neither back up nor restore the outputs of any job that writes one of the `chosen` files.
 
     Snakemake copies an output that is marked `update`, and copies it back after a failure. That
-    would undo what the user has changed in the meantime, and the copy of a folder that a killed run
-    leaves behind would stop the next run.
+    would undo what the user has changed in the meantime. And if a killed run left the copy of a
+    folder behind, it would stop the next run. The caller may add to `chosen` later.
     """
     persistence = workflow.persistence
     back_up, restore = persistence.backup_output, persistence.restore_output
 
+    def is_skipped(path: Path) -> bool:
+        jobs = (job for job in workflow.dag.jobs if str(path) in job.output)
+        return any(not chosen.isdisjoint(job.output) for job in jobs)
+
     def back_up_others(path: Path) -> None:
-        if not is_replaced_whole(str(path)):
+        if not is_skipped(path):
             back_up(path)
 
     def restore_others(path: Path) -> bool:
-        """True keeps Snakemake from deleting the output."""
-        return path.exists() if is_replaced_whole(str(path)) else restore(path)
+        """Return True to keep Snakemake from deleting the output."""
+        return path.exists() if is_skipped(path) else restore(path)
 
     persistence.backup_output, persistence.restore_output = back_up_others, restore_others
 
 
 def on_sigterm(action: Callable[[], None]) -> None:
-    """Call `action` when the scheduler acts on SIGTERM. It handles that signal itself."""
+    """Call `action` when Snakemake's scheduler, which handles SIGTERM itself, receives one."""
     from snakemake.logging import logger
 
     def notice(record: logging.LogRecord) -> bool:
@@ -106,9 +204,9 @@ def on_sigterm(action: Callable[[], None]) -> None:
 
 
 def cap_memory(workflow: Any, megabytes: int) -> None:
-    """Limit the memory of a local run's jobs together, unless the user has set a limit.
+    """Limit the total memory of a local run's jobs, unless the user has set a limit.
 
-    A limit in a profile would also shrink what a cluster's jobs ask for.
+    A profile cannot set this limit, because it would also shrink what a cluster's jobs ask for.
     """
     if workflow.local_exec and not {"mem", "mem_mb"} & set(workflow.global_resources):
         workflow.register_resource("mem_mb", megabytes)
@@ -124,14 +222,23 @@ def lift_rate_limit(workflow: Any) -> None:
         workflow.scheduling_settings.max_jobs_per_timespan = None
 
 
-def drop_gpu_model_of_cpu_jobs(rule: Any, gpus: Callable[[Any], int]) -> None:
-    """Slurm's plugin asks for a GPU in every job that has a `gpu_model`, even a default one."""
-    given = rule.resources["gpu_model"]
+def drop_gpu_model_of_cpu_jobs(workflow: Any, gpus: Callable[[Any], int]) -> None:
+    """Remove the resource `gpu_model` from each piece's job for which `gpus(wildcards)` is 0.
 
-    def gpu_model(wildcards: Any, **others: Any) -> str | None:
-        return given.evaluate(wildcards, **others).value if gpus(wildcards) else None
+    Slurm's plugin asks for a GPU in every job that has a `gpu_model`, even a default one.
+    """
 
-    rule.resources["gpu_model"] = gpu_model
+    def if_on_gpu(given: Any) -> Callable[..., str | None]:
+        def gpu_model(wildcards: Any, **others: Any) -> str | None:
+            return given.evaluate(wildcards, **others).value if gpus(wildcards) else None
+
+        return gpu_model
+
+    for rule in workflow.rules:
+        if "digest" in rule.wildcard_names and "gpu_model" in rule.resources:
+            rule.resources["gpu_model"] = if_on_gpu(rule.resources["gpu_model"])
+
+
 
 
 def workflow_of(workflow_api: Any) -> Any:

@@ -14,7 +14,6 @@ from placeprobe.errors import ConfigError, ModelError, explain, suggest
 from placeprobe.pieces.code import own_code
 from placeprobe.pieces.fits import Fit
 from placeprobe.pieces.inputs import Fetch, Places, Weights
-from placeprobe.pieces.misread import replace_if_misread
 from placeprobe.pieces.vectors import Average, Embedding, Layers
 from placeprobe.places.columns import Column
 from placeprobe.places.dataset import Dataset
@@ -27,6 +26,7 @@ from placeprobe.vectors.average import distinct
 from placeprobe.vectors.model import Model, Reading
 from placeprobe.vectors.source import Source
 from placeprobe.vectors.transformer import Transformer
+from placeprobe.workflow.migrate import with_trusted_paths
 
 
 class Stages:
@@ -96,7 +96,7 @@ class Stages:
         """Refuse what can be refused without the network. The fetch job checks the rest."""
         if model.origin and model.name not in self.fetches:
             piece = replace(Fetch.of(model.origin, self.config.layers), fixed_by=self.fixed_by)
-            piece = replace_if_misread(piece)
+            piece = with_trusted_paths(piece)
             self.config.pinned.require_model(model.name, piece.content)
             try:
                 piece.check_offline()
