@@ -47,7 +47,10 @@ _LAZY = {
 
 
 def __getattr__(name: str) -> Any:
-    """Import on first use: every job imports this package, and few need all of it."""
+    """Import a public name when it is first used.
+
+    Every job imports this package, and most jobs need only a small part of it.
+    """
     if name not in _LAZY:
         raise AttributeError(f"module 'placeprobe' has no attribute {name!r}")
     return getattr(import_module(f"placeprobe.{_LAZY[name]}"), name)

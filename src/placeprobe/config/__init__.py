@@ -1,4 +1,4 @@
-"""The settings: their schema, and reading them from layers of YAML."""
+"""The config: its schema, and the reading and merging of its YAML files."""
 
 from placeprobe.config.load import load_config
 from placeprobe.config.schema import Config

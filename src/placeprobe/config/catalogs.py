@@ -1,4 +1,4 @@
-"""`probe_catalog` and `task_catalog`: built-in kinds, and the user's own classes."""
+"""Turn the entries of `probe_catalog` and `task_catalog` into built-in or user-defined classes."""
 
 import inspect
 import pkgutil
@@ -24,8 +24,17 @@ PROBES: dict[str, type[Probe]] = {probe.kind: probe for probe in (Lasso, Mlp, Ri
 COLUMN_TASKS: dict[str, type[PlaceTask]] = {task.kind: task for task in (Number, Class)}
 
 
+def entries_of(catalog: Any) -> dict[Any, dict[str, Any]]:
+    """Return the entries of a catalogue that has not been validated yet.
+
+    Anything that is not a mapping is skipped here, and validation refuses it later.
+    """
+    entries = catalog.items() if isinstance(catalog, dict) else ()
+    return {name: entry for name, entry in entries if isinstance(entry, dict)}
+
+
 def probe_entry(values: Any) -> Any:
-    """Validate an entry of `probe_catalog` as its kind."""
+    """Validate an entry of `probe_catalog`, and return the probe that it describes."""
     if not isinstance(values, dict):
         return values
     settings = dict(values)
@@ -37,12 +46,12 @@ def probe_entry(values: Any) -> Any:
         raise KeyProblem(f"{kind!r} is not a kind of probe. {suggest(kind, choices)}", "kind")
     probe = _own_class(kind, Probe)
     if probe.predict is Probe.predict and probe.fit is Probe.fit:
-        raise KeyProblem(f"{kind} lacks predict. Define it.", "kind")
+        raise KeyProblem(f"{kind} lacks predict. Add that method to the class.", "kind")
     return _with_settings(probe, settings)
 
 
 def task_entry(values: Any) -> Any:
-    """The same for `task_catalog`."""
+    """Validate an entry of `task_catalog`, and return the task that it describes."""
     if not isinstance(values, dict):
         return values
     settings = dict(values)
@@ -54,7 +63,11 @@ def task_entry(values: Any) -> Any:
     task = _own_class(kind, PlaceTask)  # type: ignore[type-abstract]
     missing = [key for key in ("title", "metric", "unit", "columns") if not hasattr(task, key)]
     if missing := missing + sorted(task.__abstractmethods__):
-        raise KeyProblem(f"{kind} lacks {', '.join(missing)}. Define each, without a type.", "kind")
+        raise KeyProblem(
+            f"{kind} lacks {', '.join(missing)}. Add each to the class, with no type annotation, "
+            "because an annotated member becomes a setting.",
+            "kind",
+        )
     if isinstance(task.columns, str) or set(task.columns) & set(RESERVED_COLUMNS):
         others = ", ".join(RESERVED_COLUMNS)
         raise KeyProblem(f"{kind}: give `columns` as a tuple of names other than {others}.", "kind")
@@ -62,18 +75,20 @@ def task_entry(values: Any) -> Any:
 
 
 def _with_settings(kind: type[P], settings: dict[str, Any]) -> P:
+    """Create an instance of a user's class, and check that its settings can be saved as JSON."""
     part = kind.model_validate(settings)
     try:
         part.model_dump_json()
     except PydanticSerializationError:
         raise KeyProblem(
-            "its fields must hold what a config can. Move any other into a method."
+            f"a field of {kind.__name__} holds a value that cannot be written in a config. Keep "
+            "text, numbers, lists and mappings as fields, and build anything else in a method."
         ) from None
     return part
 
 
 def _own_class(kind: str, base: type[P]) -> type[P]:
-    """The class that "module:Class" names. The module is installed or in the working directory."""
+    """Import the class that "module:Class" names, from the environment or the working directory."""
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     try:

@@ -1,4 +1,4 @@
-"""Reading config files, merging them, and saying where a mistake is."""
+"""Read config files, merge them, and report a mistake with its file and line."""
 
 import os
 import warnings
@@ -12,7 +12,8 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from placeprobe.config.pins import upgraded
+from placeprobe.config.catalogs import entries_of
+from placeprobe.config.pins import without_retired_keys
 from placeprobe.config.schema import Config
 from placeprobe.config.studies import config_class
 from placeprobe.config.trust import is_trusting, require_no_code
@@ -20,7 +21,7 @@ from placeprobe.errors import ConfigError
 from placeprobe.files import HOME, PathLike
 from placeprobe.text import decode
 
-#: Where each key was last set, by its path.
+#: Where each key was last set, as in {("strict", "folds"): "config.yaml, line 7"}.
 Origins = dict[tuple[str, ...], str]
 
 NOTHING_SET = (
@@ -32,7 +33,7 @@ MAX_BYTES = 1_000_000
 
 
 class _Loader(yaml.SafeLoader):
-    """Leaves scalars as text for the schema to convert. YAML would read NO as false."""
+    """A YAML loader that leaves scalars as text for the schema. YAML would read NO as false."""
 
 
 _Loader.yaml_implicit_resolvers = {
@@ -52,12 +53,21 @@ def load_config(
     is_given_received: bool = False,
     studies: tuple[str, ...] = (),
 ) -> Config:
-    """The bundled config.yaml, then the working directory's if `local`, `files`, what a Snakefile
-    was `given`, the environment's device, `overrides`, and a library call's `arguments`.
+    """Merge the layers of configuration, and validate the result.
 
-    A `shared` config holds the keys of other rules too. The `files` and any pinned config count
-    as received from someone else, and so does `given` if `is_given_received`. Those may run code
-    only if `overrides` has `trust`.
+    Each layer overrides those before it: the bundled config.yaml, the working directory's, `files`,
+    `given`, the environment variable PLACEPROBE_DEVICE, `overrides`, and `arguments`.
+
+    Args:
+        files: the files that follow `--configfile`.
+        overrides: the settings that follow `--config`.
+        local: whether to read the working directory's config.yaml.
+        given: the config of a user's Snakefile that includes placeprobe's, or uses it as a module.
+        shared: whether the config may also hold keys for the user's own rules.
+        arguments: the settings that were passed to a function of the library.
+        is_given_received: whether `given` may have come from someone else, as `files` and any
+            pinned config may. Such a layer can run code only if `overrides` sets `trust`.
+        studies: the packages of any studies from outside placeprobe, which may have settings.
     """
     paths = [HOME / "config.yaml"]
     if local and (own := Path("config.yaml")).exists() and not own.samefile(paths[0]):
@@ -68,7 +78,7 @@ def load_config(
     origins: Origins = {}
     received = {}
     for path in [*paths, *named]:
-        layer = upgraded(_read(path, origins))
+        layer = without_retired_keys(_read(path, origins))
         merged = _overlay(merged, layer)
         if path in named or "pinned" in layer:
             received[str(path)] = layer
@@ -76,7 +86,7 @@ def load_config(
         received[SNAKEFILES_CONFIG] = dict(given)
     device = os.environ.get("PLACEPROBE_DEVICE")
     layers = {
-        SNAKEFILES_CONFIG: upgraded(dict(given or {})),
+        SNAKEFILES_CONFIG: without_retired_keys(dict(given or {})),
         "PLACEPROBE_DEVICE": {"device": device} if device else {},
         "--config": overrides,
         "": arguments or {},
@@ -98,7 +108,10 @@ def load_config(
 
 
 def _own_keys(values: dict[str, Any], schema: type[Config]) -> dict[str, Any]:
-    """A near miss of one of placeprobe's keys stays, to be refused as a typo."""
+    """Drop the keys that belong to the user's own rules, with a warning.
+
+    A key that is close to one of placeprobe's is kept, so that validation refuses it as a typo.
+    """
     known = list(schema.model_fields)
     others = [key for key in values if not get_close_matches(str(key), known, cutoff=0.8)]
     if others:
@@ -129,7 +142,10 @@ def explained(origins: Origins | None = None) -> Iterator[None]:
 
 
 def require_readable(path: Path) -> None:
-    """Before Snakemake reads a `--configfile`, with no limits and with less clear messages."""
+    """Check a `--configfile` before Snakemake reads it.
+
+    Snakemake would put no limit on its size, could run code in it, and gives less clear messages.
+    """
     with warnings.catch_warnings(action="ignore"):
         settings = _read(path, {})
     if not settings:
@@ -143,11 +159,12 @@ def require_readable(path: Path) -> None:
         path.read_text(encoding="utf-8")
     except UnicodeDecodeError:
         raise ConfigError(
-            f"{path}: Snakemake needs a `--configfile` in UTF-8. Save it so."
+            f"{path}: Snakemake can read a `--configfile` only in UTF-8. Save the file as UTF-8."
         ) from None
 
 
 def _read(path: Path, origins: Origins) -> dict[str, Any]:
+    """Parse one config file, and add the line of each of its keys to `origins`."""
     if not path.is_file() or path.stat().st_size > MAX_BYTES:
         raise ConfigError(f"{path} is not a config file of at most 1 MB. Check the path.")
     text = decode(path.read_bytes(), path)
@@ -174,7 +191,7 @@ def _read(path: Path, origins: Origins) -> dict[str, Any]:
 
 
 def _sizes(tree: yaml.Node) -> Iterator[int]:
-    """Of each node, as often as aliases repeat it."""
+    """Yield the size of each node of a YAML document, as many times as aliases repeat it."""
     waiting = [tree]
     while waiting:
         node = waiting.pop()
@@ -187,6 +204,7 @@ def _sizes(tree: yaml.Node) -> Iterator[int]:
 
 
 def _note_keys(node: yaml.Node | None, keys: tuple[str, ...], path: Path, origins: Origins) -> None:
+    """Add the line of each key under `node` to `origins`, and refuse a key that is set twice."""
     seen = set()
     for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
         where = f"{path}, line {key.start_mark.line + 1}"
@@ -198,23 +216,24 @@ def _note_keys(node: yaml.Node | None, keys: tuple[str, ...], path: Path, origin
 
 
 def _with_nulls(value: Any) -> Any:
-    """Nested --config values arrive as text, 'null' among them."""
+    """Turn the texts "null" and "~" into None, since nested `--config` values arrive as text."""
     if isinstance(value, Mapping):
         return {key: _with_nulls(inner) for key, inner in value.items()}
     return None if isinstance(value, str) and value in ("null", "~") else value
 
 
 def _overlay(base: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
-    """Merge, except that a model with a new source loses what described the old one, and a
-    pinned config stands alone."""
+    """Merge `layer` into `base`, with two exceptions.
+
+    A pinned config is complete, so it replaces `base`. And if the layer gives a model another
+    source, the model loses the old source's revisions, and its label gains the new source's name.
+    """
     base = {} if {"pinned", "models", "datasets"} <= layer.keys() else base
     merged = _merge(base, layer)
-    catalog = layer.get("model_catalog")
-    for name, new in catalog.items() if isinstance(catalog, dict) else ():
-        old = base.get("model_catalog", {}).get(name)
-        if not (isinstance(old, dict) and isinstance(new, dict)):
-            continue
-        if new.get("source") and new["source"] != old.get("source"):
+    earlier = entries_of(base.get("model_catalog"))
+    for name, new in entries_of(layer.get("model_catalog")).items():
+        old = earlier.get(name)
+        if old is not None and new.get("source") and new["source"] != old.get("source"):
             entry = merged["model_catalog"][name]
             entry["revision"] = new.get("revision")
             if "base_revision" not in new:
@@ -225,10 +244,11 @@ def _overlay(base: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
 
 
 def _merge(base: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
+    """Merge mappings key by key. Any other value in `layer` replaces the one in `base`."""
     merged = dict(base)
     for key, value in layer.items():
         if isinstance(base.get(key), dict) and isinstance(value, dict | None):
-            merged[key] = _merge(base[key], value or {})  # None: a section with no keys left in it.
+            merged[key] = _merge(base[key], value or {})  # An empty section reads as None.
         else:
             merged[key] = value
     return merged

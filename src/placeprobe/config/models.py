@@ -1,4 +1,4 @@
-"""`model_catalog`, and what an entry of `models` means."""
+"""The schema of `model_catalog`, and the rules for what a name in `models` refers to."""
 
 import re
 from dataclasses import replace
@@ -30,12 +30,12 @@ SOURCES: dict[str, type[Source]] = {
         Unvectored,
     )
 }
-#: The kinds that need no files. Each is a model's name too.
+#: The kinds of source that need no files. Each can also be listed by its name in `models`.
 BASELINES = [kind for kind, source in SOURCES.items() if not source.has_files]
 HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 PRECOMPUTED_SUFFIXES = (".npz", ".parquet")
 STATIC_SUFFIXES = (".bin", ".txt", ".vec", ".gz", ".bz2", ".xz", ".kv", ".model", ".w2v")
-#: The names in gensim's downloader, and how each spells its keys.
+#: The models in gensim's downloader, each with the settings that match how it spells its words.
 GENSIM = {
     "word2vec-google-news-300": Static(),
     "fasttext-wiki-news-subwords-300": Static(),
@@ -60,6 +60,8 @@ Bytes = Annotated[
 
 
 class ModelEntry(Section):
+    """An entry of `model_catalog`. docs/config.md explains each key."""
+
     source: Text | None = None
     label: Text | None = None
     kind: Annotated[str, one_of(SOURCES)] | None = None
@@ -79,6 +81,11 @@ class ModelEntry(Section):
 
 
 def resolve_model(name: str, catalog: dict[str, ModelEntry], products: str = "float32") -> Model:
+    """Work out which model a name in `models` refers to, and check its settings.
+
+    The name may be a key of `catalog`, a baseline, a path, a hub id, or a model in gensim's
+    downloader. It may have "untrained:" before it, or "@REVISION" after it.
+    """
     if name not in catalog and name.startswith("untrained:"):
         trained = resolve_model(name.removeprefix("untrained:"), catalog, products)
         if not isinstance(trained.source, Transformer):
@@ -101,7 +108,7 @@ def resolve_model(name: str, catalog: dict[str, ModelEntry], products: str = "fl
     if source == "word2vec-ruscorpora-300" and not entry.kind:
         raise ConfigError(
             f"models: the keys of {source} end in a part of speech, as in москва_NOUN. "
-            "Write the names so, and give its entry `kind: static`."
+            "Write the places' names in that form, and give its entry `kind: static`."
         )
     in_gensim = source in GENSIM and not local
     kind = entry.kind or ("static" if in_gensim else "transformer")
@@ -141,7 +148,7 @@ def resolve_model(name: str, catalog: dict[str, ModelEntry], products: str = "fl
 
 
 def _at_revision(name: str, catalog: dict[str, ModelEntry]) -> ModelEntry | None:
-    """What NAME@REVISION stands for, unless a file is so called."""
+    """Return the entry for a name of the form NAME@REVISION, or None for any other name."""
     model, _, revision = name.partition("@")
     is_file = Path(name).exists() or Path(name).suffix in PRECOMPUTED_SUFFIXES + STATIC_SUFFIXES
     if is_file or not revision or not (model in catalog or HUB_ID.fullmatch(model)):
@@ -154,7 +161,7 @@ def _at_revision(name: str, catalog: dict[str, ModelEntry]) -> ModelEntry | None
 
 
 def _refuse_typo(name: str, known: list[str]) -> None:
-    """Any word may be a hub id, but not one that is a slip of the finger from a known name."""
+    """Refuse a name that looks like a mistyped known one, although it could be a hub id."""
     plain = name.lower()
     if get_close_matches(plain, known, cutoff=0.85) or sorted(plain) in map(sorted, known):
         raise ConfigError(

@@ -1,4 +1,4 @@
-"""The key `pinned`: what a run stood on, and how another differs from it."""
+"""The config key `pinned`, which records what a run used so that a later run can be compared."""
 
 import warnings
 from copy import deepcopy
@@ -7,6 +7,7 @@ from typing import Any
 
 from placeprobe import __version__
 from placeprobe.checksums import digest
+from placeprobe.config.catalogs import entries_of
 from placeprobe.errors import ConfigError
 from placeprobe.pieces.code import LOCKED, edits
 from placeprobe.places.columns import Column
@@ -17,12 +18,15 @@ LIBRARIES = ("numpy", "scikit-learn", "torch", "transformers")
 
 
 class Pinned(Section):
+    """The versions and checksums that an earlier run recorded. Other configs have none."""
+
     versions: dict[str, str] = {}
     tables: dict[str, dict[str, str]] = {}  # for each dataset, a checksum of each column
     models: dict[str, str] = {}  # a checksum of each local model's files
     texts: dict[str, str] = {}  # a checksum of each text that a model is trained on
 
     def compare_versions(self, now: dict[str, str]) -> None:
+        """Warn of each library, or piece of code, that differs from the pinned one."""
         for name in dict.fromkeys([*self.versions, *now]) if self.versions else ():
             then, found = (each.get(name, "none") for each in (self.versions, now))
             if then != found:
@@ -30,13 +34,15 @@ class Pinned(Section):
                 warnings.warn(message, stacklevel=2)
 
     def require_table(self, name: str, dataset: Dataset, used: list[Column]) -> None:
+        """Refuse a dataset in which a column that this run reads differs from the pinned one."""
         if name not in self.tables:
             if self.tables:
                 _warn_of_unpinned("dataset", name)
             return
         now = column_checksums(dataset)
         pinned = self.tables[name]
-        usual = ["population", "country", "borders"]  # The others are read only if they are used.
+        # These are always read. Any other column is read, and so compared, only if it is used.
+        usual = ["population", "country", "borders"]
         read = {*now, *(column.name for column in used)}
         compared = dict.fromkeys([*(key for key in pinned if key in read), *usual])
         if changed := [key for key in compared if pinned.get(key) != now.get(key)]:
@@ -46,6 +52,7 @@ class Pinned(Section):
             )
 
     def require_model(self, name: str, content: str | None) -> None:
+        """Refuse a local model whose checksum `content` differs from the pinned one."""
         if content and self.tables and name.removeprefix("untrained:") not in self.models:
             _warn_of_unpinned("model", name)
         if content and self.models.get(name, content) != content:
@@ -55,6 +62,7 @@ class Pinned(Section):
             )
 
     def require_text(self, path: str, content: str) -> None:
+        """Refuse a training text whose checksum `content` differs from the pinned one."""
         if self.texts.get(path, content) != content:
             raise ConfigError(
                 f"pinned: the text {path} differs. Get the one that was pinned, or delete its line "
@@ -62,16 +70,17 @@ class Pinned(Section):
             )
 
 
-def upgraded(settings: dict[str, Any]) -> dict[str, Any]:
-    """A pinned config without the keys that only earlier releases had. They changed no score."""
-    catalog = settings.get("probe_catalog")
-    if "pinned" not in settings or not isinstance(catalog, dict):
-        return settings
-    catalog = deepcopy(catalog)
-    for entry in catalog.values():
-        if isinstance(entry, dict):
+def without_retired_keys(settings: dict[str, Any]) -> dict[str, Any]:
+    """Remove from a pinned config the keys that only earlier releases had. None changed a score.
+
+    This is the one step of migration that is not in workflow/migrate.py, because every command
+    loads configs, and this package may not import that one.
+    """
+    if "pinned" in settings:
+        settings = deepcopy(settings)
+        for entry in entries_of(settings.get("probe_catalog")).values():
             entry.pop("permutations_per_gpu_job", None)
-    return settings | {"probe_catalog": catalog}
+    return settings
 
 
 def _warn_of_unpinned(kind: str, name: str) -> None:
@@ -79,12 +88,16 @@ def _warn_of_unpinned(kind: str, name: str) -> None:
 
 
 def current_versions() -> dict[str, str]:
+    """Return the versions of placeprobe and its libraries, and a digest of any edited code."""
     edited = {f"the edit to {name}": mark[:12] for name, mark in edits(LOCKED).items()}
     return {"placeprobe": __version__} | {name: version(name) for name in LIBRARIES} | edited
 
 
 def column_checksums(*readings: Dataset) -> dict[str, str]:
-    """Of the content, so that a table may be saved in another format."""
+    """Return a checksum of each column that any of the readings of one dataset has.
+
+    The checksums cover the values and not the file, so a table may be saved in another format.
+    """
     columns = {name: column for each in readings for name, column in each.places.items()}
     parts = {name: column.to_csv(index=False) for name, column in columns.items()}
     if readings[0].borders is not None:

@@ -1,12 +1,13 @@
-"""The whole config."""
+"""The schema of the config: every key that is not one study's own, with its default."""
 
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, field_validator, model_validator
+from pydantic_core.core_schema import ValidationInfo
 
 from placeprobe.asking.questions import QuestionSettings
-from placeprobe.config.catalogs import COLUMN_TASKS, PROBES, probe_entry, task_entry
+from placeprobe.config.catalogs import COLUMN_TASKS, PROBES, entries_of, probe_entry, task_entry
 from placeprobe.config.models import ModelEntry, resolve_model
 from placeprobe.config.pins import Pinned
 from placeprobe.config.strict import StrictSettings
@@ -35,13 +36,15 @@ from placeprobe.settings import (
 from placeprobe.text import file_stems
 from placeprobe.vectors.model import Model, Reading
 
-#: Similarity fits no probe, so it is in no protocol's table.
+#: The built-in tasks. Similarity fits no probe, so neither protocol lists it.
 TASKS = [*paper_tasks() | STRICT_TASKS, "similarity"]
 PAPER_CONTEXTS = ("He lives in {name}", "She moved to {name}", "I come from {name}")
 PAPER_LAYERS = (-4, -3, -2, -1)
 
 
 class Config(Section):
+    """A validated config. docs/config.md explains each key."""
+
     models: Some[Text]
     datasets: Some[Text]
     contexts: Some[Context] = list(PAPER_CONTEXTS)
@@ -69,29 +72,21 @@ class Config(Section):
     strict: StrictSettings = StrictSettings()
     ask: QuestionSettings = QuestionSettings()
 
-    @field_validator("probe_catalog", mode="before")
+    @field_validator("probe_catalog", "task_catalog", mode="before")
     @classmethod
-    def _kind_is_name(cls, catalog: Any) -> Any:
-        if not isinstance(catalog, dict):
-            return catalog
-        return {
-            name: {"kind": name} | entry if isinstance(entry, dict) else entry
-            for name, entry in catalog.items()
-        }
-
-    @field_validator("task_catalog", mode="before")
-    @classmethod
-    def _label_is_name(cls, catalog: Any) -> Any:
-        if not isinstance(catalog, dict):
-            return catalog
-        named = dict(catalog)
-        for name, entry in catalog.items():
-            if isinstance(entry, dict) and str(entry.get("kind")) in COLUMN_TASKS:
+    def _name_is_default(cls, catalog: Any, info: ValidationInfo) -> Any:
+        """Use an entry's name as the default `kind` of a probe, or `label` of a column's task."""
+        named = {}
+        for name, entry in entries_of(catalog).items():
+            if info.field_name == "probe_catalog":
+                named[name] = {"kind": name} | entry
+            elif str(entry.get("kind")) in COLUMN_TASKS:
                 named[name] = {"label": name} | entry
-        return named
+        return catalog | named if named else catalog
 
     @model_validator(mode="after")
     def _names_are_defined(self) -> Self:
+        """Check that the selected tasks and probes exist, and that no catalogue entry is a typo."""
         for name in self.task_catalog:
             if name in TASKS:
                 raise KeyProblem(
@@ -102,17 +97,12 @@ class Config(Section):
         require_known(self.probes, probes, "probes")
         for name, probe in self.probe_catalog.items():
             require_known(probe.named_tasks(), tasks, "probe_catalog", name)
-        # An entry needs no source if its name is one. A plain word that is none is a typo.
+        # An entry needs no `source` if its name is one. So an entry without a source is a typo
+        # only if its name is a plain word that no study selects.
         sections = [self, *(value for _, value in self if isinstance(value, Section))]
-        models, datasets = (
-            [name for section in sections for name in getattr(section, key, [])]
-            for key in ("models", "datasets")
-        )
-        datasets += [
-            section.dataset
-            for section in sections
-            if isinstance(getattr(section, "dataset", None), str)
-        ]
+        models = [name for section in sections for name in getattr(section, "models", [])]
+        datasets = [name for section in sections for name in getattr(section, "datasets", [])]
+        datasets += [dict(section).get("dataset") for section in sections]
         for key, selected in (("model_catalog", models), ("dataset_catalog", datasets)):
             catalog = getattr(self, key)
             defined = [name for name, entry in catalog.items() if entry.source]
@@ -130,12 +120,13 @@ class Config(Section):
 
     @property
     def strict_tasks(self) -> dict[str, Task]:
+        """Return the selected tasks that the strict protocol can run, by name."""
         tasks = STRICT_TASKS | self.task_catalog
         return {name: tasks[name] for name in self.tasks if name in tasks}
 
     @property
     def columns(self) -> list[Column]:
-        """Those that anything uses, beside the usual ones."""
+        """List the further columns of a table that any task, split, breakdown or question reads."""
         read = [column for task in self.strict_tasks.values() for column in task.reads]
         numbers = {column.name for column in read if column.is_number}
         labels = {*(column.name for column in read if not column.is_number), *self.strict.splits}
@@ -149,11 +140,13 @@ class Config(Section):
         return [Column(name, name in numbers) for name in sorted(names - {"random"})]
 
     def reading(self, dataset: str = "", context: str = "mean") -> Reading:
+        """Return how a model reads a dataset's names: in one context, or the "mean" of all."""
         own = self.dataset_catalog.get(dataset, DatasetEntry()).contexts
         contexts = (own or self.contexts) if context == "mean" else [context]
         return Reading(contexts, self.layers, self.pooling)
 
     def dataset(self, name: str) -> DatasetEntry:
+        """Return the entry for a name in `datasets`, with its `source` filled in and checked."""
         entry = self.dataset_catalog.get(name, DatasetEntry())
         source = entry.source or name
         is_here = source in gazetteer.BUILT_IN or Path(source).expanduser().is_file()
@@ -172,11 +165,12 @@ class Config(Section):
         return entry.model_copy(update={"source": source})
 
     def dataset_stems(self) -> dict[str, str]:
-        """Each dataset's name in results/places."""
+        """Return, for each dataset, the name of its file in results/places, without the suffix."""
         is_path = {name: self.dataset(name).source == name for name in self.datasets}
         return file_stems({name: Path(name).stem if is_path[name] else name for name in is_path})
 
     def probe(self, name: str) -> Probe:
+        """Return the probe for a name in `probes`. The MLP on a GPU inherits `products`."""
         probe = self.probe_catalog.get(name) or PROBES[name]()
         if isinstance(probe, Mlp) and probe.uses_gpu and "products" not in probe.model_fields_set:
             return probe.model_copy(update={"products": self.products})

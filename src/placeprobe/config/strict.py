@@ -1,4 +1,4 @@
-"""The keys under `strict`."""
+"""The schema of the config's section `strict`."""
 
 from typing import Annotated
 
@@ -31,11 +31,15 @@ class StrictSettings(Section):
         return self.logistic if task.classifies else self.ridge
 
     def designs(self, tasks: dict[str, Task], places: pd.DataFrame) -> list[Design]:
-        """Each task with those of the splits that differ on these places."""
+        """Pair each task with each split that applies to it on these places.
+
+        If the places are countries, holding out countries is the random split, which is listed
+        once.
+        """
         by_country, designs = are_countries(places), []
         for name, task in tasks.items():
             splits = ["random" if by_country and s == "country" else s for s in self.splits]
-            if isinstance(task, PairTask):  # Its folds always hold out whole places.
+            if isinstance(task, PairTask):  # Its folds always hold out whole places, not pairs.
                 splits = ["country" if by_country else "random"]
             if task.only_split:
                 splits = [task.only_split]

@@ -1,10 +1,11 @@
-"""A config from someone else may run code only when the command line allows it."""
+"""Keep a config that came from someone else from running code, unless the user allows it."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from placeprobe.config.catalogs import entries_of
 from placeprobe.errors import ConfigError
 
 #: The keys of a model's entry that decide which code `trust_remote_code` runs.
@@ -12,7 +13,7 @@ KEYS_THAT_SELECT_CODE = {"trust_remote_code", "source", "revision", "base_revisi
 
 
 def is_trusting(value: Any) -> bool:
-    """What `--config trust=VALUE` says."""
+    """Read the value of `--config trust=VALUE` as true or false."""
     try:
         return TypeAdapter(bool).validate_python(value)
     except ValidationError:
@@ -20,8 +21,11 @@ def is_trusting(value: Any) -> bool:
 
 
 def require_no_code(merged: Mapping[str, Any], received: Mapping[str, Mapping[str, Any]]) -> None:
-    """`received` has the settings of each received config, by its name. They are not yet validated,
-    because validating imports the classes that they name."""
+    """Refuse the config if a part of it that came from someone else would run code.
+
+    `merged` is the whole config, and `received` has the settings of each such part by its name.
+    Neither is validated yet, because validating imports the classes that a config names.
+    """
     found = [
         f"\n  {name}: {action}"
         for name, layer in received.items()
@@ -37,9 +41,10 @@ def require_no_code(merged: Mapping[str, Any], received: Mapping[str, Mapping[st
 
 
 def _imports(merged: Mapping[str, Any], layer: Mapping[str, Any]) -> Iterator[str]:
+    """Describe each class that would be imported because `layer` names it."""
     for catalog in ("probe_catalog", "task_catalog"):
-        given = _entries(layer, catalog)
-        for name, entry in _entries(merged, catalog).items():
+        given = entries_of(layer.get(catalog))
+        for name, entry in entries_of(merged.get(catalog)).items():
             kind = str(entry.get("kind", name))  # A probe's name is its kind by default.
             is_chosen_here = name in given and str(given[name].get("kind", name)) == kind
             if ":" in kind and is_chosen_here:
@@ -47,22 +52,18 @@ def _imports(merged: Mapping[str, Any], layer: Mapping[str, Any]) -> Iterator[st
 
 
 def _models_with_code(merged: Mapping[str, Any], layer: Mapping[str, Any]) -> Iterator[str]:
-    """The user's own `trust_remote_code` does not cover another source or revision."""
-    given = _entries(layer, "model_catalog")
-    for name, entry in _entries(merged, "model_catalog").items():
+    """Describe each model whose own code would run because of what `layer` says.
+
+    The user may have set `trust_remote_code` for a model. That consent does not extend to another
+    source or revision that `layer` selects for it.
+    """
+    given = entries_of(layer.get("model_catalog"))
+    for name, entry in entries_of(merged.get("model_catalog")).items():
         selecting_keys = KEYS_THAT_SELECT_CODE & given.get(name, {}).keys()
         is_chosen_here = selecting_keys or f"{name}@" in str(layer)
         if is_chosen_here and _may_be_true(entry.get("trust_remote_code")):
             source = entry.get("source") or name
             yield f"model_catalog.{name} runs the code that comes with {source} (trust_remote_code)"
-
-
-def _entries(settings: Mapping[str, Any], catalog: str) -> dict[Any, dict[str, Any]]:
-    """Validation refuses whatever is no mapping."""
-    entries = settings.get(catalog)
-    if not isinstance(entries, dict):
-        return {}
-    return {name: entry for name, entry in entries.items() if isinstance(entry, dict)}
 
 
 def _may_be_true(value: Any) -> bool:

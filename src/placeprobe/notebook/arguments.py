@@ -1,4 +1,4 @@
-"""Checking what a caller gives."""
+"""Check the arguments of the library's functions, and convert them to placeprobe's types."""
 
 import os
 from collections.abc import Iterable
@@ -27,7 +27,7 @@ def is_in_memory(model: object) -> bool:
 
 
 def as_model(model: Any, tokenizer: Any, entry: dict[str, Any]) -> Model:
-    """From a name, a path or a model in memory, and the keys of its catalogue entry."""
+    """Build a `Model` from a name, a path or a model in memory, and its catalogue `entry`."""
     if is_named(model):
         if tokenizer is not None:
             raise ConfigError("tokenizer: a named model has its own. Drop it, or load the model.")
@@ -50,6 +50,7 @@ def as_model(model: Any, tokenizer: Any, entry: dict[str, Any]) -> Model:
 
 
 def as_probe(estimator: Any, tasks: dict[str, Task], strict: bool = False) -> Probe:
+    """Wrap a scikit-learn estimator as a probe, and check that it suits each of the tasks."""
     from placeprobe.probing.probes.estimator import Estimator
 
     probe = Estimator(estimator=estimator, scales_targets=strict)
@@ -59,6 +60,7 @@ def as_probe(estimator: Any, tasks: dict[str, Task], strict: bool = False) -> Pr
 
 
 def clean_names(names: Iterable[str], key: str = "names") -> list[str]:
+    """Check a list of names and normalise each. `key` is the argument's name, for messages."""
     if isinstance(names, str | pd.DataFrame) or not isinstance(names, Iterable):
         raise ConfigError(
             f"{key}: a list of texts was expected, and {type(names).__name__} was given. Give a "
@@ -78,7 +80,8 @@ def clean_names(names: Iterable[str], key: str = "names") -> list[str]:
 
 
 def check_vectors(vectors: Any, count: int) -> Floats:
-    if hasattr(vectors, "detach"):  # torch's
+    """Convert vectors to a float32 array [count, width]. Each row must be finite, or all NaN."""
+    if hasattr(vectors, "detach"):  # It is a torch tensor.
         vectors = vectors.detach().float().cpu()
     try:
         matrix = np.asarray(vectors, np.float32)
@@ -92,6 +95,6 @@ def check_vectors(vectors: Any, count: int) -> Floats:
     if broken.any():
         raise ConfigError(
             f"vectors: row {broken.argmax()} is partly NaN or infinite. "
-            "Mend it, or make all of it NaN to leave that place out."
+            "Correct it, or make all of it NaN to leave that place out."
         )
     return matrix

@@ -1,4 +1,4 @@
-"""`embed`, `ask`, and `probe` by the paper's protocol."""
+"""The library's functions `embed`, `ask` and `probe`."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any
@@ -10,7 +10,7 @@ from pydantic import Field, PositiveFloat
 from placeprobe.arrays import Floats
 from placeprobe.asking.answers import best_answers, prompts_for
 from placeprobe.config.catalogs import PROBES
-from placeprobe.config.load import explained
+from placeprobe.config.load import explained, load_config
 from placeprobe.config.schema import PAPER_CONTEXTS, PAPER_LAYERS
 from placeprobe.errors import CannotPredictWords, ConfigError, TableError, suggest
 from placeprobe.files import PathLike
@@ -23,29 +23,9 @@ from placeprobe.probing.probes.probe import Block
 from placeprobe.probing.protocols import PAPER_CLASSIFIER, paper_tasks
 from placeprobe.probing.splits import Split
 from placeprobe.probing.tasks.borders import OrderedPairs
-from placeprobe.settings import (
-    Context,
-    Controls,
-    Device,
-    Folds,
-    Pooling,
-    Section,
-    Seed,
-    Some,
-    Template,
-    Text,
-    one_of,
-)
+from placeprobe.settings import Controls, Device, Folds, Section, Seed, Some, Template, Text, one_of
 from placeprobe.vectors.average import distinct
-from placeprobe.vectors.model import Reading
 from placeprobe.vectors.transformer import Transformer
-
-
-class _Embedding(Section):
-    contexts: Some[Context]
-    layers: Some[int]
-    pooling: Pooling
-    device: Device
 
 
 class _Asking(Section):
@@ -73,22 +53,24 @@ def embed(
     tokenizer: Any = None,
     **entry: Any,
 ) -> Floats:
-    """One float32 vector for each name [names, width], averaged over contexts and layers.
+    """Return a float32 vector for each name [names, width], averaged over contexts and layers.
 
     Args:
         model: a name from the bundled catalogue, a Hugging Face id, a path, or a model in memory.
-        names: a name that a static model lacks gets a row of NaN, with a warning.
+        names: the places' names. One that a static model lacks gets a row of NaN, with a warning.
         contexts: sentences that hold `{name}`.
         layers: the hidden states to average; 0 is the embedding layer.
-        pooling: over the name's tokens: "mean", "first" or "last". Or the prompt's "end".
-        device: "auto" takes a GPU if there is one; or "cpu", or "cuda".
-        tokenizer: that of a model in memory, which runs where it is and is left as it was.
+        pooling: "mean", "first" or "last" of the name's tokens, or "end" for the last token of the
+            context.
+        device: "cpu", "cuda", "mps", or "auto", which takes a GPU if there is one.
+        tokenizer: needed only for a model in memory. Such a model runs on its own device, and is
+            not changed.
         entry: any keys of a `model_catalog` entry, such as `revision` or `lowercase`.
     """
-    with explained():
-        asked = _Embedding(contexts=contexts, layers=layers, pooling=pooling, device=device)  # type: ignore[arg-type]
-    reading = Reading(asked.contexts, asked.layers, asked.pooling)
-    return as_model(model, tokenizer, entry).embed(clean_names(names), reading, asked.device)
+    arguments = {"contexts": contexts, "layers": layers, "pooling": pooling, "device": device}
+    config = load_config(local=False, arguments=arguments)
+    chosen = as_model(model, tokenizer, entry)
+    return chosen.embed(clean_names(names), config.reading(), config.device)
 
 
 def ask(
@@ -100,13 +82,16 @@ def ask(
     tokenizer: Any = None,
     **entry: Any,
 ) -> pd.DataFrame:
-    """What a model says of each name: `name, answer, log_probability`.
+    """Ask a model to complete a statement about each name, by choosing among the answers.
+
+    The result has a row for each name, with the columns `name, answer, log_probability`.
 
     Args:
         model: a masked or causal model with its head, given as for `embed`.
         template: a statement, as in "{name} is a city in {answer}."
-        names: each gets a row.
-        answers: the candidates, or for each its forms in a sentence, of which the best counts.
+        names: the places to ask about.
+        answers: a list of candidates, or a mapping from each to the ways of writing it, as in
+            {"US": ["the United States", "America"]}. The likeliest way counts.
         entry: any keys of a `model_catalog` entry, such as `chat_template`.
     """
     if not isinstance(answers, Mapping):
@@ -136,20 +121,21 @@ def probe(
     borders: PathLike | None = None,
     **entry: Any,
 ) -> pd.DataFrame:
-    """Score vectors by the paper's protocol: `permutation, metric, value, n` for each fit.
+    """Fit a probe to the vectors, and score it by the paper's protocol.
 
-    Permutation 0 is the real task, and the others are its controls.
+    The result has the columns `permutation, metric, value, n`. Permutation 0 is the real task. The
+    others are its controls, in which the targets are shuffled among the places.
 
     Args:
-        vectors: [places, width]. Rows of NaN are left out.
-        places: as `read_places` gives them.
+        vectors: an array [places, width]. Rows of NaN are left out.
+        places: a table such as `read_places` returns.
         task: "gps", "population" or "borders".
-        probe: "lasso", "mlp" or "ridge", for which borders takes the MLP; or any
-            scikit-learn estimator.
-        controls: how many fits to permuted targets.
-        seed: draws the split, the controls and the initial weights.
-        folds: cross-validate; None is one 80/20 split.
-        population_unit: people per unit of the population's error.
+        probe: "lasso", "mlp", "ridge" or any scikit-learn estimator. For the task "borders", all
+            three names select the MLP.
+        controls: the number of controls.
+        seed: the random seed of the split, the controls and the initial weights.
+        folds: the number of folds for cross-validation, or None for one 80/20 split.
+        population_unit: the number of people that counts as 1, such as 1e6 for millions.
         borders: a table of neighbours, if the places are not the countries.
         entry: any keys of the probe's `probe_catalog` entry, such as `max_epochs`.
     """

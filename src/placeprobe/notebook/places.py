@@ -1,4 +1,4 @@
-"""`read_places`: a table of places as a DataFrame."""
+"""The library's function `read_places`."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -7,14 +7,13 @@ from typing import Any
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from placeprobe.config import load_config
-from placeprobe.errors import ConfigError, suggest
+from placeprobe.config.load import explained, load_config
 from placeprobe.files import PathLike
 from placeprobe.places import gazetteer
 from placeprobe.places.columns import Column
 from placeprobe.places.dataset import read_sheet
-from placeprobe.places.header import SPELLINGS, Columns
-from placeprobe.places.table import INCOMPLETE_ROWS, TableSettings
+from placeprobe.places.header import Columns
+from placeprobe.places.table import TableSettings
 
 
 def read_places(
@@ -33,20 +32,15 @@ def read_places(
         source: a CSV, TSV, GeoJSON, Parquet or xlsx file or a MaxMind or GeoNames dump, compressed
             or not. Or any name that `datasets` takes by default, such as "countries", "cities",
             "large-cities" or "provinces".
-        columns: the headers that cannot be guessed, as in `{"name": "Gemeinde"}`.
+        columns: the header of each column that placeprobe cannot guess, as in
+            `{"name": "Gemeinde"}`.
         min_population: keep the places that are known to have at least this many people.
-        encoding: of a text file that is not UTF-8, UTF-16 or Windows-1252.
+        encoding: the encoding of a text file, if it is not UTF-8, UTF-16 or Windows-1252.
         where: keep the rows that have one of these values, as in `{"country": ["DE", "AT"]}`.
-        keep: other columns to give too, as text, or True for all. The built-in cities have
+        keep: further columns to return as text, or True for all of them. The built-in cities have
             `state` and `timezone`.
         incomplete_rows: "skip" leaves out the rows that lack a name or a position, with a warning.
     """
-    for key in columns or {}:
-        if key not in SPELLINGS:
-            raise ConfigError(f"columns: {key!r} is unknown. {suggest(key, SPELLINGS)}")
-    if incomplete_rows not in INCOMPLETE_ROWS:
-        advice = suggest(incomplete_rows, INCOMPLETE_ROWS)
-        raise ConfigError(f"incomplete_rows: {incomplete_rows!r} is unknown. {advice}")
     conditions = {
         name: [str(value) for value in (values if is_list_like(values) else [values])]
         for name, values in (where or {}).items()
@@ -54,13 +48,14 @@ def read_places(
     kept = [] if isinstance(keep, bool) else [keep] if isinstance(keep, str) else list(keep)
     others = None if keep is True else [*kept, *conditions]
     location, usual_minimum = _resolve(str(source))
-    settings = TableSettings.model_construct(
-        min_population=usual_minimum if min_population is None else min_population,
-        columns=columns or {},
-        encoding=encoding,
-        where=conditions,
-        incomplete_rows=incomplete_rows,
-    )
+    with explained():
+        settings = TableSettings(
+            min_population=usual_minimum if min_population is None else min_population,
+            columns=columns or {},
+            encoding=encoding,
+            incomplete_rows=incomplete_rows,
+        )
+    settings = settings.model_copy(update={"where": conditions})  # Validation would refuse "".
     sheet = read_sheet(location, settings, others).where(conditions)
     for name in kept:
         sheet.require(name, "keep")
@@ -68,7 +63,10 @@ def read_places(
 
 
 def _resolve(source: str) -> tuple[str, float | None]:
-    """For a name in the bundled config, its table and its `min_population`. A file comes first."""
+    """Return where a source's table is, and any `min_population` that the bundled config gives it.
+
+    If a file has the same name as a bundled dataset, the file is used.
+    """
     if source in gazetteer.BUILT_IN or Path(source).expanduser().is_file():
         return source, None
     config = load_config(local=False)

@@ -1,1 +1,1 @@
-"""A piece is the result of one job. Its recipe says how it is made, and gives its path."""
+"""A piece is the stored result of one job. Its recipe holds its settings, and gives its path."""

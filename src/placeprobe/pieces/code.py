@@ -1,4 +1,8 @@
-"""Digests of code, and the lock that says which code the golden tests have vouched for."""
+"""Digests of code, and the lock file.
+
+The lock lists the digest of each package as it was when the golden tests last confirmed its
+numbers. While a package matches the lock, it does not affect any piece's path.
+"""
 
 import ast
 import json
@@ -13,7 +17,7 @@ from placeprobe.checksums import digest
 from placeprobe.files import HOME, PACKAGE, read_json, write_text
 
 LOCK = PACKAGE / "pieces" / "code.lock"
-#: The packages and scripts that can change a piece. "." stands for the modules that all share.
+#: The packages and scripts that can change a piece. "." means placeprobe's top-level modules.
 LOCKED = (
     *(".", "pieces", "places", "models", "vectors", "probing", "asking", "toy"),
     *(f"studies/{path.parent.name}/steps" for path in sorted(PACKAGE.glob("studies/*/steps"))),
@@ -25,12 +29,13 @@ LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 
 @cache
 def edits(packages: tuple[str, ...]) -> dict[str, str]:
-    """The digests of those of the packages that differ from the lock."""
+    """Return the current digest of each of these packages that differs from the lock."""
     lock, found = read_json(LOCK), {name: package_digest(name) for name in packages}
     return {name: mark for name, mark in found.items() if mark != lock.get(name)}
 
 
 def package_digest(name: str) -> str:
+    """Digest the code of one entry of `LOCKED`."""
     if name == ".":
         return code_digest(p for p in PACKAGE.glob("*.py") if p.name not in ENTRY_POINTS)
     if name.endswith(".py"):
@@ -40,21 +45,24 @@ def package_digest(name: str) -> str:
 
 @cache
 def own_code(kind: type) -> list[str]:
-    """For a user's class and its bases: each one's name, and the digest of its file or package
-    together with the user's other modules that those import."""
-    marks = []
+    """Identify the code of a user's class. A class of placeprobe's own gives an empty list.
+
+    For the class and each of its bases, the list has its name, the digest of its file or package,
+    and the digest of any other modules of the user's that those import.
+    """
+    digests = []
     for base in kind.__mro__:
         module = sys.modules[base.__module__.partition(".")[0]]
         if module.__name__ not in ("placeprobe", "pydantic", *sys.stdlib_module_names):
             own = _files_of(getattr(module, "__path__", []), getattr(module, "__file__", None))
-            marks += [base.__qualname__, code_digest(own)]
+            digests += [base.__qualname__, code_digest(own)]
             if not _is_in_library(own[0]) and (helpers := _helpers(module.__name__, own)):
-                marks.append(digest(helpers))
-    return marks
+                digests.append(digest(helpers))
+    return digests
 
 
 def _helpers(name: str, files: list[Path]) -> dict[str, str]:
-    """The digest of each module that the files import, directly or not, libraries aside."""
+    """Digest each of the user's modules that the files import, directly or through another."""
     seen, waiting, found = {name, "placeprobe", *sys.stdlib_module_names}, list(files), {}
     while waiting:
         for imported in _imported_names(waiting.pop()) - seen:
@@ -66,7 +74,7 @@ def _helpers(name: str, files: list[Path]) -> dict[str, str]:
 
 
 def _imported_names(file: Path) -> set[str]:
-    """Of top-level modules, wherever in the file they are imported."""
+    """Return the top-level name of each module that the file imports, even inside a function."""
     names = []
     with suppress(SyntaxError):  # Python reports it, if the file is ever imported.
         for node in ast.walk(ast.parse(file.read_bytes())):
@@ -78,7 +86,7 @@ def _imported_names(file: Path) -> set[str]:
 
 
 def _own_module_files(name: str) -> list[Path]:
-    """No files for a module that is absent, or that pip has installed as a library."""
+    """List the files of a user's module. A missing module or an installed library has none."""
     spec = getattr(sys.modules[name], "__spec__", None) if name in sys.modules else find_spec(name)
     if spec is None:
         return []
@@ -93,19 +101,23 @@ def _is_in_library(path: str | Path) -> bool:
 
 
 def _files_of(folders: Iterable[str], file: str | None) -> list[Path]:
-    """Of a package, or else of a module."""
+    """List the Python files in a package's `folders` or, for a single module, its `file`."""
     distinct = {Path(folder).resolve() for folder in folders}  # `sys.path` may repeat one.
     found = [each for folder in sorted(distinct) for each in folder.rglob("*.py")]
     return [each for each in found if each.stem.isidentifier()] or [Path(str(file))]
 
 
 def code_digest(files: Iterable[Path]) -> str:
-    """Of the files without their comments, docstrings and layout. An editor's are not read."""
+    """Digest Python files, ignoring their comments, docstrings and layout.
+
+    A file that could not be imported by its name, such as an editor's backup, is skipped.
+    """
     sources = (file.read_bytes() for file in sorted(files) if file.stem.isidentifier())
     return digest([_syntax_digest(source) for source in sources])
 
 
 def renew_lock() -> None:
+    """Write the current digests to the lock. `make lock` does so once the golden tests pass."""
     write_text(LOCK, json.dumps({name: package_digest(name) for name in LOCKED}, indent=2) + "\n")
 
 
@@ -118,7 +130,7 @@ def _syntax_digest(source: bytes) -> str:
 
 
 def _plain(node: object) -> object:
-    """A tree as lists and text that every version of Python agrees on, unlike `ast.dump`'s."""
+    """Convert a syntax tree to lists and text. `ast.dump` would differ between Python versions."""
     if isinstance(node, ast.AST):
         fields = {name: _plain(v) for name, v in ast.iter_fields(node) if v not in (None, [])}
         return [type(node).__name__, fields]

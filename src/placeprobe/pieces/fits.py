@@ -1,4 +1,4 @@
-"""Recipes for what is measured on vectors."""
+"""Recipes for what is measured on a model's vectors: probes' fits, similarity and geometry."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,12 +20,14 @@ from placeprobe.probing.stored import place_vectors
 from placeprobe.probing.tasks.task import Task
 from placeprobe.text import slug
 
-#: The width that is reckoned with before the vectors are there.
-NARROW = 100
+#: A small width of vectors, for checking a fit's memory before the real width is known.
+SMALLEST_WIDTH = 100
 
 
 @dataclass(frozen=True)
 class Analysis(Recipe):
+    """The base of the recipes that read one model's vectors of one dataset."""
+
     packages: ClassVar[tuple[str, ...]] = (*VECTOR_CODE, "places", "probing")
 
     vectors: Average | Layers
@@ -37,7 +39,7 @@ class Analysis(Recipe):
         return self.vectors.subject
 
     def reading(self) -> Cost:
-        """Of the vectors by name and by place, and of the table."""
+        """Estimate the cost of reading the table and the vectors, and of matching the two."""
         layers, _, width = self.vectors.shape
         cost = Cost(self.places.count * (9 * width + 1000), self.places.count * width / 2e8)
         if isinstance(self.vectors, Layers):
@@ -46,7 +48,7 @@ class Analysis(Recipe):
         return cost
 
     def by_place(self) -> Iterator[tuple[str, Floats]]:
-        """The mean vectors, or each layer's."""
+        """Yield a label and vectors [places, width]: once for an average, or for each layer."""
         places, common = self.places.table(), [peer.path() for peer in self.common]
         for layer, stored in self.vectors.arrays():
             yield layer, place_vectors(stored, places, common)
@@ -57,6 +59,8 @@ class Analysis(Recipe):
 
 
 class Similarity(Analysis):
+    """The cosines between places in the same country, and in different countries."""
+
     rule, folder = "similarity", "similarity"
 
     @property
@@ -66,6 +70,8 @@ class Similarity(Analysis):
 
 @dataclass(frozen=True)
 class Geometry(Analysis):
+    """How error falls with the number of anchors, and how vector distance tracks real distance."""
+
     rule, folder = "geometry", "geometry"
 
     alphas: list[float]
@@ -74,14 +80,14 @@ class Geometry(Analysis):
 
     @property
     def needs(self) -> Needs:
-        """The fits to fewer anchors cost about twice as much as that to all."""
+        """Estimate the cost as three fits a fold: one to all anchors, and two for smaller sets."""
         size = Size(self.places.count, self.vectors.shape[2], 1, 3, 3 * self.folds)
         return Needs(self.reading() + SCIKIT_LEARN + Ridge(alphas=self.alphas).cost_of(size))
 
 
 @dataclass(frozen=True)
 class Fit(Analysis):
-    """A probe on a block of permutations. Permutation 0 is the real task."""
+    """A probe fitted to a block of permutations. Number 0 is the real task, the rest controls."""
 
     rule, folder, suffixes = "probe", "probes", (".parquet", ".json")
 
@@ -91,7 +97,7 @@ class Fit(Analysis):
     seed: int
     permutations: list[int]
     device: str = field(compare=False)
-    #: Of the task on these places: how many examples it has, and how many numbers each target.
+    #: The shape of the task's targets on these places: [examples, numbers in each target].
     extent: tuple[int, int] = field(compare=False)
 
     @property
@@ -118,20 +124,21 @@ class Fit(Analysis):
         )
 
     def require_room(self) -> None:
-        self.probe.require_room(self.places.count, NARROW, len(self.permutations))
+        self.probe.require_room(self.places.count, SMALLEST_WIDTH, len(self.permutations))
 
     def has_failed(self) -> bool:
+        """Tell whether the fit was given up for lack of memory."""
         return self.is_stored() and "memory" in self.record().get("why", "")
 
     def real_as(self, kind: type["Fit"], **changes: Any) -> "Fit":
-        """This fit's real task with no controls, as another kind of fit."""
+        """Return a recipe of the class `kind` for this fit's real task, without its controls."""
         settings = {each.name: getattr(self, each.name) for each in fields(self)}
         settings.update(changes, permutations=[0])
         return kind(**settings)
 
 
 class Refit(Fit):
-    """The real task again, trained and tested within each of some subsets of the places."""
+    """A fit of the real task that is trained and tested within each of some subsets of places."""
 
     def fit_within(self, subsets: dict[str, Mask]) -> dict[str, Outcome]:
         """Fit the probe to each subset. One that has too few places gets no outcome."""
@@ -148,7 +155,11 @@ class Refit(Fit):
 
 @dataclass(frozen=True)
 class Rematch(Refit):
-    """On the places of each rival that lacks some of this model's, labelled by its digest."""
+    """A model fitted again on only the places that a rival has, so that the two can be compared.
+
+    There is one outcome for each rival that lacks some of this model's places, labelled by the
+    rival's digest.
+    """
 
     rule, folder = "rematch", "rematches"
 
@@ -157,7 +168,7 @@ class Rematch(Refit):
 
 @dataclass(frozen=True)
 class Validation(Fit):
-    """Trained and tested within the training places of a fixed split, to choose a setting by."""
+    """A fit that sees only the training places of the split `within`, for choosing a setting."""
 
     within: Split
 

@@ -1,4 +1,4 @@
-"""Recipes for what comes from outside: tables of places, and models."""
+"""Recipes for what comes from outside the workflow: tables of places, and models."""
 
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -13,23 +13,8 @@ import pandas as pd
 from placeprobe.checksums import checksum, digest, file_state
 from placeprobe.cost import Cost
 from placeprobe.errors import ConfigError, ModelError
-from placeprobe.models.fetch import (
-    Origin,
-    cached_folder,
-    fetch,
-    is_commit,
-    only_cached_revision,
-)
-from placeprobe.models.folders import (
-    ADAPTER,
-    CHAT_TEMPLATE,
-    base_name,
-    count_states,
-    hub_base,
-    model_files,
-    settings,
-    shadowed_base_files,
-)
+from placeprobe.models import folders
+from placeprobe.models.fetch import Origin, cached_folder, fetch, is_commit, only_cached_revision
 from placeprobe.models.sizes import Sizes
 from placeprobe.pieces.recipe import Needs, Recipe, require_unchanged
 from placeprobe.places.columns import Column
@@ -43,14 +28,17 @@ S = TypeVar("S", bound=Source)
 
 @dataclass(frozen=True)
 class Places(Recipe):
-    """A dataset as it was read and checked. Its content stands for the code that read it."""
+    """A dataset as it was read and checked.
+
+    Its digest comes from the table's content, so the code that read the table need not be digested.
+    """
 
     rule, folder, suffixes = "places", "places", (".parquet", ".json")
 
     fingerprint: str
     entry: DatasetEntry = field(compare=False)
     count: int = field(compare=False)
-    columns: list[Column] = field(compare=False)  # those beside the usual ones
+    columns: list[Column] = field(compare=False)  # the further columns that it keeps
 
     @property
     def name(self) -> str:
@@ -58,7 +46,7 @@ class Places(Recipe):
 
     @property
     def needs(self) -> Needs:
-        """The built-in cities' longest list is read whole."""
+        """Estimate the job's needs. The floor of 700 MB is for the built-in list of cities."""
         source = Path(str(self.entry.source)).expanduser()
         size = source.stat().st_size if source.is_file() else 0
         return Needs(Cost(max(700e6, 20 * size, 3000 * self.count), size / 3e6))
@@ -71,39 +59,45 @@ class Places(Recipe):
 
 
 class Weights(Recipe):
-    """A piece that says where a model is."""
+    """A piece that says where a model's files are, whether fetched or trained here."""
 
     @abstractmethod
     def location(self, step: int | None) -> str:
-        """Of the model itself, or of a training's checkpoint."""
+        """Return the path of the model or, for a training run, of its checkpoint at `step`."""
 
     @contextmanager
     def reading(self, source: S, step: int | None = None) -> Iterator[tuple[S, str]]:
-        """The source that reads the model, and its location. Read its files within the block."""
+        """Yield the source that can read the model, and the model's path.
+
+        Read the model's files only inside the `with` block.
+        """
         yield source, self.location(step)
 
     def megabytes(self) -> int:
-        """Its size in memory, or 0 while that is not known."""
+        """Return the model's size in memory, or 0 while that is not known."""
         return int(self.record()["megabytes"]) if self.is_whole() else 0
 
     def sizes(self) -> Sizes:
-        """If it is a transformer."""
+        """Return a transformer's dimensions, or a guess while they are not known."""
         return Sizes()
 
 
 @dataclass(frozen=True)
 class Fetch(Weights):
-    """A model's files, checked. A local model is known by its content, wherever it lies."""
+    """A model whose files have been downloaded, if need be, and checked.
+
+    A local model is digested by the content of its files, so it keeps its pieces if it is moved.
+    """
 
     rule, folder = "fetch", "models"
 
-    remote: Origin | None
-    content: str | None
+    remote: Origin | None  # the origin, unless it is a local model whose files are there
+    content: str | None  # the digest of those files, if they are
     origin: Origin = field(compare=False)
-    layers: list[int] = field(compare=False)  # that it must have
-    fixed_by: str | None = field(default=None, compare=False)  # the study that chose those
+    layers: list[int] = field(compare=False)  # the layers that the model must have
+    fixed_by: str | None = field(default=None, compare=False)  # the study, if any, that fixes them
     local_base_revision: str | None = None  # a local adapter's `base_revision` in the config
-    has_new_paths: Literal[True] | None = None  # to leave behind pieces that may be wrong
+    has_new_paths: Literal[True] | None = None  # set to abandon stored pieces that may be wrong
 
     @classmethod
     def of(cls, origin: Origin, layers: list[int]) -> Self:
@@ -119,28 +113,33 @@ class Fetch(Weights):
 
     @property
     def is_repeatable(self) -> bool:
+        """Tell whether the model is local or pinned to a commit, and so is any base that it has."""
         origin = self.origin
         if self.has_hub_base() and not is_commit(origin.base_revision):
             return False
         return origin.local or is_commit(origin.revision)
 
     def has_hub_base(self) -> bool:
-        """Whether it is an adapter for a model on the hub, as far as its files are at hand."""
-        with suppress(ModelError):  # Its job says what is wrong.
-            return bool((folder := self._folder()) and hub_base(folder))
+        """Tell whether the files on disk show this to be an adapter for a model on the hub."""
+        with suppress(ModelError):  # The `fetch` job will report what is wrong.
+            return bool((folder := self._folder()) and folders.hub_base(folder))
         return False
 
     def base_revision(self, record: dict[str, Any]) -> str | None:
-        """The commit of such a base. An earlier release's record has none, so the cache tells."""
+        """Return the commit of an adapter's base model on the hub, or None.
+
+        An earlier release did not record it. But if the hub's cache holds only one revision of the
+        base, that must be the one that was used.
+        """
         if "base_revision" in record:
             return record["base_revision"]
         folder = self._folder()
-        if not folder or not (base := hub_base(folder)):
+        if not folder or not (base := folders.hub_base(folder)):
             return None
-        return only_cached_revision(base, settings(folder, ADAPTER).get("revision"))
+        return only_cached_revision(base, folders.settings(folder, folders.ADAPTER).get("revision"))
 
     def found_revisions(self) -> dict[str, str]:
-        """The keys of its catalogue entry that give the same files again."""
+        """Return the commits that were fetched, as keys for the model's `model_catalog` entry."""
         if not self.is_whole():
             return {}
         record = self.record()
@@ -148,6 +147,7 @@ class Fetch(Weights):
         return {key: commit for key, commit in found.items() if commit}
 
     def check_offline(self) -> None:
+        """Check the model's files and layers, as far as that is possible without the network."""
         if self.origin.local:
             files = fetch(self.origin, offline=True)
             self.require_layers(files.layers, files.narrows)
@@ -163,16 +163,16 @@ class Fetch(Weights):
         return sizes_of(self.origin.source, self.origin.revision)
 
     def known_layers(self) -> int | None:
-        """The number of its hidden states, if that shows without the network."""
+        """Return the number of hidden states, or None if finding it would need the network."""
         if self.origin.local:
-            return count_states(Path(self.origin.source))
+            return folders.count_states(Path(self.origin.source))
         return self.record().get("layers") if self.is_whole() else None
 
     def availability(self) -> "Availability":
         return Availability(self.remote, self.content, self.origin, self.layers)
 
     def location(self, step: int | None) -> str:
-        """A model that has left its cache is fetched again, at the same revision."""
+        """Return the model's path. If it has left the cache, fetch the same revision again."""
         if self.origin.local:
             return self.origin.source
         record = self.record()
@@ -189,24 +189,26 @@ class Fetch(Weights):
 
     @contextmanager
     def unchanged(self) -> Iterator[None]:
-        """A local model must be the planned one from the start of the block to its end.
+        """Check that a local model is the planned one, both before and after the `with` block.
 
-        Its weights are mapped and read as they are needed, while a training loop may rewrite them.
+        Weights are mapped into memory and read only as they are needed, and in the meantime the
+        user's training loop may overwrite them.
         """
         before = self._file_states()
         require_unchanged(self.origin.source, self.content, Fetch.of(self.origin, []).content)
         try:
             yield
-        finally:  # A file that was half written explains any other error.
+        finally:  # If the files changed, report that as the cause of any other error.
             require_unchanged(self.origin.source, before, self._file_states())
 
     def _file_states(self) -> list[list[int]] | None:
-        with suppress(OSError, ModelError):  # It is being replaced.
+        with suppress(OSError, ModelError):  # The model is being replaced right now.
             own, of_base = _local_files(self.origin) or ([], [])
             return [file_state(file) for file in [*own, *of_base]]
         return None
 
     def _folder(self) -> Path | None:
+        """Return the folder of a transformer's files, if they are on this machine."""
         origin = self.origin
         if origin.kind != "transformer":
             return None
@@ -216,6 +218,10 @@ class Fetch(Weights):
         return cached_folder(origin.source, revision or origin.revision)
 
     def require_layers(self, count: int | None, narrows: bool) -> None:
+        """Refuse a model of `count` hidden states if it lacks any of `layers`.
+
+        `narrows` says whether its last hidden state has another width than the others.
+        """
         try:
             if count:
                 resolve_layers(self.layers, count, self.origin.source, narrows)
@@ -224,37 +230,46 @@ class Fetch(Weights):
                 raise
             raise ConfigError(
                 f"{self.fixed_by} reads the mean of the layers {self.layers}, which "
-                f"{self.origin.source} lacks or has in two widths. Remove the model there. With "
-                "other `layers`, results/report.html can score it."
+                f"{self.origin.source} lacks or has in two widths. Remove the model from that "
+                "study. To score it with other `layers`, build results/report.html instead."
             ) from None
 
 
 @dataclass(frozen=True)
 class Availability(Fetch):
-    """Whether an optional model can be fetched."""
+    """A piece that records whether an optional model can be fetched."""
 
     rule, folder = "try_fetch", "availability"
 
     def has_failed(self) -> bool:
-        """A local model that is still absent needs no attempt: planning sees when it appears."""
+        """Tell whether to try the model again.
+
+        A local model that is still missing is not tried, because planning notices when it appears.
+        """
         is_absent = self.origin.local and not self.content
         return not is_absent and bool(self.error())
 
     def error(self) -> str | None:
+        """Return why the model could not be fetched, or None if it could or has not been tried."""
         return self.record()["error"] if self.is_whole() else None
 
 
 def _local_files(origin: Origin) -> tuple[list[Path], list[Path]] | None:
-    """If a local model is there: its files, and those of its base that their names may hide."""
+    """List a local model's files, or return None if it is not local or not there.
+
+    The second list is for an adapter. It has the files of the base model that a file of the adapter
+    with the same name could hide from the digest.
+    """
     path = Path(origin.source)
-    if not (origin.local and path.exists() and (files := model_files(path))):
+    if not (origin.local and path.exists() and (files := folders.model_files(path))):
         return None
     if origin.chat_template:
-        files += path.glob(CHAT_TEMPLATE)
-    return files, shadowed_base_files(path, bool(origin.chat_template))
+        files += path.glob(folders.CHAT_TEMPLATE)
+    return files, folders.shadowed_base_files(path, bool(origin.chat_template))
 
 
 def _content(files: list[Path], of_base: list[Path]) -> str:
+    """Digest the names and the content of the files that `_local_files` lists."""
     by_name = {file.name: checksum(file) for file in files}
     for file in of_base:
         if (content := checksum(file)) != by_name.get(file.name):
@@ -264,11 +279,11 @@ def _content(files: list[Path], of_base: list[Path]) -> str:
 
 @cache
 def sizes_of(source: str, revision: str | None = None) -> Sizes:
-    """Of a folder, or of what the cache has of a model on the hub. An adapter has its base's."""
+    """Read the dimensions of a model in a folder or the hub's cache. An adapter has its base's."""
     folder = Path(source) if Path(source).is_dir() else cached_folder(source, revision)
-    with suppress(ModelError):  # Its `fetch` job says what is wrong.
+    with suppress(ModelError):  # The `fetch` job will report what is wrong.
         if folder:
-            base = base_name(folder)
+            base = folders.base_name(folder)
             sizes = sizes_of(base) if base else Sizes.of(folder)
-            return replace(sizes, is_adapted=(folder / ADAPTER).is_file())
+            return replace(sizes, is_adapted=(folder / folders.ADAPTER).is_file())
     return Sizes()

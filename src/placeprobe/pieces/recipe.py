@@ -1,4 +1,4 @@
-"""What all recipes share: a digest, the paths that follow from it, and checksums."""
+"""The base class of recipes, which gives each piece its digest, its paths and its checksums."""
 
 import re
 from abc import ABC, abstractmethod
@@ -20,13 +20,14 @@ from placeprobe.settings import Part
 
 PIECES = "results/pieces"
 LOGS = "results/logs"
-#: In a field's metadata, its earlier name. Names are digested, and a rename must move no path.
+#: The key in a field's metadata that holds its earlier name. A field's name is part of the digest,
+#: so a field that is renamed must still be digested under the old name, or stored paths would move.
 DIGESTED_AS = "digested_as"
-#: In bytes: Python with pandas and, on a cluster, the two Snakemakes that start it.
-JOB = 700e6
-#: How far a request exceeds what is expected.
+#: The bytes that any job takes: Python with pandas and, on a cluster, two Snakemake processes.
+JOB_MEMORY = 700e6
+#: A job asks for these multiples of the memory and the time that it is expected to take.
 SPARE_MEMORY, SPARE_TIME = 1.15, 5
-#: A GPU is taken to be at least so many times as fast as a core.
+#: Estimates assume that a GPU is at least this many times as fast as one CPU core.
 GPU_GAIN = 20
 
 
@@ -36,50 +37,55 @@ class Needs:
 
     cost: Cost = field(default_factory=Cost)
     gpu: int = 0
-    small: bool = True  # short enough to share a cluster job
-    disk: int = 0  # roughly, in bytes
+    small: bool = True  # whether it is short enough to share a cluster job with others
+    disk: int = 0  # the rough size of its output, in bytes
 
     @property
     def mem_mb(self) -> int:
-        return int((JOB + SPARE_MEMORY * self.cost.memory + (GPU_PROCESS if self.gpu else 0)) / 1e6)
+        fixed = JOB_MEMORY + (GPU_PROCESS if self.gpu else 0)
+        return int((fixed + SPARE_MEMORY * self.cost.memory) / 1e6)
 
     @property
     def runtime(self) -> int:
-        """In minutes."""
+        """Return the time limit to ask for, in minutes."""
         return 10 + int(SPARE_TIME * self.cost.seconds / (GPU_GAIN if self.gpu else 1) / 60)
 
 
 @dataclass(frozen=True)
 class Recipe(ABC):
-    """The fields are a piece's settings and the recipes that it reads.
+    """A description of one piece. Its fields are the piece's settings and the recipes it reads.
 
-    One that is not compared cannot change the result. Neither it nor a None is digested.
+    The fields are digested, and the digest ends the piece's path. Declare a field that cannot
+    change the result, such as the device, with `compare=False`. That keeps it out of the digest. A
+    field whose value is None is not digested either, so adding an optional field moves no path.
     """
 
-    #: The folder under results/pieces, and the rule that makes the piece. Its script has its name.
+    #: The piece's folder under results/pieces.
     folder: ClassVar[str]
+    #: The rule that makes the piece. The rule's script is workflow/scripts/RULE.py.
     rule: ClassVar[str]
     suffixes: ClassVar[tuple[str, ...]] = (".json",)
-    #: Raised whenever the same settings come to give other numbers.
+    #: Raise this whenever a change to the code makes the same settings give other numbers.
     version: ClassVar[int] = 1
 
     @property
     @abstractmethod
     def name(self) -> str:
-        """The values of its rule's wildcards, as they stand in its path."""
+        """Return the part of the path between folder and digest, which the wildcards match."""
 
     @property
     def packages(self) -> tuple[str, ...]:
-        """The code that can change the piece."""
+        """List the parts of placeprobe, as the lock names them, whose code can change the piece."""
         return ()
 
     @property
     def needs(self) -> Needs:
+        """Estimate the memory, time and disk that the piece's job takes."""
         return Needs()
 
     @property
     def is_repeatable(self) -> bool:
-        """Whether making it again must give the same."""
+        """Tell whether making the piece again is sure to give the same result."""
         return True
 
     def require_room(self) -> None:  # noqa: B027
@@ -87,7 +93,7 @@ class Recipe(ABC):
 
     @property
     def edited_code(self) -> dict[str, Any]:
-        """The digests of the code that can change the piece and that differs from the lock."""
+        """Return the digests of the code that can change the piece and differs from the lock."""
         if own := own_code(type(self)):  # The recipe belongs to a study outside placeprobe.
             return edits(self.packages) | {"own": own}
         script = [f"workflow/scripts/{self.rule}.py"] if self.packages else []
@@ -100,6 +106,7 @@ class Recipe(ABC):
 
     @cached_property
     def reads(self) -> list["Recipe"]:
+        """List the recipes of the pieces that this one is made from directly."""
         return list(recipes_in(_compared(self)))
 
     def path(self, suffix: str = ".json") -> str:
@@ -110,22 +117,26 @@ class Recipe(ABC):
         return [self.path(suffix) for suffix in (*self.suffixes, ".sha256")]
 
     def record(self) -> Any:
+        """Read the piece's JSON file."""
         return read_json(self.path())
 
     def seal(self) -> None:
-        """Finish the piece with its files' checksums, as `sha256sum` writes them."""
+        """Mark the piece as finished by writing its files' checksums, in `sha256sum`'s format."""
         known = checksums(map(self.path, self.suffixes))
         write_text(self.path(".sha256"), "".join(f"{v}  {path}\n" for path, v in known.items()))
 
     def damaged(self, again: bool = False) -> list[str]:
-        """The files of a finished piece that are not as its job wrote them."""
+        """List the files of a finished piece that differ from their checksums.
+
+        With `again`, even a large file that seems untouched is read again.
+        """
         if not self.is_stored():
             return []
         known = read_seal(Path(self.path(".sha256")))
         return changed(known, again) if self.path() in known else [self.path(".sha256")]
 
     def edited(self) -> list[str]:
-        """Those of its files that exist and differ from its checksums, even if others are gone."""
+        """List the files that exist and differ from their checksums, even if others are missing."""
         if self.is_stored():
             differing = self.damaged()
         else:
@@ -134,25 +145,30 @@ class Recipe(ABC):
         return [file for file in differing if Path(file).exists()]
 
     def has_failed(self) -> bool:
-        """Whether the piece, if undamaged, records a failure that another attempt may not meet."""
+        """Tell whether the piece records a failure that another attempt may avoid.
+
+        Call this only for a piece that is not damaged.
+        """
         return False
 
     def is_stored(self) -> bool:
+        """Tell whether all of the piece's files exist."""
         return all(Path(file).exists() for file in self.files)
 
     def is_whole(self) -> bool:
+        """Tell whether all of the piece's files exist and match their checksums."""
         return self.is_stored() and not self.damaged()
 
 
 def read_seal(path: Path) -> dict[str, str]:
-    """The checksum of each file that a piece's .sha256 lists. A damaged one lists none."""
+    """Read a piece's .sha256 file as {path: checksum}. A damaged file gives an empty mapping."""
     lines = path.read_text("utf-8", "replace").splitlines()
     is_whole = all(re.match(r"\w{64}  results/", line) for line in lines)
     return {line[66:]: line[:64] for line in lines} if is_whole else {}
 
 
 def plain(value: Any) -> Any:
-    """What JSON can hold of a value. A recipe inside it stands as its digest."""
+    """Convert a value to what JSON can hold, for a digest. A recipe becomes its own digest."""
     match value:
         case str():
             return value
@@ -177,7 +193,7 @@ def plain(value: Any) -> Any:
 
 
 def recipes_in(value: Any) -> Iterator[Recipe]:
-    """The recipes that a value holds, without those that they read."""
+    """Yield the recipes that a value holds, but not the recipes that those read."""
     if isinstance(value, Recipe):
         yield value
     elif isinstance(value, dict | list | tuple):
@@ -189,7 +205,7 @@ def recipes_in(value: Any) -> Iterator[Recipe]:
 
 
 def all_recipes(value: Any) -> dict[str, Recipe]:
-    """The recipes that a value holds and all that they read, by digest."""
+    """Return, by digest, the recipes that a value holds and all that those are made from."""
     found, waiting = {}, list(recipes_in(value))
     while waiting:
         if (recipe := waiting.pop()).digest not in found:
@@ -199,10 +215,12 @@ def all_recipes(value: Any) -> dict[str, Recipe]:
 
 
 def require_unchanged(source: object, planned: object, found: object) -> None:
+    """Stop a job if what it `found` of `source` is not what the run had `planned`."""
     if planned != found:
         raise InputChanged(f"{source} changed during the run. Run again to use it as it is now.")
 
 
 def _compared(value: Any) -> dict[str, Any]:
+    """Return the fields of a dataclass that are digested, under the names used in digests."""
     compared = (each for each in fields(value) if each.compare)
     return {f.metadata.get(DIGESTED_AS, f.name): getattr(value, f.name) for f in compared}

@@ -1,4 +1,4 @@
-"""Recipes for vectors."""
+"""Recipes for a model's vectors of place names, and for their averages."""
 
 import math
 from collections.abc import Iterator
@@ -24,14 +24,14 @@ VECTOR_CODE = (".", "pieces", "models", "vectors")
 
 @dataclass(frozen=True)
 class Embedding(Recipe):
-    """The layers' vectors for a shard of names in one context."""
+    """Each layer's vectors for one shard of a dataset's names, in one context."""
 
     rule, folder, suffixes = "embed", "vectors", (".npy", ".json")
 
     source: Source
     weights: Weights | None
-    step: int | None  # of the training that `weights` holds
-    dataset: str  # for the path
+    step: int | None  # the checkpoint to read, if `weights` is a training run
+    dataset: str  # the dataset's name in the path
     device: str = field(compare=False)
     names: list[str]
     context: str
@@ -41,7 +41,7 @@ class Embedding(Recipe):
 
     @property
     def subject(self) -> str:
-        """The wildcards {model}/{dataset}."""
+        """Return the part of the path that the wildcards {model}/{dataset} match."""
         model = self.weights.name if self.weights else self.source.kind
         if self.step is not None:
             model += f"-step{self.step}"
@@ -55,7 +55,10 @@ class Embedding(Recipe):
 
     @property
     def version(self) -> int:  # type: ignore[override]
-        """Version 1 was wrong where the name comes first, and for recurrent models' layers."""
+        """Return 2 where version 1 was wrong, which gives only those pieces new paths.
+
+        It was wrong for contexts that begin with the name, and for the layers of recurrent models.
+        """
         is_recurrent = isinstance(self.weights, Fetch) and may_be_recurrent(self.weights.origin)
         return 2 if self.source.contextual and (opens(self.context) or is_recurrent) else 1
 
@@ -65,7 +68,7 @@ class Embedding(Recipe):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """[layers, names, width] as it is stored, or a guess before that."""
+        """Return the stored array's shape [layers, names, width], or an estimate until it exists."""
         with suppress(OSError, ValueError, EOFError):
             return np.load(self.path(".npy"), mmap_mode="r").shape
         if not (self.source.contextual and self.weights):
@@ -105,29 +108,30 @@ class Layers:
         return self.embeddings[0][0].subject
 
     def paths(self, suffix: str = ".npy") -> Shards:
+        """Return the path of each embedding's file, as a list of shards for each context."""
         return [[shard.path(suffix) for shard in shards] for shards in self.embeddings]
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        """[layers, names, width]"""
+        """Return the shape [layers, names, width] of all the shards of one context together."""
         layers, _, width = self.embeddings[0][0].shape
         return layers, sum(len(shard.names) for shard in self.embeddings[0]), width
 
     def averaging(self, layers: int) -> Cost:
-        """Of one mean over so many layers. Each shard is summed in float64."""
+        """Estimate the cost of one average over this many layers. Shards are summed in float64."""
         (_, names, width), shard = self.shape, len(self.embeddings[0][0].names)
         memory = width * (5 * names + shard * (16 + 8 * layers)) + 500 * names
         return Cost(memory, names * width * layers * len(self.embeddings) / 2e8)
 
     def arrays(self) -> Iterator[tuple[str, Floats]]:
-        """Each layer alone, averaged over the contexts."""
+        """Yield each layer's number, and its vectors [names, width] averaged over the contexts."""
         for layer in range(count_layers(self.paths())):
             yield str(layer), average(self.paths(), [layer])
 
 
 @dataclass(frozen=True)
 class Average(Recipe):
-    """One vector for each distinct name of a dataset."""
+    """One vector for each distinct name of a dataset, averaged over layers and contexts."""
 
     rule, folder, suffixes, packages = "average", "averages", (".npy", ".json"), VECTOR_CODE
 
@@ -145,7 +149,7 @@ class Average(Recipe):
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        """[1, names, width]"""
+        """Return the shape [1, names, width], with the same axes as `Layers.shape`."""
         with suppress(OSError, ValueError, EOFError):
             names, width = np.load(self.path(".npy"), mmap_mode="r").shape
             return 1, names, width
@@ -156,4 +160,5 @@ class Average(Recipe):
         return Needs(self.states.averaging(len(self.layers)), disk=4 * math.prod(self.shape))
 
     def arrays(self) -> Iterator[tuple[str, Floats]]:
+        """Yield the one array [names, width], labelled as `Layers.arrays` labels each of its own."""
         yield "mean", np.load(self.path(".npy"))

@@ -1,1 +1,1 @@
-"""What joins the library to Snakemake."""
+"""The code that connects the library to Snakemake: planning, jobs, and the files they write."""

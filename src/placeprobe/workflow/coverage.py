@@ -1,4 +1,4 @@
-"""Looking into small files of vectors before any job."""
+"""Check, before any job runs, that a small file of vectors has enough of the places' names."""
 
 import warnings
 from collections.abc import Iterable
@@ -13,20 +13,20 @@ from placeprobe.vectors.model import Model
 from placeprobe.vectors.source import Lookup
 from placeprobe.workflow.stages import Stages
 
-#: In bytes. Reading a larger file is a job's work.
-SMALL = 20_000_000
+#: A file of this size or more is left for a job to read.
+MAX_BYTES = 20_000_000
 
 
 def is_small_file(model: Model) -> bool:
-    """Of vectors, and one that the run cannot do without."""
+    """Tell whether the model is a small file of vectors, and is not optional."""
     path = Path(model.identifier)
-    is_small = path.is_file() and path.stat().st_size < SMALL
+    is_small = path.is_file() and path.stat().st_size < MAX_BYTES
     is_needed = bool(model.origin) and not model.optional
     return is_small and is_needed and isinstance(model.source, Lookup)
 
 
 def shortfall(model: Model, names: Iterable[str]) -> str | None:
-    """How many of the names such a file has, if they are too few."""
+    """Say how many of the names a file of vectors has, or return None if it has enough."""
     assert isinstance(model.source, Lookup)
     wanted = distinct(names)
     count = np.isfinite(model.source.vectors(model.identifier, wanted)).all(axis=1).sum()
@@ -34,7 +34,7 @@ def shortfall(model: Model, names: Iterable[str]) -> str | None:
 
 
 def require_coverage(stages: Stages, model: Model, datasets: list[str]) -> None:
-    """Refuse a model that has next to none of the names, and warn of each such dataset."""
+    """Refuse a model that has too few names in every dataset, and warn if only in some."""
     if not is_small_file(model):
         return
     if all(stages.vectors(model.name, dataset).is_whole() for dataset in datasets):

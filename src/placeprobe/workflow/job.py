@@ -1,4 +1,8 @@
-"""What every job does around its work: a log, checks, and a clear word on failure."""
+"""The context managers in which every rule's script does its work.
+
+`job` sets up the log and reports a failure. `making` adds the checks for a job that makes a piece,
+and `publishing` those for a job that writes public files, such as reports.
+"""
 
 import gc
 import logging
@@ -29,7 +33,7 @@ from placeprobe.pieces.recipe import Recipe, recipes_in, require_unchanged
 from placeprobe.workflow.public_files import publish, publish_text, remove_leftovers
 from placeprobe.workflow.stamps import PlannedStudy, Stamp, Watched, all_code, main_report
 
-#: The environment variable that names the lock of the run that started this job on this machine.
+#: This environment variable gives a local job the path of the lock that its run holds.
 OWN_RUN_VARIABLE = "PLACEPROBE_RUN_LOCK"
 
 log = logging.getLogger("placeprobe")
@@ -38,7 +42,10 @@ _say_once = cache(say)
 
 @dataclass(frozen=True)
 class WithImportPaths:
-    """A value for another process, which must first be told where the user's classes are."""
+    """A wrapper for pickling a value that may hold instances of the user's own classes.
+
+    Unpickling first extends `sys.path` with this process's folders, and then gives the bare value.
+    """
 
     value: Any
 
@@ -63,22 +70,23 @@ def making(snakemake: Any) -> Iterator[Any]:
         _require_whole(recipe.reads)
         _require_planned_code(recipe)
         yield recipe
-        _require_planned_code(recipe)  # Some of the code was imported on the way.
+        _require_planned_code(recipe)  # Some of the code was not imported until the job ran.
         recipe.seal()
 
 
 @contextmanager
 def publishing(snakemake: Any, watched: Watched | None = None) -> Iterator[tuple[Any, Any]]:
-    """A job that writes public files.
+    """Surround a job that writes public files, and give it its study and paths for drafts.
 
-    It gets the first planned study among its params, and a path for a draft of each named output.
-    The drafts replace the outputs only when the block has ended without an error.
+    The study is the first planned one among the rule's params. There is one draft for each named
+    output, and the drafts replace the outputs only when the block ends without an error. `watched`
+    lists any other reports that the job reads although they are not its inputs.
     """
     with job(snakemake), _drafts(snakemake.output) as drafts:
         planned_studies = [each for each in snakemake.params if isinstance(each, PlannedStudy)]
         own, inputs, watched = planned_studies[0], set(snakemake.input), watched or Watched()
         before, recipes = all_code(), recipes_in([planned.study for planned in planned_studies])
-        # Its other inputs are pieces that those were made from.
+        # The job reads only these. Its other inputs are the pieces that these were made from.
         read = {recipe.path(): recipe for recipe in recipes if inputs.issuperset(recipe.files)}
         _require_whole(read.values())
         files = [file for recipe in read.values() for file in recipe.files]
@@ -97,9 +105,12 @@ def publishing(snakemake: Any, watched: Watched | None = None) -> Iterator[tuple
 
 @contextmanager
 def _drafts(outputs: Sequence[str]) -> Iterator[dict[str, Path]]:
-    """They lie as the outputs do, so that a report's links to its figures hold."""
+    """Yield a temporary path for each output.
+
+    The drafts are laid out like the outputs, so that a report's links to its figures stay right.
+    """
     root = STATE / "drafts" / digest(outputs[0])[:12]
-    shutil.rmtree(root, ignore_errors=True)  # A killed job may have left it.
+    shutil.rmtree(root, ignore_errors=True)  # A killed job may have left its drafts behind.
     try:
         yield {output: root / output for output in outputs}
     finally:
@@ -108,17 +119,20 @@ def _drafts(outputs: Sequence[str]) -> Iterator[dict[str, Path]]:
 
 @contextmanager
 def job(snakemake: Any) -> Iterator[None]:
-    """A failure gets one line on screen, and its traceback in the log."""
+    """Surround any job, and keep its log.
+
+    If the job fails, one line is printed and the traceback goes to the log.
+    """
     path, start = Path(snakemake.log[0]), time.perf_counter()
     if lock := os.environ.get(OWN_RUN_VARIABLE):
         threading.Thread(target=_end_with_run, args=[lock], daemon=True).start()
-    # A job is short, and full collections would scan the libraries' objects for a second or two.
+    # Put off full garbage collections, which would spend a second or two on the libraries' objects.
     gc.set_threshold(*gc.get_threshold()[:2], 1000)
     try:
         handler = logging.FileHandler(path, "w", encoding="utf-8")
         logging.basicConfig(handlers=[handler], format="%(asctime)s %(message)s", force=True)
         warnings.showwarning = _show_warning
-        logging.raiseExceptions = False  # On a full disk the job's own error says enough.
+        logging.raiseExceptions = False  # If the disk is full, the job's own error says so.
         log.setLevel(logging.INFO)
         log.info("%s: making %s", snakemake.rule, ", ".join(snakemake.output))
         before = time.process_time()
@@ -132,16 +146,17 @@ def job(snakemake: Any) -> Iterator[None]:
     log.info("done in %.1f s; CPU: %.2f s to start, %.2f s to work", seconds, before, cpu)
     if peak := peak_memory():
         log.info("memory: %d MB at most, of %s", peak // 1e6, snakemake.resources.get("mem_mb"))
-    gc.freeze()  # The same holds at its exit.
+    gc.freeze()  # This spares the full collection at exit.
 
 
 def _end_with_run(lock: str) -> None:
-    """The lock becomes free when the run is killed, and its jobs must not outlive it."""
+    """Exit as soon as the run's lock is free, so that no job outlives a run that was killed."""
     FileLock(lock).acquire(poll_interval=0.2)
     os._exit(1)
 
 
 def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+    """Write every warning to the log, and also print a `Caution` the first time it occurs."""
     log.warning("%s: %s", category.__name__, message)
     if category is Caution:
         _say_once(f"warning: {message}")
@@ -154,6 +169,7 @@ def _require_whole(recipes: Iterable[Recipe]) -> None:
 
 
 def _require_planned_code(recipe: Recipe) -> None:
+    """Stop the job if its code has been edited since the run was planned."""
     code.edits.cache_clear()
     code.own_code.cache_clear()
     require_unchanged("The code", recipe.digest, replace(recipe).digest)

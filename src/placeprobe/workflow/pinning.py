@@ -1,4 +1,4 @@
-"""results/pinned.yaml: the whole config, with every revision and checksum."""
+"""Write results/pinned.yaml, which holds the whole config with every revision and checksum."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -19,7 +19,7 @@ HEADER = (
 
 @dataclass(frozen=True)
 class Pins:
-    """What a run has planned with. A hub model's revision is known once it has been fetched."""
+    """The settings, tables and models that a run was planned with."""
 
     config: dict[str, Any]
     pinned: Pinned
@@ -43,6 +43,7 @@ class Pins:
         return cls(written, pinned, fetches)
 
     def text(self) -> str:
+        """Return the text of pinned.yaml. It has a hub model's commit once that has been fetched."""
         catalog = dict(self.config["model_catalog"])
         for name, piece in self.fetches.items():
             if found := piece.found_revisions():
@@ -54,7 +55,7 @@ class Pins:
 
 
 class PinnedGrid(ProtocolGrid):
-    """For that file as a target of its own."""
+    """The study behind the target results/pinned.yaml. It only reads tables and fetches models."""
 
     name, public = "pinned", []
 
@@ -66,7 +67,10 @@ class PinnedGrid(ProtocolGrid):
 
 
 def _entry(part: Part) -> dict[str, Any]:
-    """As a config gives it. `model_dump` leaves out the settings that are in no digest."""
+    """Return a task or a probe as an entry of its catalogue.
+
+    `model_dump` alone would leave out the settings that are not digested.
+    """
     kind = type(part)
     is_own = not kind.__module__.startswith("placeprobe.")
     entry = {"kind": f"{kind.__module__}:{kind.__qualname__}" if is_own else part.kind}

@@ -85,7 +85,7 @@ def pruning(plan: Plan) -> Pruning:
 
 
 def preview(plan: Plan) -> list[str]:
-    """Print what would be deleted, in a dry run. This is an input function that returns no files."""
+    """Print what would be deleted, in a dry run. As an input function, this returns no files."""
     planned = pruning(plan)
     if not plan.run:
         sizes = {

@@ -1,4 +1,4 @@
-"""Putting a job's public files in place, without losing anything of the user's.
+"""Put a job's public files in place, without losing anything of the user's.
 
 A file is overwritten or removed only if it has the checksum that its stamp records. Anything else
 that is in the way is renamed.
@@ -18,16 +18,16 @@ from placeprobe.errors import say
 from placeprobe.files import STATE, temporary_beside, write_text
 from placeprobe.workflow.stamps import PlannedStudy, Stamp, existing, stamp_file
 
-#: Jobs take turns, since all of them write pinned.yaml.
+#: Jobs hold this lock while they publish, since all of them write pinned.yaml.
 PUBLISH_LOCK = STATE / "public.lock"
 UNKNOWN = "is in the way, and placeprobe has no record of writing it"
 CHANGED = "was changed after placeprobe wrote it"
-#: How every job begins its log.
+#: The first line of every job's log starts like this.
 LOG_OPENING = re.compile(rb"[\d-]{10} [\d:,]{12} \w+: making ")
 
 
 def publish(drafts: dict[str, Path], stamp: Stamp) -> None:
-    """Move each finished draft, a file or a folder, to the output whose path is its key."""
+    """Move each draft in {output: draft}, a file or a folder, to its output, and stamp it."""
     with FileLock(PUBLISH_LOCK):
         written: dict[str, str] = {}
         for output, draft in drafts.items():
@@ -36,7 +36,7 @@ def publish(drafts: dict[str, Path], stamp: Stamp) -> None:
 
 
 def publish_text(path: str, text: str) -> None:
-    """For a file that any run may write, and that belongs to no plan."""
+    """Publish a file that belongs to no one study and that any run may write, like pinned.yaml."""
     write_text(draft := STATE / "drafts" / f"{os.getpid()}.txt", text)
     publish({path: draft}, Stamp())
 
@@ -52,7 +52,7 @@ def remove_leftovers(planned: PlannedStudy) -> None:
 
 
 def set_aside(path: Path, why: str = UNKNOWN) -> None:
-    """Rename it within its folder, keeping its extension."""
+    """Rename a file or folder to NAME.kept-N with the same extension, and tell the user why."""
     names = (path.with_name(f"{path.stem}.kept-{number}{path.suffix}") for number in count(1))
     kept = next(name for name in names if not os.path.lexists(name))
     path.rename(kept)
@@ -60,12 +60,16 @@ def set_aside(path: Path, why: str = UNKNOWN) -> None:
 
 
 def is_job_log(path: Path) -> bool:
+    """Tell by its first line whether one of placeprobe's jobs wrote this file."""
     with path.open("rb") as file:
         return bool(LOG_OPENING.match(file.readline(200)))
 
 
 def _publish_one(draft: Path, output: str) -> dict[str, str]:
-    """Give the checksum of each file that was written. The user's own files in a folder stay."""
+    """Move one draft into place, and return the checksum of each file that it holds.
+
+    In a folder, files that an earlier run wrote and this one did not are removed. The user's stay.
+    """
     earlier, target, written = Stamp.of(output), Path(output), {}
     if draft.is_dir():
         if os.path.lexists(target) and not target.is_dir():
@@ -82,6 +86,7 @@ def _publish_one(draft: Path, output: str) -> dict[str, str]:
 
 
 def _move(source: Path, path: Path, content: str, earlier: Stamp) -> None:
+    """Move one file, whose checksum is `content`. If `path` is identical, leave it untouched."""
     if path.is_file() and checksum(path) == content:
         source.unlink()
         return
@@ -93,6 +98,7 @@ def _move(source: Path, path: Path, content: str, earlier: Stamp) -> None:
 
 
 def _remove(path: Path, stamp: Stamp) -> None:
+    """Delete a file if it is as its stamp records, and otherwise rename it."""
     if _is_as_written(path, stamp):
         path.unlink()
     elif os.path.lexists(path):

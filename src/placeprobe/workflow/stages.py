@@ -1,4 +1,4 @@
-"""From the config's names to the recipes of the stages: places, vectors and fits."""
+"""Turn the names in a config into the recipes that all studies share: places, vectors and fits."""
 
 import warnings
 from collections.abc import Sequence
@@ -30,42 +30,46 @@ from placeprobe.workflow.migrate import with_trusted_paths
 
 
 class Stages:
-    """Tables and models are read here, once, so that a bad one stops the run before any job."""
+    """A factory of recipes for one config.
+
+    It reads each table and checks each model once, so that a bad one stops the run before any job.
+    """
 
     def __init__(self, config: Config, fixed_by: str | None = None) -> None:
-        """`fixed_by` names the study whose settings these are, if they are not the user's."""
+        """Take the user's config, or one that the study named `fixed_by` has chosen for itself."""
         self.config, self.fixed_by = config, fixed_by
-        self.others: dict[str, Stages] = {}
-        self.fetches: dict[str, Fetch] = {}
-        self.datasets: dict[str, Dataset] = {}
+        self.others: dict[str, Stages] = {}  # those of the studies that have their own settings
+        self.fetches: dict[str, Fetch] = {}  # by the model's name
         self.tables: dict[str, list[Dataset]] = {}  # each reading of a dataset, for the pins
         self.texts: dict[str, str] = {}  # the checksum of each training text, for the pins
         self.extents: dict[tuple[object, ...], Any] = {}
         own = {**config.probe_catalog, **config.task_catalog}
-        marks = {name: own_code(type(part)) for name, part in own.items()}
-        classes = {f"the class of {name}": digest(m)[:12] for name, m in marks.items() if m}
+        codes = {name: own_code(type(part)) for name, part in own.items()}
+        classes = {f"the class of {name}": digest(c)[:12] for name, c in codes.items() if c}
         self.versions = current_versions() | classes
         config.pinned.compare_versions(self.versions)
 
     def under(self, config: Config, study: str) -> "Stages":
-        """For a study with settings of its own. Of the pins, those of the models hold there too."""
+        """Return the stages for a study that has a config of its own, such as the benchmark.
+
+        The user's pinned models are checked there too, but not the other pins.
+        """
         if study not in self.others:
             pinned = Pinned(models=self.config.pinned.models)
             self.others[study] = Stages(config.model_copy(update={"pinned": pinned}), study)
         return self.others[study]
 
     def all_fetches(self) -> dict[str, Fetch]:
-        """By the model's name, with those of such studies."""
+        """Return each planned model's recipe by name, with those of the studies made by `under`."""
         theirs = {name: f for each in self.others.values() for name, f in each.fetches.items()}
         return theirs | self.fetches
 
+    @cache
     def dataset(self, name: str) -> Dataset:
-        if name not in self.datasets:
-            self.datasets[name] = self.read(name)
-        return self.datasets[name]
+        return self.read(name)
 
     def read(self, name: str, further: Sequence[Column] = ()) -> Dataset:
-        """With the columns that the config uses, and those that one study needs."""
+        """Read a dataset with the columns that the config uses, and any `further` ones."""
         columns = [*self.config.columns, *further]
         dataset = self.config.dataset(name).read(columns)
         self.config.pinned.require_table(name, dataset, columns)
@@ -73,13 +77,16 @@ class Stages:
         return dataset
 
     def pin_text(self, path: str, text: str) -> None:
-        """A training study's text must be the pinned one, if one was pinned."""
+        """Record a training text's checksum, and refuse the text if another one was pinned."""
         self.texts[path] = digest(text)[:16]
         self.config.pinned.require_text(path, self.texts[path])
 
     @cache
     def places(self, name: str, others: frozenset[str] | None = None) -> PlaceSet:
-        """With just these of its other columns, or with all that anything uses."""
+        """Return a dataset with its piece, keeping only the further columns named in `others`.
+
+        By default it keeps every column that the config uses.
+        """
         entry, dataset = self.config.dataset(name), self.dataset(name)
         dataset = dataset if others is None else dataset.only(others)
         columns = [column for column in self.config.columns if column.name in dataset.places]
@@ -87,13 +94,17 @@ class Stages:
         return PlaceSet(name, entry, piece, dataset.account)
 
     def plain(self, name: str) -> Places:
+        """Return the piece of a dataset without any further columns."""
         return self.places(name, frozenset()).piece
 
     def left_out(self, design: Design, name: str) -> LeftOut | None:
         return why_not(design, name, self.dataset(name))
 
     def fetch(self, model: Model) -> Fetch | None:
-        """Refuse what can be refused without the network. The fetch job checks the rest."""
+        """Return the recipe that fetches a model, or None for a baseline, which has no files.
+
+        This makes the checks that need no network. The `fetch` job makes the rest.
+        """
         if model.origin and model.name not in self.fetches:
             piece = replace(Fetch.of(model.origin, self.config.layers), fixed_by=self.fixed_by)
             piece = with_trusted_paths(piece)
@@ -109,13 +120,14 @@ class Stages:
 
     @cache
     def vectors(self, name: str, dataset: str, context: str = "mean") -> Average:
+        """Return the recipe for a named model's vectors, in one context or the "mean" of all."""
         model = self.config.model(name)
         return self.embedded(model.source, self.fetch(model), None, dataset, context)
 
     def embedded(
         self, source: Source, weights: Weights | None, step: int | None, dataset: str, context: str
     ) -> Average:
-        """In one context, or the "mean" of all."""
+        """Return a recipe as `vectors` does, but for any weights, such as a training checkpoint."""
         reading = self.config.reading(dataset, context)
         return self.averaged(source, weights, step, dataset, self._names(dataset), reading)
 
@@ -128,9 +140,9 @@ class Stages:
         names: tuple[str, ...],
         reading: Reading,
     ) -> Average:
-        """Of any names for the dataset's places."""
+        """Return a recipe as `embedded` does, but for any names, such as the places' translations."""
         reading, device = reading.of(source), self.config.device
-        # Reading a file of word vectors is all the work, so those are not split into shards.
+        # For word vectors, reading the file is all the work, so one job takes all the names.
         shards = _shards(names, self.config.names_per_job if source.contextual else len(names))
         embed = partial(Embedding, source, weights, step, self.plain(dataset).name, device)
         if isinstance(source, Transformer) and source.keep_layers == "used":
@@ -152,7 +164,7 @@ class Stages:
         probe: Probe,
         seed: int,
     ) -> list[Fit]:
-        """A task and its controls, in blocks of permutations."""
+        """Return the recipes for a task and its controls, one for each block of permutations."""
         places, probe = self.places(dataset, design.columns).piece, probe.for_task(design.name)
         task = design.task.untitled()
         gains = probe.uses_gpu and places.count >= probe.fewest_for_gpu
@@ -164,9 +176,10 @@ class Stages:
         ]
 
     def _extent(self, dataset: str, design: Design) -> tuple[int, int]:
+        """Return the shape of a task's targets, from which its jobs' needs are estimated."""
         key = (dataset, design.name, type(design.task), design.split)
         if key not in self.extents:
-            with warnings.catch_warnings(action="ignore"):  # `left_out` has given them.
+            with warnings.catch_warnings(action="ignore"):  # `left_out` has shown them already.
                 examples = design.task.examples(self.dataset(dataset), design.split, seed=0)
             self.extents[key] = examples.targets.shape
         return self.extents[key]
@@ -174,13 +187,19 @@ class Stages:
 
 @cache
 def _shards(names: tuple[str, ...], size: int) -> list[list[str]]:
-    """All models share these lists, which keeps a cluster job's copy of the recipes small."""
+    """Split the distinct names into lists of at most `size`.
+
+    The cache makes all models share the same lists, which keeps the pickled recipes small.
+    """
     unique = distinct(names)
     return [unique[part] for part in slices(len(unique), size)]
 
 
 def require_columns(config: Config, datasets: list[Dataset]) -> None:
-    """A column that some tables lack is left out there. One that all lack is a slip."""
+    """Refuse a column that the config uses and no dataset has, since that must be a mistake.
+
+    If only some datasets lack the column, whatever uses it is left out for those.
+    """
     uses = [(f"task_catalog.{n}", c.name) for n, t in config.strict_tasks.items() for c in t.reads]
     uses += [("strict.splits", s) for s in config.strict.splits if s not in ("random", "country")]
     uses += [("strict.breakdowns", name) for name in config.strict.breakdowns]
@@ -200,7 +219,10 @@ def require_columns(config: Config, datasets: list[Dataset]) -> None:
 
 
 def why_not(design: Design, name: str, dataset: Dataset) -> LeftOut | None:
-    """A design that the dataset does not allow is left out. A wrong one is an error."""
+    """Say why a task and split cannot run on a dataset, or return None if they can.
+
+    A dataset that lacks something is no error. A task that fails while building its examples is.
+    """
     if why := design.task.lacks(dataset):
         return LeftOut(name, design.name, why)
     if why := design.split.lacks(dataset.places):

@@ -1,4 +1,8 @@
-"""A public file's name says nothing of what made it, so a stamp does."""
+"""Stamps, which record what each public file was made from.
+
+A piece's path says what made it. A public file, such as results/tables.md, has a fixed name, so it
+needs a stamp in results/stamps to tell whether it is up to date.
+"""
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
@@ -17,7 +21,7 @@ STAMPS = Path("results/stamps")
 
 @dataclass(frozen=True)
 class PlannedStudy:
-    """A study as it was planned."""
+    """What a job that writes public files is told about its study."""
 
     name: str
     public: list[str]
@@ -28,9 +32,9 @@ class PlannedStudy:
 
 @dataclass(frozen=True)
 class Watched:
-    """Other studies' reports, which a job reads if they are there."""
+    """The other studies' reports, which a job reads only if they exist."""
 
-    present: dict[str, str] = field(default_factory=dict)  # with their checksums
+    present: dict[str, str] = field(default_factory=dict)  # each one's checksum, by its path
     absent: list[str] = field(default_factory=list)
     outdated: list[str] = field(default_factory=list)
 
@@ -42,21 +46,25 @@ class Watched:
 
 @dataclass(frozen=True)
 class Stamp:
-    plans: dict[str, str] = field(default_factory=dict)  # each study's digest
-    code: str = ""
-    files: dict[str, str] = field(default_factory=dict)  # all that the job read and wrote
-    companions: list[str] = field(default_factory=list)  # the public files among its inputs
-    absent: list[str] = field(default_factory=list)  # those that it would have read
-    outdated: list[str] = field(default_factory=list)  # those that it marked as out of date
+    """The record of the job that wrote a public file."""
+
+    plans: dict[str, str] = field(default_factory=dict)  # the digest of each study's plan
+    code: str = ""  # the digest of placeprobe's files
+    files: dict[str, str] = field(default_factory=dict)  # checksums of all the job read and wrote
+    companions: list[str] = field(default_factory=list)  # the public files among the job's inputs
+    absent: list[str] = field(default_factory=list)  # reports it would have read, had they existed
+    outdated: list[str] = field(default_factory=list)  # reports that it marked as out of date
 
     @classmethod
     def of(cls, path: str) -> Self:
+        """Read a public file's stamp. If it is missing or damaged, return an empty one."""
         try:
             return cls(**read_json(stamp_file(path)))
         except (OSError, ValueError, TypeError):
             return cls()
 
     def holds(self) -> bool:
+        """Tell whether the code and the files are still as the job found and left them."""
         has_appeared = any(Path(path).is_file() for path in self.absent)
         return self.code == all_code() and not changed(self.files) and not has_appeared
 
@@ -66,19 +74,22 @@ class Stamp:
 
 
 def main_report(public: list[str]) -> str:
-    """The path of the first of a study's public files."""
+    """Return the path of a study's main report, which is the first of its public files."""
     return f"results/{public[0]}"
 
 
 def existing(patterns: list[str]) -> list[str]:
-    """A file that only a wildcard matches is the user's own, unless it has a stamp."""
+    """List the public files under results/ that match a study's patterns.
+
+    A file that matches only through a `*` is taken for the user's own, unless it has a stamp.
+    """
     found = ((str(path), pattern) for pattern in patterns for path in Path("results").glob(pattern))
     return [path for path, pattern in found if "*" not in pattern or stamp_file(path).exists()]
 
 
 @cache
 def all_code() -> str:
-    """Reports are cheap, so a change to any file of the package rebuilds them."""
+    """Digest every file of placeprobe. Reports are cheap, so any change to it rebuilds them."""
     own = [p for p in PACKAGE.rglob("*") if "bundle" not in p.relative_to(PACKAGE).parts]
     files = [
         *sorted(own),
