@@ -1,9 +1,17 @@
-"""Each change to Snakemake's behaviour, on a Snakefile that has nothing else of placeprobe's.
+"""Each use of Snakemake's internals, tested on a Snakefile that has nothing else of placeprobe's.
 
-These fail first when a new release of Snakemake has moved something that the changes rely on.
+These fail first when a new release of Snakemake has moved something that placeprobe relies on. The
+last tests run the whole workflow, to show which edits to its code make a job run again.
 """
 
+import os
 import re
+import time
+
+import pytest
+from support.project import TABLES, Project, heavy, jobs_in
+
+
 from pathlib import Path
 
 import pytest
@@ -72,7 +80,7 @@ def test_a_job_that_was_left_unfinished_is_run_again(project):
 @pytest.mark.parametrize(("is_chosen", "left"), [(True, "edited\n"), (False, "old")])
 def test_a_chosen_output_is_not_restored_after_a_failure(project, is_chosen, left):
     project.write("out.txt", "old")
-    change = f"internals.skip_backups(workflow, lambda path: {is_chosen})"
+    change = f"internals.skip_backups(workflow, {{'out.txt'}} if {is_chosen} else set())"
     failing = "echo edited > out.txt; false"
     run(project, change, "--force", output="update('out.txt')", command=failing, ok=False)
     assert project.text("out.txt") == left
@@ -107,6 +115,170 @@ def test_a_local_run_has_no_limit_on_its_rate_but_the_users(project, asked, is_k
 
 @pytest.mark.parametrize("gpus", [0, 1])
 def test_a_gpu_model_applies_only_to_jobs_with_a_gpu(project, gpus):
+    change = f"internals.drop_gpu_model_of_cpu_jobs(workflow, lambda wildcards: {gpus})"
+    output = run(project, change, "--dry-run", "out.1", output="'out.{digest}'")
+    assert ("gpu_model=a100" in output) == bool(gpus)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ([], ["'runs_jobs': True", "'is_local': True", "'forced': set()", "'targets': set()"]),
+        (["--dry-run", "./out.txt"], ["'runs_jobs': False", "'targets': {'out.txt'}"]),
+        (["--dry-run"], ["'only_inspects': False", "'deploys_software': False"]),
+        (["--summary"], ["'runs_jobs': False", "'only_inspects': True"]),
+        (["--forcerun", "write"], ["'forced': {'write'}", "'forced_patterns': ['out.txt']"]),
+        (["--dry-run", "--use-envmodules"], ["'deploys_software': True"]),
+    ],
+)
+def test_the_command_line_is_read(project, arguments, expected):
+    output = run(project, "print(vars(internals.Command(workflow)))", *arguments)
+    assert not [each for each in expected if each not in output]
+
+
+def test_the_jobs_and_their_files_are_read(project):
+    snakefile = """
+from placeprobe.workflow import snakemake_internals as internals
+
+def show():
+    for job in internals.jobs_to_run(workflow):
+        print("job:", job.digest, *job.outputs, *job.logs, job.conda_env)
+    print("inputs:", sorted(internals.input_files(workflow)))
+    print("fixed:", internals.fixed_outputs(workflow))
+    print("checkpoints:", internals.finished_checkpoints(workflow))
+    print("main:", internals.is_main_process(workflow))
+
+def after_checkpoint(wildcards):
+    internals.after_planning(workflow, show)
+    return checkpoints.first.get(digest="1").output
+
+rule last:
+    input: after_checkpoint
+    output: touch("last.txt")
+
+checkpoint first:
+    output: touch("first.{digest}")
+    log: "log.{digest}"
+    conda: "own.yaml"
+    shell: "true"
+"""
+    project.write("Snakefile", snakefile)
+    project.write("own.yaml", "dependencies: []")
+    before, _, after = project.call_module("snakemake", ["-j1"]).partition("checkpoint first:")
+    assert "job: 1 first.1 log.1 own.yaml" in before and "job: 1" not in after
+    assert "inputs: ['first.1']" in before and "fixed: ['last.txt']" in before
+    assert "checkpoints: set()" in before and "checkpoints: {'first.1'}" in after
+    assert "main: True" in before
+
+
+@pytest.mark.parametrize("prefix", ["", "prefix: 'elsewhere'"])
+def test_a_modules_prefix_and_config_are_read(project, prefix):
+    project.write("config.yaml", "seeds: [7]")  # A module with a config does not read this one.
+    project.write(
+        "module.smk",
+        "from placeprobe.workflow import snakemake_internals as internals\n"
+        "loaded = internals.config_loader(workflow)(())\n"
+        "print('found:', internals.has_prefix(workflow), loaded.controls, loaded.seeds)\n"
+        "rule nothing:\n    input: []\n",
+    )
+    project.write(
+        "Snakefile",
+        "module m:\n    snakefile: 'module.smk'\n    config: {'controls': 3}\n"
+        f"    {prefix}\nuse rule * from m\n",
+    )
+    output = project.call_module("snakemake", ["-j1", "--dry-run"])
+    assert f"found: {bool(prefix)} 3 [0, 1, 2]" in output
+
+
+@pytest.mark.parametrize(("wildcard", "is_rerun"), [("digest", False), ("other", True)])
+def test_a_newer_script_reruns_only_jobs_that_make_no_piece(project, wildcard, is_rerun):
+    script = project.write("script.py", "open(snakemake.output[0], 'w').close()")
+    project.write(
+        "Snakefile",
+        "from placeprobe.workflow import snakemake_internals as internals\n"
+        "internals.ignore_age_of_piece_scripts()\n"
+        f"rule write:\n    output: 'out.{{{wildcard}}}'\n    script: 'script.py'\n",
+    )
+    project.call_module("snakemake", ["-j1", "out.1"])
+    os.utime(script, (time.time() + 60,) * 2)
+    output = project.call_module("snakemake", ["--dry-run", "out.1"])
+    assert ("Nothing to be done" not in output) == is_rerun
+
+
+def test_a_script_reruns_its_own_jobs_when_it_is_edited_but_not_when_it_is_newer(tmp_path):
+    """A user's own Snakefile has no profile, so Snakemake's default rerun triggers apply."""
+    project = Project.create(tmp_path / "project")
+    project.with_own_code(tmp_path / "checkout")
+    project.write("Snakefile", "import placeprobe\ninclude: placeprobe.SNAKEFILE\n")
+    project.call_module("snakemake", ["-j1", "results/scores.csv"])
+
+    def pieces():
+        output = project.call_module("snakemake", ["--dry-run", "results/scores.csv"])
+        return [rule for rule, piece in jobs_in(output) if piece]
+
+    scripts = project.repository / "workflow/scripts"
+    for script in scripts.glob("*.py"):
+        os.utime(script, (time.time() + 60,) * 2)
+    assert not pieces()
+    with (scripts / "probe.py").open("a") as file:
+        file.write("edited = True\n")
+    assert pieces() == ["probe"]
+    project.call_module("snakemake", ["-j1", "results/scores.csv"])
+    assert len(project.files("pieces/probes/**/*.sha256")) == 2  # The edit gave the fit a new path.
+    assert len(project.files("pieces/vectors/**/*.sha256")) == 1
+
+
+def test_a_configfile_counts_as_received_beside_a_snakefiles_own_config(tmp_path):
+    project = Project.create(tmp_path)
+    project.write(
+        "Snakefile", "import placeprobe\nconfig['controls'] = 1\ninclude: placeprobe.SNAKEFILE\n"
+    )
+    command = ["--dry-run", TABLES, "--configfile", "more.yaml"]
+    project.write("more.yaml", "seeds: [3, 4]")
+    assert heavy(jobs_in(project.call_module("snakemake", command)))["probe"] == 2
+    project.write("more.yaml", "probe_catalog: {mine: {kind: 'absent:Probe'}}")
+    assert "would run code" in project.call_module("snakemake", command, ok=False)
+
+
+def test_an_edit_to_an_outside_study_rebuilds_its_report(tmp_path):
+    project = Project.create(tmp_path)
+    project.write("mine/__init__.py", "")
+    grid = project.write(
+        "mine/grid.py",
+        "from placeprobe.workflow.grid import Grid\n"
+        "class Mine(Grid):\n    name, public, title = 'mine', ['mine.md'], 'First'\n",
+    )
+    project.write(
+        "report.py",
+        "from mine.grid import Mine\n"
+        "from placeprobe.files import write_text\n"
+        "from placeprobe.workflow.job import publishing\n"
+        "with publishing(snakemake) as (_, output):\n    write_text(output.report, Mine.title)\n",
+    )
+    snakefile = """
+import placeprobe
+from mine.grid import Mine
+
+include: placeprobe.SNAKEFILE
+
+mine = plan.study(Mine, lambda grid: [grid.stages.plain("towns.csv")])
+
+rule mine_report:
+    input: **mine.inputs("results/mine.md", pieces=lambda study: study)
+    output: report=public_file("results/mine.md", "Mine")
+    log: "results/logs/mine_report.log"
+    params: mine=mine.study_for_job
+    script: "report.py"
+"""
+    project.write("Snakefile", snakefile)
+    command = ["-j1", "results/mine.md"]
+    project.call_module("snakemake", command)
+    assert "Nothing to be done" in project.call_module("snakemake", command)
+    grid.write_text(grid.read_text().replace("First", "The second"))
+    project.call_module("snakemake", command)
+    assert project.text("results/mine.md") == "The second"
+
+
     change = f"internals.drop_gpu_model_of_cpu_jobs(rules.write.rule, lambda wildcards: {gpus})"
     assert ("gpu_model=a100" in run(project, change, "--dry-run")) == bool(gpus)
 

@@ -68,7 +68,7 @@ class Embedding(Recipe):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Return the stored array's shape [layers, names, width], or an estimate until it exists."""
+        """Return the stored array's shape [layers, names, width], or a guess until it exists."""
         with suppress(OSError, ValueError, EOFError):
             return np.load(self.path(".npy"), mmap_mode="r").shape
         if not (self.source.contextual and self.weights):
@@ -160,5 +160,5 @@ class Average(Recipe):
         return Needs(self.states.averaging(len(self.layers)), disk=4 * math.prod(self.shape))
 
     def arrays(self) -> Iterator[tuple[str, Floats]]:
-        """Yield the one array [names, width], labelled as `Layers.arrays` labels each of its own."""
+        """Yield the label "mean" and the vectors [names, width], like `Layers.arrays`."""
         yield "mean", np.load(self.path(".npy"))

@@ -43,7 +43,7 @@ class Pins:
         return cls(written, pinned, fetches)
 
     def text(self) -> str:
-        """Return the text of pinned.yaml. It has a hub model's commit once that has been fetched."""
+        """Return the text of pinned.yaml, with the commit of each hub model that is fetched."""
         catalog = dict(self.config["model_catalog"])
         for name, piece in self.fetches.items():
             if found := piece.found_revisions():

@@ -140,7 +140,7 @@ class Stages:
         names: tuple[str, ...],
         reading: Reading,
     ) -> Average:
-        """Return a recipe as `embedded` does, but for any names, such as the places' translations."""
+        """Return a recipe as `embedded` does, but for any names, such as translated ones."""
         reading, device = reading.of(source), self.config.device
         # For word vectors, reading the file is all the work, so one job takes all the names.
         shards = _shards(names, self.config.names_per_job if source.contextual else len(names))

@@ -77,9 +77,10 @@ class Targets:
         placeprobe's own code separately.
         """
         try:
-            study, code = plain(self.planned()), own_code(self.grid)
+            study = plain(self.planned())
         except PlaceprobeError:
             return None
+        code = own_code(self.grid)  # type: ignore[arg-type]
         return digest([study, code] if code else study)
 
     def outdated(self) -> list[str]:
