@@ -102,7 +102,7 @@ class Config(Section):
         sections = [self, *(value for _, value in self if isinstance(value, Section))]
         models = [name for section in sections for name in getattr(section, "models", [])]
         datasets = [name for section in sections for name in getattr(section, "datasets", [])]
-        datasets += [dict(section).get("dataset") for section in sections]
+        datasets += [vars(section).get("dataset") for section in sections]
         for key, selected in (("model_catalog", models), ("dataset_catalog", datasets)):
             catalog = getattr(self, key)
             defined = [name for name, entry in catalog.items() if entry.source]

@@ -51,7 +51,7 @@ def read_places(
     with explained():
         settings = TableSettings(
             min_population=usual_minimum if min_population is None else min_population,
-            columns=columns or {},
+            columns=dict(columns or {}),
             encoding=encoding,
             incomplete_rows=incomplete_rows,
         )
