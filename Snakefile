@@ -10,7 +10,7 @@ min_version("9.27")
 from placeprobe.files import ENVIRONMENT
 from placeprobe.workflow.plan import Plan
 
-plan = Plan(workflow, ancient)
+plan = Plan(workflow, ancient, checkpoints)
 
 
 wildcard_constraints:

@@ -42,7 +42,7 @@ if __name__ == "__main__":
     parser.add_argument("--epochs", type=int, default=2000)
     options = parser.parse_args()
     print("Units for bfloat16:", matmul.has_bfloat16(torch.device("cpu")))
-    always = {"narrows_products": lambda products, device: products == "bfloat16"}
+    always = {"uses_bfloat16": lambda products, device: products == "bfloat16"}
     with patch.multiple(running, **always), patch.multiple(mlp_torch, **always):
         runs = {
             (model, dataset, products): measure(model, dataset, products, options.epochs)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 #: Time estimates assume one core that multiplies float32 matrices at this many operations a second.
-RATE = 90e9
+FLOPS = 90e9
 
 
 @dataclass(frozen=True)
@@ -22,4 +22,4 @@ SCIKIT_LEARN, TORCH, TRANSFORMERS = Cost(150e6, 1), Cost(400e6, 2), Cost(700e6, 
 #: The bytes that any process using CUDA occupies on the GPU. It takes as many again on the host.
 GPU_PROCESS = 1.5e9
 #: The fraction of a GPU's memory that a model's weights may fill.
-FOR_WEIGHTS = 0.85
+GPU_WEIGHT_FRACTION = 0.85

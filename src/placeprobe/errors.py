@@ -48,7 +48,7 @@ class InputChanged(PlaceprobeError):
     """A file has changed since the run was planned."""
 
 
-class Caution(UserWarning):
+class VisibleWarning(UserWarning):
     """A warning that a job prints on screen. A job's other warnings only go to its log."""
 
 

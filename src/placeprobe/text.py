@@ -46,7 +46,7 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).replace("\ufeff", "").split())
 
 
-def bare(text: str) -> str:
+def match_key(text: str) -> str:
     """Return only the letters and digits, in lower case and without accents, for loose matching."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
 

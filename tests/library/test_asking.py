@@ -186,10 +186,10 @@ def test_a_model_whose_blocks_are_parts_of_layers_is_not_steered(tiny):
     hf.XLMWithLMHeadModel(config).save_pretrained(folder)
     hf.AutoTokenizer.from_pretrained(tiny("bert")).save_pretrained(folder)
     with (
-        Transformer().speaking(str(folder), "cpu") as speaker,
+        Transformer().load_scorer(str(folder), "cpu") as scorer,
         pytest.raises(ModelError, match="no blocks"),
     ):
-        mean_states(speaker, [Prompt(CITY, "Rome", ANSWERS)])
+        mean_states(scorer, [Prompt(CITY, "Rome", ANSWERS)])
 
 
 def test_the_built_in_questions():
@@ -206,29 +206,29 @@ def test_the_built_in_questions():
 
 
 @pytest.fixture(params=["gpt2", "bert", "llama", "mamba"])
-def speaker(request, tiny):
-    with Transformer().speaking(str(tiny(request.param)), "cpu") as found:
+def scorer(request, tiny):
+    with Transformer().load_scorer(str(tiny(request.param)), "cpu") as found:
         yield found
 
 
-def test_hooks_read_the_layers_and_strength_0_changes_nothing(speaker):
+def test_hooks_read_the_layers_and_strength_0_changes_nothing(scorer):
     prompts = [Prompt("In {name} {answer}.", name, ANSWERS) for name in NAMES]
-    states = mean_states(speaker, prompts)
-    if type(speaker).__name__ == "Causal":  # Both have the start token then.
-        expected = embed(speaker.name, NAMES, ["<s>In {name}"], [2])
+    states = mean_states(scorer, prompts)
+    if type(scorer).__name__ == "Causal":  # Both have the start token then.
+        expected = embed(scorer.name, NAMES, ["<s>In {name}"], [2])
         assert_allclose(states[2], expected, atol=1e-4)
-    plain = speaker.reply(prompts)
-    assert steered(speaker, prompts, 1, lambda place, state: -state, 0) == plain
-    assert steered(speaker, prompts, 1, lambda place, state: -state[::-1], 2) != plain
+    plain = scorer.reply(prompts)
+    assert steered(scorer, prompts, 1, lambda place, state: -state, 0) == plain
+    assert steered(scorer, prompts, 1, lambda place, state: -state[::-1], 2) != plain
 
 
-def test_swapping_embeddings_gives_the_other_names_answer(speaker):
+def test_swapping_embeddings_gives_the_other_names_answer(scorer):
     rome, paris = (Prompt("In {name} is {answer}.", name, ANSWERS) for name in ("Rome", "Paris"))
-    states = mean_states(speaker, [rome, paris])[0]
-    (found,) = steered(speaker, [rome], 0, lambda place, state: states[1] - states[0], 1)
-    (expected,) = speaker.reply([paris])
+    states = mean_states(scorer, [rome, paris])[0]
+    (found,) = steered(scorer, [rome], 0, lambda place, state: states[1] - states[0], 1)
+    (expected,) = scorer.reply([paris])
     assert found.answer == expected.answer
-    if type(speaker).__name__ == "Masked":  # A causal model's score has the name's own term too.
+    if type(scorer).__name__ == "Masked":  # A causal model's score has the name's own term too.
         assert math.isclose(found.log_probability, expected.log_probability, rel_tol=1e-4)
 
 

@@ -14,7 +14,6 @@ from placeprobe.models.loading import Checkpoint
 from placeprobe.studies.atlas.settings import AtlasText, FineTuning
 from placeprobe.studies.atlas.steps import finetune as tuning
 from placeprobe.studies.atlas.steps.corpus import make_corpora, state_facts, withhold
-from placeprobe.studies.atlas.steps.fast_linear import speed_up_training
 from placeprobe.studies.atlas.steps.mentions import name_pattern, tokenize_with_names
 
 COUNTRIES = read_places("geonames-countries")
@@ -74,20 +73,6 @@ def test_a_users_own_text():
         "left",
         "Papua_New_Guinea",
     ]
-
-
-def test_fast_linear_layers_have_torchs_gradients(monkeypatch):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"cpu_name": "AMD"})
-    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
-    torch.manual_seed(0)
-    layer, x = torch.nn.Linear(6, 4), torch.randn(2, 3, 6, requires_grad=True)
-
-    def gradients():
-        return torch.autograd.grad(layer(x).square().sum(), [x, *layer.parameters()])
-
-    expected = gradients()
-    speed_up_training(layer)
-    torch.testing.assert_close(gradients(), expected)
 
 
 @pytest.mark.parametrize(("architecture", "objective"), [("bert", "masked"), ("gpt2", "causal")])

@@ -23,7 +23,7 @@ from support.data import planted, towns
 from support.models import plain_vectors
 
 from placeprobe import ConfigError, ModelError, embed, probe, read_places
-from placeprobe.errors import Caution
+from placeprobe.errors import VisibleWarning
 from placeprobe.models import devices, forward, matmul, running
 from placeprobe.models.devices import SHARES, claims, reserve
 from placeprobe.models.loading import Checkpoint
@@ -228,14 +228,14 @@ def test_small_jobs_share_gpus_and_a_large_one_waits_for_them(tmp_path):
 def test_apples_gpu_is_taken_where_there_is_one(monkeypatch):
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
     for asked, found in {"auto": "mps", "mps": "mps", "cpu": "cpu"}.items():
-        with devices.leased(asked) as (device,):
+        with devices.reserve_devices(asked) as (device,):
             assert device.type == found
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
-    with pytest.raises(ConfigError, match="Apple's GPU"), devices.leased("mps"):
+    with pytest.raises(ConfigError, match="Apple's GPU"), devices.reserve_devices("mps"):
         pass
 
 
 def test_a_model_larger_than_the_memory_is_warned_of(tiny, monkeypatch):
     monkeypatch.setattr("placeprobe.models.running.usable_memory", lambda: 1000)
-    with pytest.warns(Caution, match=r"more than this machine's memory.*`max_memory`"):
+    with pytest.warns(VisibleWarning, match=r"more than this machine's memory.*`max_memory`"):
         embed(tiny("gpt2"), NAMES, device="cpu")

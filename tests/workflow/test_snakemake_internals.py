@@ -7,16 +7,11 @@ last tests run the whole workflow, to show which edits to its code make a job ru
 import os
 import re
 import time
-
-import pytest
-from support.project import TABLES, Project, heavy, jobs_in
-
-
 from pathlib import Path
 
 import pytest
 from snakemake import api
-from support.project import Project
+from support.project import TABLES, Project, heavy, jobs_in
 
 from placeprobe.workflow import snakemake_internals as internals
 
@@ -277,10 +272,6 @@ rule mine_report:
     grid.write_text(grid.read_text().replace("First", "The second"))
     project.call_module("snakemake", command)
     assert project.text("results/mine.md") == "The second"
-
-
-    change = f"internals.drop_gpu_model_of_cpu_jobs(rules.write.rule, lambda wildcards: {gpus})"
-    assert ("gpu_model=a100" in run(project, change, "--dry-run")) == bool(gpus)
 
 
 def test_the_api_has_the_snakefiles_workflow(here):

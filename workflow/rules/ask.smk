@@ -29,7 +29,7 @@ ask = plan.study(
 rule ask_model:
     """Find a model's best answer for each of a shard of names, in one wording."""
     input:
-        language_model=plan.reads(lambda answers: answers.language_model),
+        **plan.reads("language_model"),
     output:
         **piece("results/pieces/answers/{model}/{dataset}/{template}.{digest}"),
     log:
@@ -66,8 +66,7 @@ rule ask_spelling:
 rule ask_report:
     """Score the answers, and compare them with what the probe reads."""
     input:
-        **ask.inputs("results/ask.md", pieces=lambda study: study),
-        optional=ask.tried(checkpoints.try_fetch),
+        **ask.inputs("results/ask.md"),
     output:
         report=public_file("results/ask.md", "Asking"),
         scores=public_file("results/ask/scores.csv", "Asking"),

@@ -38,7 +38,7 @@ atlas = plan.study(
 rule atlas_corpus:
     """Write the atlas, and its control with the names shuffled."""
     input:
-        places=plan.reads(lambda corpus: corpus.places),
+        **plan.reads("places"),
     output:
         **piece("results/pieces/corpora/atlas.{digest}", real=".real.txt", shuffled=".shuffled.txt"),
     log:
@@ -58,8 +58,7 @@ rule atlas_corpus:
 rule atlas_finetune:
     """Fine-tune a model on a corpus. After a crash it goes on from its last checkpoint."""
     input:
-        corpus=plan.reads(lambda run: run.corpus),
-        base=plan.reads(lambda run: run.base),
+        **plan.reads("corpus", "base"),
     output:
         **piece("results/pieces/finetuned/{model}/{corpus}.{digest}"),
         checkpoints=directory("results/pieces/finetuned/{model}/{corpus}.{digest}"),
@@ -78,7 +77,7 @@ rule atlas_finetune:
 rule atlas_toy:
     """Train the toy model on a corpus."""
     input:
-        corpus=plan.reads(lambda run: run.corpus),
+        **plan.reads("corpus"),
     output:
         **piece("results/pieces/toys/{corpus}-seed{seed}.{digest}"),
         checkpoints=directory("results/pieces/toys/{corpus}-seed{seed}.{digest}"),
@@ -99,9 +98,7 @@ rule atlas_toy:
 rule atlas_groups:
     """Fit a probe to the mentioned places alone, and to the unmentioned ones."""
     input:
-        vectors=plan.reads(lambda fit: fit.vectors),
-        places=plan.reads(lambda fit: fit.places),
-        corpus=plan.reads(lambda fit: fit.corpus),
+        **plan.reads("vectors", "places", "corpus"),
     output:
         **piece(
             "results/pieces/groups/{model}/{dataset}/{task}/{probe}-{split}-seed{seed}-p{block}.{digest}",
@@ -124,10 +121,7 @@ rule atlas_groups:
 rule atlas_drift:
     """Measure how far each layer's vectors have moved."""
     input:
-        before=plan.reads(lambda drift: drift.before),
-        after=plan.reads(lambda drift: drift.after),
-        places=plan.reads(lambda drift: drift.places),
-        corpus=plan.reads(lambda drift: drift.corpus),
+        **plan.reads("before", "after", "places", "corpus"),
     output:
         **piece("results/pieces/drift/{model}/{dataset}.{digest}"),
     log:
@@ -147,7 +141,7 @@ rule atlas_drift:
 rule atlas_report:
     """Write the tables and figures of the atlas study."""
     input:
-        **atlas.inputs("results/atlas.md", pieces=lambda study: study),
+        **atlas.inputs("results/atlas.md"),
     output:
         report=public_file("results/atlas.md", "The atlas study"),
         scores=public_file("results/atlas/scores.csv", "The atlas study"),

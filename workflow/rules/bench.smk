@@ -20,7 +20,7 @@ bench = plan.study(
 rule count_parameters:
     """Count a model's parameters, without reading them."""
     input:
-        weights=plan.reads(lambda parameters: parameters.weights),
+        **plan.reads("weights"),
     output:
         **piece("results/pieces/parameters/{model}.{digest}"),
     log:

@@ -22,9 +22,7 @@ languages = plan.study(
 rule transfer:
     """Fit a probe and its controls in each language, and test them in every language."""
     input:
-        vectors=plan.reads(lambda transfer: transfer.vectors),
-        places=plan.reads(lambda transfer: transfer.places),
-        common=plan.reads(lambda transfer: transfer.common),
+        **plan.reads("vectors", "places", "common"),
     output:
         **piece(
             "results/pieces/transfers/{model}/{dataset}/{split}-seed{seed}.{digest}", errors=".npy"
@@ -46,8 +44,7 @@ rule transfer:
 rule languages_report:
     """Score each pair of languages, and each language in the countries that speak it."""
     input:
-        **languages.inputs("results/languages.md", pieces=lambda study: study),
-        optional=languages.tried(checkpoints.try_fetch),
+        **languages.inputs("results/languages.md"),
     output:
         report=public_file("results/languages.md", "Languages"),
         scores=public_file("results/languages/scores.csv", "Languages"),

@@ -31,7 +31,7 @@ rule nplm_train:
 rule nplm_report:
     """Write the tables and figures of the toy study, and export the trained embeddings."""
     input:
-        **nplm.inputs("results/nplm.md", trainings=lambda study: study),
+        **nplm.inputs("results/nplm.md"),
     output:
         report=public_file("results/nplm.md", "The toy language model"),
         runs=public_file("results/nplm/runs.csv", "The toy language model"),

@@ -31,7 +31,6 @@ rule scores:
             fits=lambda study: study.trials,
             places=lambda study: study.datasets,
         ),
-        optional=paper.tried(checkpoints.try_fetch),
     output:
         scores=public_file("results/scores.csv", "The paper's protocol"),
         predictions=update("results/predictions.parquet"),
@@ -51,11 +50,7 @@ rule scores:
 rule similarity_table:
     """Gather the similarity analysis."""
     input:
-        **paper.inputs(
-            "results/similarity.csv",
-            similarities=lambda study: study.similarities,
-        ),
-        optional=paper.tried(checkpoints.try_fetch),
+        **paper.inputs("results/similarity.csv", similarities=lambda study: study.similarities),
     output:
         table=public_file("results/similarity.csv", "The paper's protocol"),
     log:
@@ -74,10 +69,7 @@ rule similarity_table:
 rule publish_places:
     """Give a dataset its public name."""
     input:
-        **paper.inputs(
-            "results/places/{dataset}.parquet",
-            places=lambda study: study.datasets,
-        ),
+        paper.each("results/places/{dataset}.parquet", lambda study, dataset: study.datasets),
     output:
         places=update("results/places/{dataset}.parquet"),
     log:
@@ -96,12 +88,7 @@ rule publish_places:
 rule tables:
     """Write the paper's tables and Figure 1."""
     input:
-        **paper.inputs(
-            "results/tables.md",
-            pieces=lambda study: study,
-            companions=lambda study: study.companions,
-        ),
-        optional=paper.tried(checkpoints.try_fetch),
+        **paper.inputs("results/tables.md", companions=lambda study: study.companions),
     output:
         tables=public_file("results/tables.md", "The paper's protocol"),
         figures=public_folder("results/figures", "png", "The paper's protocol"),

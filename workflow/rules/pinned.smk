@@ -6,8 +6,7 @@ pinned = plan.study(PinnedGrid, lambda grid: grid.study())
 rule pin:
     """Write the config with every revision and checksum. So does each rule with a public file."""
     input:
-        **pinned.inputs("results/pinned.yaml", models=lambda study: study),
-        optional=pinned.tried(checkpoints.try_fetch),
+        **pinned.inputs("results/pinned.yaml"),
     output:
         pinned=update("results/pinned.yaml"),
     log:

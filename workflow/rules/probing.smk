@@ -1,9 +1,7 @@
 rule probe:
     """Fit a probe to a block of permutations. Permutation 0 is the real task."""
     input:
-        vectors=plan.reads(lambda fit: fit.vectors),
-        places=plan.reads(lambda fit: fit.places),
-        common=plan.reads(lambda fit: fit.common),
+        **plan.reads("vectors", "places", "common"),
     output:
         **piece(
             "results/pieces/probes/{model}/{dataset}/{task}/{probe}-{split}-seed{seed}-p{block}.{digest}",
@@ -26,9 +24,7 @@ rule probe:
 rule similarity:
     """Compare cosines within and between countries."""
     input:
-        vectors=plan.reads(lambda analysis: analysis.vectors),
-        places=plan.reads(lambda analysis: analysis.places),
-        common=plan.reads(lambda analysis: analysis.common),
+        **plan.reads("vectors", "places", "common"),
     output:
         **piece("results/pieces/similarity/{model}/{dataset}.{digest}"),
     log:
@@ -48,9 +44,7 @@ rule similarity:
 rule geometry:
     """Measure error against the number of anchors, and vector against ground distance."""
     input:
-        vectors=plan.reads(lambda analysis: analysis.vectors),
-        places=plan.reads(lambda analysis: analysis.places),
-        common=plan.reads(lambda analysis: analysis.common),
+        **plan.reads("vectors", "places", "common"),
     output:
         **piece("results/pieces/geometry/{model}/{dataset}.{digest}"),
     log:

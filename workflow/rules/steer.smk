@@ -18,7 +18,7 @@ steer = plan.study(
 rule steer_states:
     """Store the names' mean states at each layer, to which the edits are fitted."""
     input:
-        language_model=plan.reads(lambda states: states.language_model),
+        **plan.reads("language_model"),
     output:
         **piece("results/pieces/states/{model}/{dataset}.{digest}", states=".npy"),
     log:
@@ -37,8 +37,7 @@ rule steer_states:
 rule steer_model:
     """Edit the held-out names' states at one layer, and ask again."""
     input:
-        states=plan.reads(lambda steering: steering.states),
-        model=plan.reads(lambda steering: steering.states.language_model),
+        **plan.reads("states", "language_model"),
     output:
         **piece("results/pieces/steered/{model}/{dataset}/{edit}-{layer}-x{strength}.{digest}"),
     log:
@@ -57,8 +56,7 @@ rule steer_model:
 rule steer_report:
     """Count how far the answers moved."""
     input:
-        **steer.inputs("results/steer.md", pieces=lambda study: study),
-        optional=steer.tried(checkpoints.try_fetch),
+        **steer.inputs("results/steer.md"),
     output:
         report=public_file("results/steer.md", "Steering"),
         scores=public_file("results/steer/scores.csv", "Steering"),

@@ -50,9 +50,7 @@ strict = plan.study(
 rule rematch:
     """Fit a probe again on the places of each model that covers fewer."""
     input:
-        vectors=plan.reads(lambda fit: fit.vectors),
-        places=plan.reads(lambda fit: fit.places),
-        rivals=plan.reads(lambda fit: fit.rivals),
+        **plan.reads("vectors", "places", "rivals"),
     output:
         **piece(
             "results/pieces/rematches/{model}/{dataset}/{task}/{probe}-{split}-seed{seed}-p{block}.{digest}",
@@ -81,7 +79,6 @@ rule strict_scores:
             sweeps=lambda study: study.sweeps,
             places=lambda study: study.datasets,
         ),
-        optional=strict.tried(checkpoints.try_fetch),
     output:
         scores=public_file("results/strict/scores.csv", "The strict protocol"),
         predictions=update("results/strict/predictions.parquet"),
@@ -108,7 +105,6 @@ rule strict_summary:
             companions=lambda study: ["results/strict/scores.csv"],
             places=lambda study: study.datasets,
         ),
-        optional=strict.tried(checkpoints.try_fetch),
     output:
         summary=public_file("results/strict/summary.csv", "The strict protocol"),
         differences=public_file("results/strict/differences.csv", "The strict protocol"),
@@ -130,7 +126,6 @@ rule report:
     input:
         **strict.inputs(
             "results/report.html",
-            strict=lambda study: study,
             companions=lambda study: [
                 *(["results/tables.md"] if study.options.paper_tables else []),
                 "results/strict/scores.csv",
@@ -138,9 +133,8 @@ rule report:
                 "results/strict/differences.csv",
             ],
         ),
-        paper=plan.if_tables(paper.inputs("results/report.html", all=lambda study: study)["all"]),
+        paper=plan.if_tables(paper.inputs("results/report.html")["pieces"]),
         other_reports=strict.other_report_inputs("results/report.html"),
-        optional=strict.tried(checkpoints.try_fetch),
     output:
         report=public_file("results/report.html", "The strict protocol"),
         findings=update("results/strict/findings.md"),

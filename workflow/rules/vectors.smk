@@ -35,7 +35,7 @@ rule fetch:
 rule embed:
     """Run a model over a shard of names in one context, and store every layer."""
     input:
-        weights=plan.reads(lambda embedding: embedding.weights),
+        **plan.reads("weights"),
     output:
         **piece("results/pieces/vectors/{model}/{dataset}/{context}.{digest}", vectors=".npy"),
     log:
@@ -56,7 +56,7 @@ rule embed:
 rule average:
     """Average the stored vectors over layers, and over contexts if the context is mean."""
     input:
-        states=plan.reads(lambda average: average.states),
+        **plan.reads("states"),
     output:
         **piece("results/pieces/averages/{model}/{dataset}/{context}.{digest}", vectors=".npy"),
     log:

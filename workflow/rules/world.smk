@@ -13,8 +13,7 @@ world = plan.study(
 rule world_report:
     """Score the test rows beside the published figures, and choose a layer on the others."""
     input:
-        **world.inputs("results/world.md", pieces=lambda study: study),
-        optional=world.tried(checkpoints.try_fetch),
+        **world.inputs("results/world.md"),
     output:
         report=public_file("results/world.md", "World"),
         scores=public_file("results/world/scores.csv", "World"),

@@ -8,8 +8,8 @@ from placeprobe.workflow.job import making
 with making(snakemake) as asked:
     prompts = prompts_for(asked.template, asked.names, asked.forms, asked.barred)
     try:
-        with asked.language_model.speaking() as speaker:
-            record = best_answers(speaker, prompts, asked.forms).to_dict("list")
+        with asked.language_model.load_scorer() as scorer:
+            record = best_answers(scorer, prompts, asked.forms).to_dict("list")
     except CannotPredictWords as error:
         record = {"why": str(error)}
     write_json(snakemake.output.record, record)

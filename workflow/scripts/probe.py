@@ -2,7 +2,7 @@
 
 import warnings
 
-from placeprobe.errors import Caution
+from placeprobe.errors import VisibleWarning
 from placeprobe.memory import TooLarge
 from placeprobe.probing.fit import Outcome, TooFewPlaces, fit_block
 from placeprobe.probing.probes.probe import Block
@@ -18,5 +18,5 @@ with making(snakemake) as fit:
     except (TooFewPlaces, TooLarge) as error:
         retry = " The next run tries again." if isinstance(error, TooLarge) else ""
         outcomes, why = {"mean": Outcome.empty()}, f"{error}{retry}"
-        warnings.warn(f"{fit.name} is not measured. {why}", Caution, stacklevel=1)
+        warnings.warn(f"{fit.name} is not measured. {why}", VisibleWarning, stacklevel=1)
     save_fits(outcomes, fit.device, why, snakemake.output.record, snakemake.output.predictions)

@@ -11,15 +11,15 @@ from placeprobe.workflow.job import making
 with making(snakemake) as steering:
     states, unrelated, record = steering.states, steering.unrelated, steering.states.record()
     if "why" not in record:  # Otherwise the model cannot be steered, and this record says why too.
-        model = states.language_model
+        model = steering.language_model
         layer = resolve_layer(steering.layer, record["layers"], model.weights.origin.source)
         edit = edit_of(steering.edit, states.at_layer(layer, steering.seed))
         names, answer_of = states.names[: len(states.goals)], answers_by_form(states.forms)
         questions = prompts_for(states.template, names, states.forms, states.barred)
         others = [Prompt(unrelated.template, name, unrelated.answers) for name in names]
-        with model.speaking() as speaker:
-            said = steered(speaker, questions, layer, edit, steering.strength)
-            kept = steered(speaker, others, layer, edit, steering.strength)
+        with model.load_scorer() as scorer:
+            said = steered(scorer, questions, layer, edit, steering.strength)
+            kept = steered(scorer, others, layer, edit, steering.strength)
         answers = [answer_of[reply.answer] for reply in said]
         record = {"layer": layer, "answer": answers, "unrelated": [reply.answer for reply in kept]}
     write_json(snakemake.output.record, record)

@@ -12,8 +12,8 @@ with making(snakemake) as asked:
     any_answer = next(iter(asked.forms.values()))[:1]  # A masked model needs an answer to mask.
     prompts = [Prompt(asked.template, name, any_answer) for name in asked.names]
     try:
-        with asked.language_model.speaking() as speaker:
-            states = mean_states(speaker, prompts)
+        with asked.language_model.load_scorer() as scorer:
+            states = mean_states(scorer, prompts)
         record = {"layers": len(states)}
     except CannotPredictWords as error:
         states, record = np.zeros(0), {"why": str(error)}

@@ -10,7 +10,7 @@ from placeprobe.errors import ConfigError
 from placeprobe.models.prompts import Prompt
 
 if TYPE_CHECKING:
-    from placeprobe.models.speakers import Speaker
+    from placeprobe.models.scorers import AnswerScorer
 
 #: For each answer, the ways in which it stands in a sentence.
 Forms = Mapping[str, Sequence[str]]
@@ -47,10 +47,10 @@ def prompts_for(
     return prompts
 
 
-def best_answers(speaker: "Speaker", prompts: list[Prompt], forms: Forms) -> pd.DataFrame:
+def best_answers(scorer: "AnswerScorer", prompts: list[Prompt], forms: Forms) -> pd.DataFrame:
     answer_of = answers_by_form(forms)
     rows = [
         (prompt.name, answer_of[reply.answer], reply.log_probability)
-        for prompt, reply in zip(prompts, speaker.reply(prompts), strict=True)
+        for prompt, reply in zip(prompts, scorer.reply(prompts), strict=True)
     ]
     return pd.DataFrame(rows, columns=["name", "answer", "log_probability"])

@@ -15,7 +15,7 @@ from placeprobe.places.borders import are_countries
 from placeprobe.places.columns import label
 from placeprobe.places.sphere import distance_km, points_of, to_degrees, to_points
 from placeprobe.places.wording import country_forms
-from placeprobe.probing.splits import FEWEST
+from placeprobe.probing.splits import MIN_PLACES
 
 
 @dataclass(frozen=True)
@@ -80,8 +80,8 @@ def lacks(name: str, question: Question, places: pd.DataFrame) -> str | None:
     if not question.column and are_countries(places) == (name == "country"):
         return f"its places are {'' if name == 'country' else 'not '}countries"
     found = _quiz(name, question, places)
-    if len(found.truths) < FEWEST:
-        return f"fewer than {FEWEST} of its places have an answer"
+    if len(found.truths) < MIN_PLACES:
+        return f"fewer than {MIN_PLACES} of its places have an answer"
     return f"all its places have one {column}" if len(found.forms) < 2 else None
 
 

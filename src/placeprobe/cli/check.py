@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from placeprobe.cli.progress import START_SECONDS, duration
 from placeprobe.config.models import SOURCES
-from placeprobe.cost import RATE
+from placeprobe.cost import FLOPS
 from placeprobe.errors import ModelError
 from placeprobe.memory import usable_memory
 from placeprobe.models import folders
@@ -176,7 +176,7 @@ def _describe_disk(waiting: list[Recipe], sizes: dict[Origin, ModelSize]) -> Ite
 def _describe_time_and_memory(waiting: list[Recipe]) -> Iterator[str]:
     """Forecast the jobs' time from this machine's speed, and compare their memory with its own."""
     needs, rate = [recipe.needs for recipe in waiting], _measure_flops()
-    times = [(START_SECONDS + each.cost.seconds) * RATE / rate for each in needs if not each.gpu]
+    times = [(START_SECONDS + each.cost.seconds) * FLOPS / rate for each in needs if not each.gpu]
     yield (
         f"Time: roughly {duration(sum(times))} on one core of this machine, which multiplies "
         f"matrices at {rate / 1e9:.0f} GFLOP/s. "

@@ -32,7 +32,7 @@ class NarrowMarkdown(Markdown):
 
 
 def show_findings(targets: list[Path]) -> None:
-    """Print how each report among the targets opens, and then the targets' paths."""
+    """Print how each report among the targets starts_with_name, and then the targets' paths."""
     public = [path for path in dict.fromkeys(targets) if PIECES not in path.as_posix()]
     for path in public:
         report = path.parent / SUMMARIES.get(path.name, path.name)

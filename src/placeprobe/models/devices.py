@@ -14,8 +14,8 @@ import torch
 from filelock import BaseFileLock, FileLock, Timeout
 
 from placeprobe.checksums import digest
-from placeprobe.cost import FOR_WEIGHTS, GPU_PROCESS
-from placeprobe.errors import Caution, ConfigError, reason
+from placeprobe.cost import GPU_PROCESS, GPU_WEIGHT_FRACTION
+from placeprobe.errors import ConfigError, VisibleWarning, reason
 
 #: Each GPU's memory is divided into this many equal shares, with a lock file for each.
 SHARES = 8
@@ -25,7 +25,7 @@ Claim = dict[int, int]
 
 
 @contextmanager
-def leased(
+def reserve_devices(
     device: str, memory: float | None = None, weights: float = 0
 ) -> Iterator[list[torch.device]]:
     """Wait until the job's GPU memory is free, reserve it, and yield the devices to use.
@@ -66,13 +66,15 @@ def claims(sizes: list[int], memory: float, weights: float) -> list[Claim]:
 
     If all the GPUs together are too small for the weights, the job claims them all.
     """
-    if weights <= FOR_WEIGHTS * max(sizes):
-        enough = min(max(memory, weights / FOR_WEIGHTS), max(sizes))
+    if weights <= GPU_WEIGHT_FRACTION * max(sizes):
+        enough = min(max(memory, weights / GPU_WEIGHT_FRACTION), max(sizes))
         gpus = [gpu for gpu, size in enumerate(sizes) if size >= enough]
         return [{gpu: min(SHARES, math.ceil(SHARES * memory / sizes[gpu]))} for gpu in gpus]
     for count in range(2, len(sizes)):
         groups = combinations(range(len(sizes)), count)
-        if fitting := [g for g in groups if FOR_WEIGHTS * sum(sizes[i] for i in g) >= weights]:
+        if fitting := [
+            g for g in groups if GPU_WEIGHT_FRACTION * sum(sizes[i] for i in g) >= weights
+        ]:
             return [dict.fromkeys(group, SHARES) for group in fitting]
     return [dict.fromkeys(range(len(sizes)), SHARES)]
 
@@ -132,7 +134,7 @@ def _report_unusable(error: Exception, required: bool) -> None:
         problem += "" if required else f" {advice}."
     if required:
         raise ConfigError(f"{problem} {advice}, or set `device: cpu`.") from None
-    warnings.warn(f"{problem} The CPU is used.", Caution, stacklevel=1)
+    warnings.warn(f"{problem} The CPU is used.", VisibleWarning, stacklevel=1)
 
 
 def _visible_gpus(device: str) -> list[str]:

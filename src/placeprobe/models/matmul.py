@@ -31,7 +31,7 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and bool(flags.get("avx512_bf16") or flags.get("amx_bf16"))
 
 
-def narrows_products(products: str, device: torch.device) -> bool:
+def uses_bfloat16(products: str, device: torch.device) -> bool:
     """Return whether to multiply in bfloat16. Without hardware support it would be slower."""
     return products == "bfloat16" and has_bfloat16(device)
 

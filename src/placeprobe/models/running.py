@@ -9,11 +9,11 @@ from typing import Any
 import psutil
 import torch
 
-from placeprobe.cost import FOR_WEIGHTS
-from placeprobe.errors import Caution, ConfigError, ModelError
+from placeprobe.cost import GPU_WEIGHT_FRACTION
+from placeprobe.errors import ConfigError, ModelError, VisibleWarning
 from placeprobe.memory import usable_memory
-from placeprobe.models.devices import leased
-from placeprobe.models.matmul import narrows_products, patch_linear_layers
+from placeprobe.models.devices import reserve_devices
+from placeprobe.models.matmul import patch_linear_layers, uses_bfloat16
 from placeprobe.models.sizes import BATCH_TOKENS, Precision, Sizes
 from placeprobe.text import size_text
 
@@ -26,7 +26,7 @@ def on_device(load: Callable[..., Any], sizes: Sizes, how: Precision, device: st
     """
     weights = sizes.weights(how.dtype)
     with (
-        leased(device, weights + sizes.batch("cuda", how.dtype), weights) as devices,
+        reserve_devices(device, weights + sizes.batch("cuda", how.dtype), weights) as devices,
         tempfile.TemporaryDirectory() as disk,
     ):
         first, limits = devices[0], _limits(devices, weights, how.max_memory)
@@ -37,7 +37,7 @@ def on_device(load: Callable[..., Any], sizes: Sizes, how: Precision, device: st
                 model = load().to(first)
             if first.type != "cpu" and any(t.is_meta or t.is_cpu for t in model.parameters()):
                 _warn(weights, "fits on the GPUs, so some are offloaded. Use more GPUs")
-            in_bfloat16 = narrows_products(how.products, first)
+            in_bfloat16 = uses_bfloat16(how.products, first)
             patch_linear_layers(model, in_bfloat16)
             model.products = torch.bfloat16 if in_bfloat16 else model.dtype
             model.batch_tokens = sizes.batch_tokens(first.type, how.dtype)
@@ -60,7 +60,9 @@ def _limits(devices: list[torch.device], weights: float, ram: int | None) -> dic
     kind, exceeds_ram = devices[0].type, bool(ram and ram < weights)
     if kind == "cuda":
         sizes = {gpu.index: torch.cuda.get_device_properties(gpu).total_memory for gpu in devices}
-        gpus: dict[Any, int] = {index: int(FOR_WEIGHTS * size) for index, size in sizes.items()}
+        gpus: dict[Any, int] = {
+            index: int(GPU_WEIGHT_FRACTION * size) for index, size in sizes.items()
+        }
         if len(gpus) == 1 and weights <= sum(gpus.values()) and not exceeds_ram:
             return None
         return gpus | {"cpu": ram or psutil.virtual_memory().available // 2}
@@ -96,4 +98,6 @@ def device_notes(model: Any) -> dict[str, str]:
 def _warn(weights: float, more_than: str) -> None:
     """Warn that the weights are too large. `more_than` names the limit and a first remedy."""
     problem = f"The model's weights take {size_text(int(weights))}, more than {more_than}"
-    warnings.warn(f"{problem}, or set `dtype: bfloat16` in its entry.", Caution, stacklevel=1)
+    warnings.warn(
+        f"{problem}, or set `dtype: bfloat16` in its entry.", VisibleWarning, stacklevel=1
+    )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, Self
 
-from placeprobe.cost import FOR_WEIGHTS, RATE, TRANSFORMERS, Cost
+from placeprobe.cost import FLOPS, GPU_WEIGHT_FRACTION, TRANSFORMERS, Cost
 from placeprobe.models import folders
 
 #: The most tokens in a batch, for each type of device.
@@ -65,7 +65,7 @@ class Sizes:
 
     def gpus(self, dtype: str, gpu_gb: float) -> int:
         """Return how many GPUs with `gpu_gb` gigabytes each are needed to hold the weights."""
-        return math.ceil(self.weights(dtype) / (1e9 * gpu_gb * FOR_WEIGHTS))
+        return math.ceil(self.weights(dtype) / (1e9 * gpu_gb * GPU_WEIGHT_FRACTION))
 
     def cost(self, how: Precision, tokens: float) -> Cost:
         """Estimate the peak memory and the time to run so many tokens on the CPU.
@@ -83,7 +83,7 @@ class Sizes:
         # Half-precision matrices are converted to float32 for each product, one at a time.
         widened = 16 * self.width**2 if how.dtype != "float32" else 0
         memory = weights + mapped + widened + self.batch("cpu", how.dtype)
-        return TRANSFORMERS + Cost(memory, 2.5 * in_layers * tokens / RATE + self.parameters / 2e8)
+        return TRANSFORMERS + Cost(memory, 2.5 * in_layers * tokens / FLOPS + self.parameters / 2e8)
 
     def _per_token(self, dtype: str) -> int:
         """Return the bytes per token: all hidden states and caches, and one layer's activations."""

@@ -25,7 +25,7 @@ class Span:
     after: int = 0  # The number of tokens after the name, not counting added special tokens.
 
 
-def opens(context: str) -> bool:
+def starts_with_name(context: str) -> bool:
     """Return whether the context begins with the name."""
     return context.lstrip().startswith("{name}")
 

@@ -41,12 +41,12 @@ def as_model(model: Any, tokenizer: Any, entry: dict[str, Any]) -> Model:
         )
     if others := sorted(set(entry) - {"label", "chat_template"}):
         raise ConfigError(f"{others[0]}: it does not apply to a model in memory. Remove it.")
-    from placeprobe.models.borrowed import Borrowed
+    from placeprobe.models.in_memory import InMemoryCheckpoint
 
-    borrowed = Borrowed(model, tokenizer)
+    checkpoint = InMemoryCheckpoint(model, tokenizer)
     with explained():
-        source = InMemory(borrowed=borrowed, chat_template=entry.get("chat_template", False))
-    return Model(borrowed.path, entry.get("label", borrowed.path), source)
+        source = InMemory(checkpoint=checkpoint, chat_template=entry.get("chat_template", False))
+    return Model(checkpoint.path, entry.get("label", checkpoint.path), source)
 
 
 def as_probe(estimator: Any, tasks: dict[str, Task], strict: bool = False) -> Probe:

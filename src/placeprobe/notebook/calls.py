@@ -102,10 +102,10 @@ def ask(
     prompts = prompts_for(template, distinct(cleaned), asked.answers, {})
     if chosen.why_predicts_no_words or not isinstance(chosen.source, Transformer):
         raise CannotPredictWords(f"{chosen.why_predicts_no_words} Give a trained transformer.")
-    with chosen.source.speaking(
+    with chosen.source.load_scorer(
         fetch(chosen.origin).path if chosen.origin else "", device
-    ) as speaker:
-        table = best_answers(speaker, prompts, asked.answers)
+    ) as scorer:
+        table = best_answers(scorer, prompts, asked.answers)
     return table.set_index("name").loc[cleaned].reset_index()
 
 

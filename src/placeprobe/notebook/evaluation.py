@@ -122,7 +122,7 @@ def _dataset(config: Config, places: Any, borders: PathLike | None) -> tuple[str
         return str(places), entry.read(config.columns)
     sheet = check_places(places, [column.name for column in config.columns])
     table = sheet.table(config.columns)
-    sheet.warn_of_slips(table)
+    sheet.warn_of_gaps_and_variants(table)
     return "places", Dataset(table, Dataset.of(table, borders).borders, sheet.available)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from placeprobe.asking.answers import answers_by_form, scoring_version
-from placeprobe.cost import RATE, SCIKIT_LEARN, Cost
+from placeprobe.cost import FLOPS, SCIKIT_LEARN, Cost
 from placeprobe.pieces.inputs import Fetch
 from placeprobe.pieces.recipe import DIGESTED_AS, Needs, Recipe
 from placeprobe.pieces.vectors import VECTOR_CODE
@@ -14,7 +14,7 @@ from placeprobe.text import slug
 from placeprobe.vectors.transformer import Transformer
 
 if TYPE_CHECKING:
-    from placeprobe.models.speakers import Speaker
+    from placeprobe.models.scorers import AnswerScorer
 
 ASKING_CODE = (*VECTOR_CODE, "probing", "asking")
 
@@ -29,18 +29,18 @@ class LanguageModel:
     gpu_gb: float = field(compare=False)
 
     @contextmanager
-    def speaking(self) -> Iterator["Speaker"]:
+    def load_scorer(self) -> Iterator["AnswerScorer"]:
         with (
             self.weights.reading(self.source) as (source, path),
-            source.speaking(path, self.device) as speaker,
+            source.load_scorer(path, self.device) as scorer,
         ):
-            yield speaker
+            yield scorer
 
     def needs(self, statements: float, besides: Cost) -> Needs:
         """To read so many whole statements. A batch's logits are held twice."""
         sizes = self.weights.sizes()
         gpus = sizes.gpus(self.source.dtype, self.gpu_gb) if self.device == "cuda" else 0
-        head = Cost(600e6, 20 * statements * sizes.width * 30_000 / RATE)
+        head = Cost(600e6, 20 * statements * sizes.width * 30_000 / FLOPS)
         return Needs(sizes.cost(self.source, 13 * statements) + head + besides, gpus, small=False)
 
 

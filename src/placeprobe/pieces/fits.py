@@ -123,8 +123,8 @@ class Fit(Analysis):
             disk=20 * count * (layers if layers > 1 else fits),
         )
 
-    def require_room(self) -> None:
-        self.probe.require_room(self.places.count, SMALLEST_WIDTH, len(self.permutations))
+    def check_memory(self) -> None:
+        self.probe.check_memory(self.places.count, SMALLEST_WIDTH, len(self.permutations))
 
     def has_failed(self) -> bool:
         """Tell whether the fit was given up for lack of memory."""

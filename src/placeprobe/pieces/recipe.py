@@ -88,7 +88,7 @@ class Recipe(ABC):
         """Tell whether making the piece again is sure to give the same result."""
         return True
 
-    def require_room(self) -> None:  # noqa: B027
+    def check_memory(self) -> None:  # noqa: B027
         """Refuse settings that cannot fit in this machine's memory."""
 
     @property

@@ -11,7 +11,7 @@ import numpy as np
 from placeprobe.arrays import Floats
 from placeprobe.cost import SCIKIT_LEARN, Cost
 from placeprobe.models.fetch import may_be_recurrent
-from placeprobe.models.spans import opens
+from placeprobe.models.spans import starts_with_name
 from placeprobe.pieces.inputs import Fetch, Weights
 from placeprobe.pieces.recipe import Needs, Recipe
 from placeprobe.text import slug
@@ -60,7 +60,9 @@ class Embedding(Recipe):
         It was wrong for contexts that begin with the name, and for the layers of recurrent models.
         """
         is_recurrent = isinstance(self.weights, Fetch) and may_be_recurrent(self.weights.origin)
-        return 2 if self.source.contextual and (opens(self.context) or is_recurrent) else 1
+        return (
+            2 if self.source.contextual and (starts_with_name(self.context) or is_recurrent) else 1
+        )
 
     @property
     def packages(self) -> tuple[str, ...]:

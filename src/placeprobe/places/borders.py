@@ -15,7 +15,7 @@ from placeprobe.errors import TableError, warn
 from placeprobe.places import gazetteer
 from placeprobe.places.rows import Cell, read_rows
 from placeprobe.places.sphere import distance_km, points_of
-from placeprobe.text import bare, tidy
+from placeprobe.text import match_key, tidy
 
 HEADER_WORDS = ("name", "place", "country", "neighbo", "from", "source", "first", "border")
 ONLY_NEIGHBOURS = "Give two neighbours on each line, and nothing else"
@@ -107,7 +107,7 @@ def read_borders(path: Path, places: pd.DataFrame) -> Ints:
 
 def _is_header(cells: list[Cell]) -> bool:
     """Return whether any cell looks like a column title: one character, or a usual header word."""
-    return any(len(text := bare(str(c))) == 1 or text.startswith(HEADER_WORDS) for c in cells)
+    return any(len(text := match_key(str(c))) == 1 or text.startswith(HEADER_WORDS) for c in cells)
 
 
 def _sorted_pairs(pairs: Iterable[tuple[int, int]]) -> Ints:

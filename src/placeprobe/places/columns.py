@@ -93,7 +93,7 @@ class Sheet:
                 table[column.name] = self._column(column.name).map(label).astype("str")
         return table.reset_index(drop=True)
 
-    def warn_of_slips(self, table: pd.DataFrame) -> None:
+    def warn_of_gaps_and_variants(self, table: pd.DataFrame) -> None:
         """Warn of extra columns that have empty cells, or one value spelt in several ways."""
         for name in table.columns.difference(gazetteer.COLUMNS):
             if missing := table[name].isna().sum():

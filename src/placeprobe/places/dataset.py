@@ -35,7 +35,7 @@ def read_sheet(source: str, settings: TableSettings, others: list[str] | None) -
 
 
 @dataclass(frozen=True)
-class Account:
+class ReadingSummary:
     """A record of how a user's table was interpreted, which is shown so that they can check it."""
 
     headers: dict[str, str] = field(default_factory=dict)  # the header of each standard column
@@ -50,7 +50,7 @@ class Dataset:
     places: pd.DataFrame
     borders: Ints | None  # [pairs, 2] row numbers
     available: Sequence[str] = ()  # the columns of the source, whether or not they were read
-    account: Account = field(default_factory=Account)
+    account: ReadingSummary = field(default_factory=ReadingSummary)
 
     @classmethod
     def of(cls, places: pd.DataFrame, borders: PathLike | None = None) -> Self:
@@ -118,10 +118,12 @@ class DatasetEntry(TableSettings):
             unfiltered = read_sheet(location, self, [*(c.name for c in wanted), *self.where])
             sheet = unfiltered.where(self.where)
             places = sheet.table(wanted)
-            sheet.warn_of_slips(places)
+            sheet.warn_of_gaps_and_variants(places)
             pairs = self._borders(unfiltered, sheet)
         first = {name: label(to_cell(places[name].iloc[0])) or "" for name in sheet.fields}
-        return Dataset(places, pairs, sheet.available, Account(dict(sheet.fields), first, caught))
+        return Dataset(
+            places, pairs, sheet.available, ReadingSummary(dict(sheet.fields), first, caught)
+        )
 
     def _borders(self, unfiltered: Sheet, filtered: Sheet) -> Ints | None:
         """Return the borders between the places that `where` keeps, by their new row numbers."""

@@ -7,7 +7,7 @@ import pandas as pd
 
 from placeprobe.errors import ConfigError
 from placeprobe.files import HOME
-from placeprobe.text import bare, tidy
+from placeprobe.text import match_key, tidy
 
 COLUMNS = ["name", "latitude", "longitude", "population", "country"]
 CONTINENTS = {
@@ -145,7 +145,7 @@ def countries_speaking(language: str) -> list[str]:
 
 def country_code(text: str) -> str | None:
     """Return the two-letter code of a country given by code or by name, or None if unknown."""
-    return _codes_by_spelling().get(bare(text))
+    return _codes_by_spelling().get(match_key(text))
 
 
 @cache
@@ -154,11 +154,11 @@ def _codes_by_spelling() -> dict[str, str]:
     facts = country_facts()
     codes_by_name = defaultdict(set)
     for code, names in facts["other_names"].items():
-        for name in filter(bare, names.split("|")):
-            codes_by_name[bare(name)].add(code)
+        for name in filter(match_key, names.split("|")):
+            codes_by_name[match_key(name)].add(code)
     codes = {name: found.pop() for name, found in codes_by_name.items() if len(found) == 1}
     # GeoNames has cities in Kosovo, which ISO 3166 does not list.
     codes |= dict.fromkeys(["xk", "xkx", "kosovo"], "XK")
     for column in ("name", "iso3", "country"):
-        codes |= {bare(text): code for code, text in facts[column].items()}
+        codes |= {match_key(text): code for code, text in facts[column].items()}
     return codes

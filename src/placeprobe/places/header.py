@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from placeprobe.errors import TableError, suggest
 from placeprobe.places.rows import Cell
-from placeprobe.text import bare
+from placeprobe.text import match_key
 
 #: Maps a field to the header of its column, or to None if the field must not be read.
 Columns = Mapping[str, str | None]
@@ -68,7 +68,7 @@ def _normalise(cells: list[Cell]) -> list[str]:
     readable text. The Label column then takes the other's place. Unless the table has a `name`
     column, the first Label column that is not a country counts as the name.
     """
-    keys = [bare(re.sub(r"[(\[].*[)\]]", "", str(cell)[:200])) for cell in cells]
+    keys = [match_key(re.sub(r"[(\[].*[)\]]", "", str(cell)[:200])) for cell in cells]
     labelled = [
         key.removesuffix("label")
         for key, cell in zip(keys, cells, strict=True)
@@ -99,7 +99,9 @@ def _candidates(cells: list[Cell], columns: Columns) -> dict[str, list[int]]:
             found[field] = next(filter(None, (_matching(keys, group) for group in groups)), [])
         elif wanted := columns[field]:
             exact = [i for i, cell in enumerate(cells) if cell == wanted]
-            found[field] = exact or [i for i, c in enumerate(cells) if bare(str(c)) == bare(wanted)]
+            found[field] = exact or [
+                i for i, c in enumerate(cells) if match_key(str(c)) == match_key(wanted)
+            ]
         else:
             found[field] = []
     are_capitals = any(keys[i].startswith("capital") for i in found["latitude"])
@@ -175,7 +177,7 @@ def is_target_header(cell: Cell) -> bool:
 
 def first_axis(cell: Cell) -> str | None:
     """Return the coordinate that a header such as `lon_lat` names first, or None if unclear."""
-    text = bare(str(cell))
+    text = match_key(str(cell))
     latitude, longitude = re.search(LATITUDE, text), re.search(LONGITUDE, text)
     if not (latitude and longitude):
         return {"xy": "longitude", "yx": "latitude"}.get(text[-2:])
@@ -195,7 +197,7 @@ def unread_column_advice(cells: list[str], read: Mapping[str, str], columns: Col
         for field, stem in stems.items()
         if field not in columns
         for cell in cells
-        if stem in bare(str(cell)) and cell not in read.values()
+        if stem in match_key(str(cell)) and cell not in read.values()
     ]
 
 

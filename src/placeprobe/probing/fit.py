@@ -84,7 +84,7 @@ def fit_block(
             f"Too few places for the split: {usable.sum()} of {len(usable)} examples have both a "
             "vector and a target. Add places that the model covers, or leave this task out."
         )
-    probe.require_room(usable.sum(), vectors.shape[1], len(block.permutations))
+    probe.check_memory(usable.sum(), vectors.shape[1], len(block.permutations))
     rows, real = examples.rows[usable], examples.targets[usable]
     orders = [control_order(usable, block.seed, p, examples.strata) for p in block.permutations]
     targets = real[np.stack(orders)]

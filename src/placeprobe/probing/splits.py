@@ -17,7 +17,7 @@ Sides = tuple[Mask, Mask]
 
 TEST_SHARE = 0.2
 #: The minimum number of places or groups in a split, and the number of folds if none is given.
-FEWEST = 5
+MIN_PLACES = 5
 #: The values by which a column can mark a row as a test row (True) or a training row (False).
 MARKS = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "test"], True)
 MARKS |= dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "train"], False)
@@ -81,10 +81,10 @@ class Split:
         """Return the reason why these places cannot be split this way, or None if they can."""
         if self.column and self.column not in places:
             return f"it has no {self.column} column"
-        if self.held_out and places[self.held_out].nunique() < (self.folds or FEWEST):
+        if self.held_out and places[self.held_out].nunique() < (self.folds or MIN_PLACES):
             return f"its places are not in {self.folds} or more known {plural(self.held_out)}"
-        if self.fixed and min(side.sum() for side in self.sides(places, 0)[0]) < FEWEST:
-            return f"{self.name} leaves fewer than {FEWEST} places for training or for testing"
+        if self.fixed and min(side.sum() for side in self.sides(places, 0)[0]) < MIN_PLACES:
+            return f"{self.name} leaves fewer than {MIN_PLACES} places for training or for testing"
         return None
 
     def sides(self, places: pd.DataFrame, seed: int) -> list[Sides]:
@@ -113,7 +113,7 @@ def draw_folds(groups: Ints, folds: int | None, seed: int) -> list[Sides]:
     Examples in group -1 are in neither the training set nor the test set.
     """
     sizes = np.bincount(groups[groups >= 0])
-    if len(sizes) < (needed := folds or FEWEST):
+    if len(sizes) < (needed := folds or MIN_PLACES):
         split = f"{folds} folds need" if folds else "an 80/20 split needs"
         raise ConfigError(
             f"too few places: {split} at least {needed} places or groups of places, and there are "

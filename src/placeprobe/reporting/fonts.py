@@ -8,7 +8,7 @@ from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from placeprobe.errors import Caution
+from placeprobe.errors import VisibleWarning
 
 USUAL = "DejaVu Sans"
 
@@ -21,7 +21,7 @@ def choose_fonts(figure: Figure) -> None:
             warnings.warn(
                 f"No font here has all of {label!r}, so figures show boxes in it. Install one, "
                 "such as Noto Sans for that script, and delete the report to have it drawn again.",
-                Caution,
+                VisibleWarning,
                 stacklevel=1,
             )
         if others := [family for family in families if family not in (None, USUAL)]:

@@ -9,7 +9,7 @@ from placeprobe.pieces.vectors import Average
 from placeprobe.places.dataset import DatasetEntry
 from placeprobe.reporting.document import Block, Heading, Table, titled
 from placeprobe.scoring.formats import NOTHING
-from placeprobe.scoring.study import ComparedModel, PlaceSet, Study
+from placeprobe.scoring.study import ComparedModel, PlannedDataset, Study
 
 #: Options that only save time or space. They are listed only if they have another value.
 USUAL = {"products": "float32", "store": "float32", "keep_layers": "all"}
@@ -40,7 +40,7 @@ def what_was_run(study: Study, settings: Mapping[str, object], *method: Block) -
     return [*_as_read(study.datasets), Heading("What was run"), *method, *filled, CREDIT]
 
 
-def _as_read(datasets: list[PlaceSet]) -> list[Block]:
+def _as_read(datasets: list[PlannedDataset]) -> list[Block]:
     """Show from which columns of the user's own tables the names and positions were read."""
     rows = [
         [each.name, field, header, each.account.first_row[field]]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from placeprobe.probing.splits import FEWEST
+from placeprobe.probing.splits import MIN_PLACES
 from placeprobe.scoring.bootstrap import Bootstrap, Estimate, Statistic
 
 
@@ -28,7 +28,7 @@ class Metric:
             return Estimate()
         gaps = (first - second).dropna()
         examples = gaps.index.droplevel("seed") if "seed" in gaps.index.names else gaps.index
-        return self._combine_gaps(gaps) if examples.nunique() >= FEWEST else Estimate()
+        return self._combine_gaps(gaps) if examples.nunique() >= MIN_PLACES else Estimate()
 
     def _combine_gaps(self, gaps: pd.Series) -> Estimate:
         return self.bootstrap.estimate(gaps.to_frame("gap"), lambda means: means["gap"])

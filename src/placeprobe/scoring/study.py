@@ -12,7 +12,7 @@ from placeprobe.pieces.fits import Fit
 from placeprobe.pieces.inputs import Availability, Fetch, Places
 from placeprobe.pieces.recipe import Recipe
 from placeprobe.pieces.vectors import Average
-from placeprobe.places.dataset import Account, Dataset, DatasetEntry
+from placeprobe.places.dataset import Dataset, DatasetEntry, ReadingSummary
 from placeprobe.probing.probes.probe import Probe
 from placeprobe.probing.protocols import Design
 from placeprobe.scoring.condition import Condition
@@ -22,11 +22,11 @@ R = TypeVar("R", bound=Recipe)
 
 
 @dataclass(frozen=True)
-class PlaceSet:
+class PlannedDataset:
     name: str
     entry: DatasetEntry
     piece: Places
-    account: Account
+    account: ReadingSummary
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class LeftOut:
 
 
 @dataclass(frozen=True)
-class Cell(Generic[R]):
+class ModelPiece(Generic[R]):
     """One model's piece for one dataset."""
 
     model: str
@@ -83,7 +83,7 @@ class Study:
     """What every study has. A study's own subclass adds its recipes."""
 
     models: list[ComparedModel]
-    datasets: list[PlaceSet]
+    datasets: list[PlannedDataset]
     left_out: list[LeftOut]
     bootstrap: int  # the number of resamples
 
@@ -104,7 +104,7 @@ class Study:
 class ProbingStudy(Study):
     """A study that fits the same probes to the vectors of each model."""
 
-    vectors: list[Cell[Average]]
+    vectors: list[ModelPiece[Average]]
     tasks: list[str]  # in the order of the tables
     trials: list[Trial]
     reading: Reading

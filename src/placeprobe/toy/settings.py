@@ -19,7 +19,7 @@ class ToyModel(Section):
     optimizer: Annotated[str, one_of(["sgd", "adam"])] = "sgd"
     initial_scale: PositiveFloat = 1.0
 
-    def require_room(self, words: int, seeds: int) -> None:
+    def check_memory(self, words: int, seeds: int) -> None:
         """For the parameters with their gradients, and the states of a few hundred examples."""
         width, hidden = self.context_length * self.embedding_size, self.hidden_units
         parameters = words * (self.embedding_size + hidden + width) + width * hidden

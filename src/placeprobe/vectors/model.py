@@ -102,7 +102,7 @@ class Model:
         return vectors
 
 
-def told_apart(models: list[Model]) -> list[Model]:
+def with_unique_labels(models: list[Model]) -> list[Model]:
     """Make the labels unique, by adding a model's name in the config to a label that it shares."""
     labels = Counter(model.label for model in models)
     return [replace(m, label=f"{m.label} ({m.name})") if labels[m.label] > 1 else m for m in models]

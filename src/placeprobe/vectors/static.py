@@ -15,7 +15,7 @@ import numpy as np
 from pydantic import Field
 
 from placeprobe.arrays import Floats
-from placeprobe.errors import Caution, ConfigError, ModelError
+from placeprobe.errors import ConfigError, ModelError, VisibleWarning
 from placeprobe.vectors.source import Lookup, reading_vectors
 
 #: What may join the words of a name in a file's keys, as in New_York.
@@ -87,7 +87,7 @@ class Static(Lookup):
         missing = [name for name, key in zip(names, keys, strict=True) if key not in words.vectors]
         if missing and (advice := self._advice(words, names, missing)):
             message = f"{path} has {len(names) - len(missing):,} of {len(names):,} names. {advice}"
-            warnings.warn(message, Caution, stacklevel=2)
+            warnings.warn(message, VisibleWarning, stacklevel=2)
         return found
 
     def _spellings(self, names: Sequence[str], lowercase: bool, prefix: str) -> list[list[str]]:

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
 
-from placeprobe.models.spans import find_spans, opens
+from placeprobe.models.scorers import load_scorer
+from placeprobe.models.spans import find_spans, starts_with_name
 from placeprobe.settings import Products, one_of
 from placeprobe.vectors.source import Encoding, Source
 
 if TYPE_CHECKING:
     from placeprobe.models.loading import Checkpoint
-    from placeprobe.models.speakers import Speaker
+    from placeprobe.models.scorers import AnswerScorer
 
 Dtype = Annotated[str, one_of(["float32", "bfloat16", "float16"])]
 Store = Annotated[str, one_of(["float32", "float16"])]
@@ -48,11 +49,10 @@ class Transformer(Source):
 
         return Checkpoint(path, self.trust_remote_code, self.base_revision)
 
-    def speaking(self, path: str, device: str) -> AbstractContextManager["Speaker"]:
+    def load_scorer(self, path: str, device: str) -> AbstractContextManager["AnswerScorer"]:
         """Load the model with its language-modelling head, to score answers within the block."""
-        from placeprobe.models.speakers import speaking
 
-        return speaking(self.open(path), self, self.chat_template, device)
+        return load_scorer(self.open(path), self, self.chat_template, device)
 
     def encode(
         self, path: str, names: Sequence[str], contexts: Sequence[str], pooling: str, device: str
@@ -67,7 +67,9 @@ class Transformer(Source):
         with checkpoint.running(self, device) as model:
             for context, spans in sentences.items():
                 texts = (context.replace("{name}", name) for name in names)
-                adds_start = opens(context) and any(span.positions[0] == 0 for span in spans)
+                adds_start = starts_with_name(context) and any(
+                    span.positions[0] == 0 for span in spans
+                )
                 checkpoint.check_inputs(model, texts, [span.ids for span in spans], adds_start)
             for context, spans in sentences.items():
                 per_name = {
@@ -75,7 +77,7 @@ class Transformer(Source):
                     "unknown": [int(span.unknown) for span in spans],
                     "straddles": [int(span.straddles) for span in spans],
                 }
-                if opens(context):
+                if starts_with_name(context):
                     spans = with_start_token(model, spans, checkpoint.start_token)
                 if pooling == "end":
                     spans = [replace(s, positions=[s.positions[-1] + s.after]) for s in spans]
@@ -86,7 +88,7 @@ class Transformer(Source):
 class InMemory(Transformer):
     """A transformer that the user passed to the library as a Python object."""
 
-    borrowed: Any
+    checkpoint: Any
 
     def open(self, path: str) -> "Checkpoint":
-        return self.borrowed
+        return self.checkpoint

@@ -16,7 +16,7 @@ from placeprobe.pieces.recipe import Recipe
 from placeprobe.scoring.study import Study
 from placeprobe.vectors.average import distinct
 from placeprobe.vectors.transformer import Transformer
-from placeprobe.workflow.grid import ProtocolGrid
+from placeprobe.workflow.grid import ModelGrid
 
 #: Asking about one name takes about as long as embedding this many.
 EMBEDDINGS_PER_QUESTION = 8
@@ -63,7 +63,7 @@ class AskingStudy(Study):
         return [*self.refused, *([label, why] for label, why in reasons.items() if why)]
 
 
-class AskingGrid(ProtocolGrid):
+class AskingGrid(ModelGrid):
     @property
     def model_names(self) -> list[str]:
         models = map(self.config.model, super().model_names)

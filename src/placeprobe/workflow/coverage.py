@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from placeprobe.errors import ModelError
-from placeprobe.probing.splits import FEWEST
+from placeprobe.probing.splits import MIN_PLACES
 from placeprobe.vectors.average import distinct
 from placeprobe.vectors.model import Model
 from placeprobe.vectors.source import Lookup
@@ -30,7 +30,7 @@ def shortfall(model: Model, names: Iterable[str]) -> str | None:
     assert isinstance(model.source, Lookup)
     wanted = distinct(names)
     count = np.isfinite(model.source.vectors(model.identifier, wanted)).all(axis=1).sum()
-    return f"{count} of the {len(wanted):,} names" if count < FEWEST else None
+    return f"{count} of the {len(wanted):,} names" if count < MIN_PLACES else None
 
 
 def require_coverage(stages: Stages, model: Model, datasets: list[str]) -> None:

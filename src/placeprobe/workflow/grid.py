@@ -12,8 +12,8 @@ from placeprobe.pieces.inputs import Availability
 from placeprobe.pieces.vectors import Average
 from placeprobe.probing.probes.spelling import Spelling
 from placeprobe.probing.protocols import STRICT_TASKS, Design
-from placeprobe.scoring.study import Cell, ComparedModel, LeftOut, ProbingStudy, Study, Trial
-from placeprobe.vectors.model import told_apart
+from placeprobe.scoring.study import ComparedModel, LeftOut, ModelPiece, ProbingStudy, Study, Trial
+from placeprobe.vectors.model import with_unique_labels
 from placeprobe.vectors.transformer import Transformer
 from placeprobe.workflow.coverage import require_coverage
 from placeprobe.workflow.stages import Stages, require_columns
@@ -84,7 +84,7 @@ class Grid:
         return self.study_class(**shared | parts)
 
 
-class ProtocolGrid(Grid):
+class ModelGrid(Grid):
     """A grid over models and datasets: those of the study's own settings, or else the main ones."""
 
     @property
@@ -110,7 +110,7 @@ class ProtocolGrid(Grid):
 
     def compared_models(self) -> list[ComparedModel]:
         optional, compared = self.optional(), []
-        for model in told_apart([self.config.model(name) for name in self.model_names]):
+        for model in with_unique_labels([self.config.model(name) for name in self.model_names]):
             files = None if model.name in self.without else self.stages.fetch(model)
             compared.append(ComparedModel(model, files, optional.get(model.name)))
         return compared
@@ -156,7 +156,7 @@ class ProtocolGrid(Grid):
         return Trial(model, dataset, context, design, probe.kind, seed, fits)
 
 
-class ProbingGrid(ProtocolGrid):
+class ProbingGrid(ModelGrid):
     """A grid whose study is a `ProbingStudy`."""
 
     study_class: ClassVar[type[Study]] = ProbingStudy
@@ -175,7 +175,9 @@ class ProbingGrid(ProtocolGrid):
             require_coverage(self.stages, config.model(name), measured)
         parts.setdefault("probes", list({t.probe: t.fits[0].probe for t in trials}.items()))
         return super().study(
-            vectors=[Cell(m, d, self.stages.vectors(m, d)) for d in measured for m in self.models],
+            vectors=[
+                ModelPiece(m, d, self.stages.vectors(m, d)) for d in measured for m in self.models
+            ],
             tasks=[name for name in config.known_tasks if name in config.tasks],
             reading=config.reading(),
             controls=config.controls,

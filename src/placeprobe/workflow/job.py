@@ -25,7 +25,7 @@ from typing import Any
 from filelock import FileLock
 
 from placeprobe.checksums import checksums, digest
-from placeprobe.errors import Caution, PlaceprobeError, explain, say
+from placeprobe.errors import PlaceprobeError, VisibleWarning, explain, say
 from placeprobe.files import PINNED, STATE
 from placeprobe.memory import peak_memory
 from placeprobe.pieces import code
@@ -156,9 +156,9 @@ def _end_with_run(lock: str) -> None:
 
 
 def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
-    """Write every warning to the log, and also print a `Caution` the first time it occurs."""
+    """Write every warning to the log, and also print each distinct `VisibleWarning` once."""
     log.warning("%s: %s", category.__name__, message)
-    if category is Caution:
+    if category is VisibleWarning:
         _say_once(f"warning: {message}")
 
 

@@ -8,7 +8,7 @@ import yaml
 from placeprobe.config.pins import Pinned, column_checksums
 from placeprobe.pieces.inputs import Fetch
 from placeprobe.settings import Part
-from placeprobe.workflow.grid import ProtocolGrid
+from placeprobe.workflow.grid import ModelGrid
 from placeprobe.workflow.stages import Stages
 
 HEADER = (
@@ -54,12 +54,12 @@ class Pins:
         )
 
 
-class PinnedGrid(ProtocolGrid):
+class PinnedGrid(ModelGrid):
     """The study behind the target results/pinned.yaml. It only reads tables and fetches models."""
 
     name, public = "pinned", []
 
-    def study(self) -> list[Fetch]:
+    def study(self, **parts: Any) -> list[Fetch]:
         for name in self.datasets:
             self.stages.dataset(name)
         fetches = (self.stages.fetch(self.config.model(name)) for name in self.models)

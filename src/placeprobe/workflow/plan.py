@@ -36,17 +36,17 @@ class Plan:
     No config is read and no study is planned until a job needs it.
 
     Args:
-        workflow, ancient: the global variables that have these names in a Snakefile.
+        workflow, ancient, checkpoints: the global variables that have these names in a Snakefile.
     """
 
     #: Functions to call each time that a real run has planned its jobs, such as a progress display.
     watchers: ClassVar[list[Callable[["Plan"], None]]] = []
 
-    def __init__(self, workflow: Any, ancient: Callable[[Any], Any]) -> None:
+    def __init__(self, workflow: Any, ancient: Callable[[Any], Any], checkpoints: Any) -> None:
         if internals.has_prefix(workflow):
             say("a module's `prefix` cannot move results/. Remove it, and use --directory.")
             raise SystemExit(1)
-        self.workflow, self.ancient = workflow, ancient
+        self.workflow, self.ancient, self.checkpoints = workflow, ancient, checkpoints
         self.load_config = internals.config_loader(workflow)
         self.is_main_process = internals.is_main_process(workflow)
         self.studies: dict[str, Targets] = {}
@@ -210,22 +210,23 @@ class Plan:
             raise errors[0] if errors else unknown
         return self.recipes[wildcards.digest]
 
-    def reads(self, part: Callable[[Any], Any]) -> Input:
-        """Return an input function for the pieces that `part` picks from a job's recipe.
+    def reads(self, *names: str) -> dict[str, Input]:
+        """Return a rule's named inputs: the files of the pieces in these fields of its recipe.
 
         A piece's path says what made it, so the age of its inputs is no reason to make it again.
         They are therefore marked `ancient`, unless this piece or one beneath it is being forced.
         """
 
-        def files(wildcards: Any) -> Any:
+        def files(name: str, wildcards: Any) -> Any:
             recipe = self.recipe(wildcards)
+            pieces = getattr(recipe, name)
             is_forced = recipe.digest in self.damaged or recipe.path() in self.files_to_retry
-            if is_forced or self.renewed & all_recipes(part(recipe)).keys():
-                return self.files_with_ancestors(part(recipe))
-            read = (r for r in recipes_in(part(recipe)) if r.digest not in self.stored_elsewhere)
+            if is_forced or self.renewed & all_recipes(pieces).keys():
+                return self.files_with_ancestors(pieces)
+            read = (each for each in recipes_in(pieces) if each.digest not in self.stored_elsewhere)
             return self.ancient([path for each in read for path in each.files])
 
-        return files
+        return {name: partial(files, name) for name in names}
 
     def files_with_ancestors(self, value: Any) -> list[str]:
         """List the files of the pieces in `value`, and those of the pieces that they are made from.
@@ -280,7 +281,7 @@ class Plan:
         written = {str(file) for job in jobs for file in job.outputs}
         for job in jobs:
             if self.command.is_local and job.digest in self.recipes:
-                self.recipes[job.digest].require_room()
+                self.recipes[job.digest].check_memory()
         if written and not self.command.deploys_software:
             _require_plain_python()
         if self.run:

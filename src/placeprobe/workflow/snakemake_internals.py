@@ -239,8 +239,6 @@ def drop_gpu_model_of_cpu_jobs(workflow: Any, gpus: Callable[[Any], int]) -> Non
             rule.resources["gpu_model"] = if_on_gpu(rule.resources["gpu_model"])
 
 
-
-
 def workflow_of(workflow_api: Any) -> Any:
     """Return the object that a Snakefile knows as `workflow`, which Snakemake's API hides."""
     return workflow_api._workflow

@@ -21,7 +21,7 @@ from placeprobe.probing.fit import blocks
 from placeprobe.probing.probes.probe import Probe
 from placeprobe.probing.protocols import Design
 from placeprobe.probing.splits import Split
-from placeprobe.scoring.study import LeftOut, PlaceSet
+from placeprobe.scoring.study import LeftOut, PlannedDataset
 from placeprobe.vectors.average import distinct
 from placeprobe.vectors.model import Model, Reading
 from placeprobe.vectors.source import Source
@@ -82,7 +82,7 @@ class Stages:
         self.config.pinned.require_text(path, self.texts[path])
 
     @cache
-    def places(self, name: str, others: frozenset[str] | None = None) -> PlaceSet:
+    def places(self, name: str, others: frozenset[str] | None = None) -> PlannedDataset:
         """Return a dataset with its piece, keeping only the further columns named in `others`.
 
         By default it keeps every column that the config uses.
@@ -91,7 +91,7 @@ class Stages:
         dataset = dataset if others is None else dataset.only(others)
         columns = [column for column in self.config.columns if column.name in dataset.places]
         piece = Places(dataset.fingerprint(), entry, len(dataset.places), columns)
-        return PlaceSet(name, entry, piece, dataset.account)
+        return PlannedDataset(name, entry, piece, dataset.account)
 
     def plain(self, name: str) -> Places:
         """Return the piece of a dataset without any further columns."""

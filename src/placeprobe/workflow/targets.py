@@ -99,8 +99,9 @@ class Targets:
     ) -> dict[str, Input]:
         """Return the named input functions of the rule that writes `target`.
 
-        Each of `parts` picks pieces from the study, and `companions` picks other public files. If
-        the target is up to date, the inputs are marked `ancient`. If it is not, its job is forced.
+        Each of `parts` picks pieces from the study. Without any, all its pieces are inputs.
+        `companions` picks other public files. If the target is up to date, the inputs are marked
+        `ancient`. If it is not, its job is forced.
         """
 
         @plain_messages()
@@ -119,8 +120,12 @@ class Targets:
                     say(f"{path} is out of date. Run the workflow to rebuild it.")
             return paths
 
-        named = parts | {"companions": companions}
-        return {name: partial(files, part) for name, part in named.items() if part}
+        named = (parts or {"pieces": lambda study: study}) | {"companions": companions}
+        inputs: dict[str, Input] = {
+            name: partial(files, part) for name, part in named.items() if part
+        }
+        optional = partial(self._after_optional_models, self.plan.checkpoints.try_fetch)
+        return inputs | {"optional": optional}
 
     def each(self, target: str, part: Callable[..., Any]) -> Input:
         """Return an input function, as `inputs` does, for a target that has wildcards.
@@ -151,24 +156,17 @@ class Targets:
 
         return files
 
-    def tried(self, checkpoint: Any) -> Input:
-        """Return an input function that waits until the optional models have been tried.
+    def _after_optional_models(self, try_fetch: Any, wildcards: Any) -> Any:
+        """Wait until the checkpoint `try_fetch` has tried the optional models.
 
-        `checkpoint` is the rule `try_fetch`. Snakemake plans the jobs again once it has run.
+        Snakemake plans the jobs again once it has.
         """
-
-        def files(wildcards: Any) -> Any:
-            pieces = list(self.optional().values())
-            if self.plan.run:
-                for piece in pieces:
-                    checkpoint.get(model=piece.name, digest=piece.digest)
-            paths = self.plan.files_with_ancestors(pieces)
-            is_retried = not self.plan.files_to_retry.isdisjoint(paths)
-            if is_retried or self.plan.command.forced:
-                return paths
-            return self.plan.ancient(paths)
-
-        return files
+        pieces = list(self.optional().values())
+        for piece in pieces if self.plan.run else ():
+            try_fetch.get(model=piece.name, digest=piece.digest)
+        paths = self.plan.files_with_ancestors(pieces)
+        is_retried = not self.plan.files_to_retry.isdisjoint(paths)
+        return paths if is_retried or self.plan.command.forced else self.plan.ancient(paths)
 
     def mem_mb(self, wildcards: Any) -> int:
         """Estimate the memory of a report's job, which may hold every fit's predictions."""

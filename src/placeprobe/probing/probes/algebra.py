@@ -54,7 +54,7 @@ def algebra_on(device: str, memory: float) -> Iterator[Algebra]:
     if device == "cpu":
         yield Algebra()
         return
-    from placeprobe.models.devices import leased
+    from placeprobe.models.devices import reserve_devices
 
-    with leased(device, memory) as (gpu,):
+    with reserve_devices(device, memory) as (gpu,):
         yield Torch(gpu)

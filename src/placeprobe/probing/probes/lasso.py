@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt, field_serializer, field_validator
 
-from placeprobe.cost import RATE, SCIKIT_LEARN, Cost
+from placeprobe.cost import FLOPS, SCIKIT_LEARN, Cost
 from placeprobe.probing.probes.probe import Block, Fitted, Fold, FoldProbe, Size, quiet_sklearn
 
 #: The key in `alpha` whose value applies to all tasks that have no key of their own.
@@ -43,7 +43,7 @@ class Lasso(FoldProbe):
         sweeps = size.fits * size.outputs * self.max_iter / 4
         products = (2 * size.rows + 20 * sweeps) * size.width**2
         memory = 10 * size.cells + 8 * size.width**2
-        return SCIKIT_LEARN + Cost(memory, size.folds * products / RATE)
+        return SCIKIT_LEARN + Cost(memory, size.folds * products / FLOPS)
 
     def fit_fold(self, fold: Fold, block: Block) -> Fitted:
         from sklearn.linear_model import lasso_path

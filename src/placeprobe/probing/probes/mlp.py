@@ -10,7 +10,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from placeprobe.cost import RATE, TORCH, Cost
+from placeprobe.cost import FLOPS, TORCH, Cost
 from placeprobe.memory import require_memory
 from placeprobe.probing.chance import stream
 from placeprobe.probing.probes.probe import Block, Fitted, Fold, Probe, Size, quiet_sklearn
@@ -57,7 +57,7 @@ class Mlp(Probe):
     def uses_gpu(self) -> bool:  # type: ignore[override]
         return self.backend == "torch"
 
-    def require_room(self, rows: int, width: int, fits: int) -> None:
+    def check_memory(self, rows: int, width: int, fits: int) -> None:
         size = self._network_bytes(rows, width, fits)
         require_memory(size, f"hidden_units: {self.hidden_units:,}")
 
@@ -73,7 +73,7 @@ class Mlp(Probe):
         """
         networks = self._network_bytes(size.rows, size.width, size.fits) * size.folds
         predicting = size.rows * size.fits * self.hidden_units
-        epoch = 5 * size.cells * size.fits * self.hidden_units / RATE + size.rows / 500_000
+        epoch = 5 * size.cells * size.fits * self.hidden_units / FLOPS + size.rows / 500_000
         memory = 10 * size.cells * size.folds + 2 * (networks + predicting)
         return TORCH + Cost(memory, size.folds * self.max_epochs * epoch)
 

@@ -19,8 +19,8 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.optim.adam import adam
 
-from placeprobe.models.devices import leased
-from placeprobe.models.matmul import linear, narrows_products
+from placeprobe.models.devices import reserve_devices
+from placeprobe.models.matmul import linear, uses_bfloat16
 from placeprobe.probing.chance import stream
 from placeprobe.probing.probes.mlp import Mlp, weight_seed
 from placeprobe.probing.probes.probe import Block, Fitted, Fold, Size
@@ -34,7 +34,7 @@ def fit(mlp: Mlp, folds: Iterable[Fold], block: Block) -> list[Fitted]:
     fitted: dict[int, Fitted] = {}
     rows, width = by_size[-1].train.shape
     size = Size(rows, width, len(block.permutations), 1, len(by_size))
-    with leased(block.device, mlp.cost_of(size).memory) as (device,), _denormals_flushed():
+    with reserve_devices(block.device, mlp.cost_of(size).memory) as (device,), _denormals_flushed():
         # A GPU trains folds of equal size together. A CPU takes one at a time: stacking would not
         # be faster, and it would keep computing the folds that have already stopped.
         key = (lambda f: len(f.train)) if device.type == "cuda" else (lambda f: f.number)
@@ -181,7 +181,7 @@ class _Trainer:
         self.test = tensor([np.pad(f.test, ((0, longest - len(f.test)), (0, 0))) for f in folds])
         # bfloat16 only helps a CPU. A GPU's time goes on launching kernels, and converting to
         # bfloat16 would launch more.
-        if device.type == "cpu" and narrows_products(mlp.products, device):
+        if device.type == "cpu" and uses_bfloat16(mlp.products, device):
             self.x, self.test = self.x.bfloat16(), self.test.bfloat16()
         sizes = (self.x.shape[2], mlp.hidden_units, self.y.shape[2])
         seeds = [weight_seed(block.seed, p, f.number) for f in folds for p in block.permutations]

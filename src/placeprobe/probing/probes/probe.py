@@ -116,7 +116,7 @@ class Probe(Part):
         """List the tasks for which this probe has task-specific settings."""
         return []
 
-    def require_room(self, rows: int, width: int, fits: int) -> None:
+    def check_memory(self, rows: int, width: int, fits: int) -> None:
         """Raise `TooLarge` if a block of fits with these dimensions would not fit in memory."""
 
     def cost_of(self, size: Size) -> Cost:

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from placeprobe.arrays import Floats, Ints, slices
-from placeprobe.cost import RATE, Cost
+from placeprobe.cost import FLOPS, Cost
 from placeprobe.probing.probes.algebra import Algebra, algebra_on
 from placeprobe.probing.probes.discriminant import regress_or_classify
 from placeprobe.probing.probes.probe import Block, Fitted, Fold, FoldProbe, Size
@@ -37,7 +37,7 @@ class Ridge(FoldProbe):
         memory = 8 * (1.3 * size.cells + 5 * rank**2 + 2 * ROWS * rank + tuning)
         products = 3 * size.cells * rank + 10 * rank**3
         products += 2 * size.rows * (rank + 200) * len(self.alphas) * columns
-        return Cost(memory + 4 * size.cells, size.folds * (products / RATE + size.cells / 5e7))
+        return Cost(memory + 4 * size.cells, size.folds * (products / FLOPS + size.cells / 5e7))
 
     def fit_fold(self, fold: Fold, block: Block) -> Fitted:
         return Fitted.direct(regress_or_classify(partial(self._fit, device=block.device), fold))

@@ -10,7 +10,7 @@ from placeprobe.arrays import Floats, Ints, Mask, is_sparse
 from placeprobe.places.dataset import Dataset
 from placeprobe.probing.chance import stream
 from placeprobe.probing.scaling import standardiser
-from placeprobe.probing.splits import FEWEST, Split, draw_folds, groups_of
+from placeprobe.probing.splits import MIN_PLACES, Split, draw_folds, groups_of
 from placeprobe.probing.tasks.pairs import PairTask
 from placeprobe.probing.tasks.task import Examples
 
@@ -60,7 +60,7 @@ class HeldOutPairs(PairTask):
         # tested once, in the fold that holds out a randomly chosen one of its two places.
         side = stream("tested end", seed).integers(2, size=len(rows))
         tested_end = rows[np.arange(len(rows)), side]
-        folds = draw_folds(groups_of(places, split.together), split.folds or FEWEST, seed)
+        folds = draw_folds(groups_of(places, split.together), split.folds or MIN_PLACES, seed)
         splits = [
             (train[rows[:, 0]] & train[rows[:, 1]], test[tested_end]) for train, test in folds
         ]

@@ -13,7 +13,7 @@ from placeprobe.places.columns import Column, label
 from placeprobe.places.dataset import Dataset
 from placeprobe.probing.fit import RESERVED_COLUMNS
 from placeprobe.probing.metrics import r2
-from placeprobe.probing.splits import FEWEST, Split
+from placeprobe.probing.splits import MIN_PLACES, Split
 from placeprobe.probing.tasks.task import Examples, PlaceTask
 from placeprobe.settings import Text, one_of
 
@@ -42,8 +42,8 @@ class ColumnTask(PlaceTask):
         if self.column not in dataset.places:
             return f"it has no {self.column} column"
         known = dataset.places[self.column].dropna()
-        if len(known) < FEWEST:
-            return f"fewer than {FEWEST} of its places have a {self.column}"
+        if len(known) < MIN_PLACES:
+            return f"fewer than {MIN_PLACES} of its places have a {self.column}"
         return f"all its places have one {self.column}" if known.nunique() == 1 else None
 
 
@@ -130,7 +130,7 @@ class Class(ColumnTask):
 
     def _usable_classes(self, sizes: pd.Series, split: Split) -> list[str]:
         """List the classes that are large enough for the split, given their `sizes`."""
-        minimum = split.folds or FEWEST
+        minimum = split.folds or MIN_PLACES
         need = f"{minimum} training places" if split.fixed else f"{minimum} folds"
         rare, common = sizes[sizes < minimum], sizes[sizes >= minimum]
         if len(common) < 2:

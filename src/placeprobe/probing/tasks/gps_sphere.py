@@ -11,7 +11,7 @@ from placeprobe.places.dataset import Dataset
 from placeprobe.places.gazetteer import continents_of
 from placeprobe.places.sphere import distance_km, points_of, to_degrees, to_points
 from placeprobe.probing.metrics import proximity_error, r2
-from placeprobe.probing.splits import FEWEST, Split, groups_of
+from placeprobe.probing.splits import MIN_PLACES, Split, groups_of
 from placeprobe.probing.tasks.task import Examples, PlaceTask
 
 
@@ -85,12 +85,12 @@ class WithinCountry(OnSphere):
         if "country" not in dataset.places:
             return "it has no country column"
         if np.isnan(self.targets(dataset.places)).all():
-            return f"no country has {FEWEST} or more of its places"
+            return f"no country has {MIN_PLACES} or more of its places"
         return None
 
     def targets(self, places: pd.DataFrame) -> Floats:
         sizes = places["country"].map(places["country"].value_counts()).to_numpy(float)
-        return np.where(sizes[:, None] >= FEWEST, points_of(places), np.nan)
+        return np.where(sizes[:, None] >= MIN_PLACES, points_of(places), np.nan)
 
     def examples(self, dataset: Dataset, split: Split, seed: int) -> Examples:
         countries = groups_of(dataset.places, "country")

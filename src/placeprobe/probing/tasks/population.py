@@ -6,7 +6,7 @@ import pandas as pd
 from placeprobe.arrays import Floats
 from placeprobe.places.dataset import Dataset
 from placeprobe.probing.metrics import proximity_error, r2
-from placeprobe.probing.splits import FEWEST
+from placeprobe.probing.splits import MIN_PLACES
 from placeprobe.probing.tasks.task import PlaceTask
 
 
@@ -21,8 +21,8 @@ class People(PlaceTask):
     def lacks(self, dataset: Dataset) -> str | None:
         if "population" not in dataset.places:
             return "it has no population column"
-        if (dataset.places["population"] > 0).sum() < FEWEST:
-            return f"fewer than {FEWEST} of its places have a population"
+        if (dataset.places["population"] > 0).sum() < MIN_PLACES:
+            return f"fewer than {MIN_PLACES} of its places have a population"
         return None
 
     def targets(self, places: pd.DataFrame) -> Floats:

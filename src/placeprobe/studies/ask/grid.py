@@ -10,7 +10,7 @@ from placeprobe.pieces.fits import Fit
 from placeprobe.pieces.vectors import Average
 from placeprobe.probing.protocols import STRICT_TASKS, Design
 from placeprobe.probing.splits import Split
-from placeprobe.scoring.study import Cell, LeftOut
+from placeprobe.scoring.study import LeftOut, ModelPiece
 from placeprobe.studies.ask.settings import AskSettings
 from placeprobe.workflow.asking import AskedWording, AskingGrid, AskingStudy, PlannedQuestion
 
@@ -19,8 +19,8 @@ from placeprobe.workflow.asking import AskedWording, AskingGrid, AskingStudy, Pl
 class Ask(AskingStudy):
     questions: list[PlannedQuestion]
     wordings: list[AskedWording]
-    probes: list[Cell[Fit]]
-    vectors: list[Cell[Average]]
+    probes: list[ModelPiece[Fit]]
+    vectors: list[ModelPiece[Average]]
     breakdowns: list[str]
 
 
@@ -39,7 +39,7 @@ class AskGrid(AskingGrid):
         chosen = self.settings.questions or self.settings.known
         return [name for name in chosen if not self.why_unsuited(dataset, name)]
 
-    def probe(self, model: str, dataset: str) -> Cell[Fit]:
+    def probe(self, model: str, dataset: str) -> ModelPiece[Fit]:
         """Plan the strict protocol's own fit of the position, on the random split."""
         split = Split.strict(
             "random", self.stages.dataset(dataset).places, self.config.strict.folds
@@ -47,7 +47,7 @@ class AskGrid(AskingGrid):
         design = Design("gps", STRICT_TASKS["gps"], split)
         self.stages.left_out(design, dataset)  # This refuses a dataset with too few places.
         trial = self.strict_trial(model, dataset, design, min(self.config.seeds))
-        return Cell(model, dataset, trial.fits[0])
+        return ModelPiece(model, dataset, trial.fits[0])
 
     def study(self, **parts: Any) -> Ask:
         for name in self.settings.questions or self.settings.question_catalog:

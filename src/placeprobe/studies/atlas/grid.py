@@ -19,7 +19,7 @@ from placeprobe.studies.atlas.steps.recipes import (
     WithinGroups,
 )
 from placeprobe.toy.corpus import read_text
-from placeprobe.vectors.model import Model, told_apart
+from placeprobe.vectors.model import Model, with_unique_labels
 from placeprobe.vectors.static import Static
 from placeprobe.vectors.transformer import Transformer
 from placeprobe.workflow.grid import Grid, under_key
@@ -78,7 +78,9 @@ class AtlasGrid(Grid):
 
     def compared_models(self) -> list[ComparedModel]:
         models = [self.runs(name, self.seeds(name)[0])[0].model for name in self.settings.models]
-        return [ComparedModel(model, self.stages.fetch(model)) for model in told_apart(models)]
+        return [
+            ComparedModel(model, self.stages.fetch(model)) for model in with_unique_labels(models)
+        ]
 
     @property
     def tuned_models(self) -> list[str]:

@@ -24,7 +24,7 @@ def bench(options: argparse.Namespace) -> list[str]:
     from placeprobe.workflow.launch import config_layers
 
     with warnings.catch_warnings(action="ignore"):  # The run itself shows the config's warnings.
-        settings = load_config(*config_layers(options)).bench.model_dump()
+        settings = dict(load_config(*config_layers(options)))["bench"].model_dump()
     models, others = split_models(options.snakemake_arguments)
     settings["models"] = list(dict.fromkeys([*settings["models"], *models]))
     options.config = [*options.config, f"bench={json.dumps(settings, ensure_ascii=False)}"]

@@ -30,7 +30,7 @@ from placeprobe.workflow.stages import Stages
 
 
 @dataclass(frozen=True)
-class ModelPieces:
+class NewModel:
     """The pieces from which one model's result is made."""
 
     model: Model
@@ -43,11 +43,11 @@ class ModelPieces:
 @dataclass(frozen=True)
 class Bench(Study):
     spelling: SpellingAnswers | None  # only if the spelling baseline is run
-    runs: dict[str, ModelPieces]  # the new models, by the stem of their .bench files
+    runs: dict[str, NewModel]  # the new models, by the stem of their .bench files
     named: dict[str, ResultFile]  # the finished results that the user named, by those names
     others: list[ResultFile]  # the references that the user did not name
 
-    def run(self, stem: str) -> ModelPieces:
+    def run(self, stem: str) -> NewModel:
         if stem not in self.runs:
             raise ConfigError(f"{stem} is not a new model in `bench.models`. Add it to that list.")
         return self.runs[stem]
@@ -106,7 +106,7 @@ class BenchGrid(AskingGrid):
             return None
         return self.wording(model, suite.ASKED.dataset, suite.QUESTION, suite.TEMPLATE)
 
-    def run(self, name: str, fits: list[Fit], asked: AskedWording | None) -> ModelPieces:
+    def run(self, name: str, fits: list[Fit], asked: AskedWording | None) -> NewModel:
         model = self._model(name)
         for text in (model.name, model.label, model.identifier):
             try:
@@ -116,7 +116,7 @@ class BenchGrid(AskingGrid):
                 raise ConfigError(f"bench.models: {problem}. Rename the model.") from None
         files = self.stages.fetch(model)
         counted = Parameters(files) if files and isinstance(model.source, Transformer) else None
-        return ModelPieces(model, files, counted, fits, asked)
+        return NewModel(model, files, counted, fits, asked)
 
     def study(self, **parts: Any) -> Bench:
         runs, places = (

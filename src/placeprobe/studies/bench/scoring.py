@@ -12,11 +12,11 @@ from placeprobe.pieces.fits import Fit
 from placeprobe.places.dataset import Dataset
 from placeprobe.scoring.fits import as_examples
 from placeprobe.studies.bench import suite
-from placeprobe.studies.bench.grid import Bench, ModelPieces, notes_on
+from placeprobe.studies.bench.grid import Bench, NewModel, notes_on
 from placeprobe.studies.bench.result import Result
 
 
-def result_of(study: Bench, run: ModelPieces) -> Result:
+def result_of(study: Bench, run: NewModel) -> Result:
     model, files, scores = run.model, run.files, {}
     for task, fit in zip(suite.PROBED, run.fits, strict=True):
         scores[task.name] = probed(task, fit, study.stored[task.dataset])
@@ -57,7 +57,7 @@ def probed(task: suite.SuiteTask, fit: Fit, dataset: Dataset) -> list[float | No
     return [None if np.isnan(value) else float(f"{value:.5g}") for value in values]
 
 
-def _said(study: Bench, run: ModelPieces) -> list[float | None] | str:
+def _said(study: Bench, run: NewModel) -> list[float | None] | str:
     """Return whether the model names each large city's country, or else why it cannot be asked."""
     asked = quiz(suite.QUESTION, Question(), study.stored[suite.ASKED.dataset].places)
     if run.model.name == "constant":

@@ -12,14 +12,14 @@ from placeprobe.probing.probes.constant import TrainingMean
 from placeprobe.probing.probes.probe import Probe
 from placeprobe.probing.probes.spelling import Spelling
 from placeprobe.probing.protocols import Design
-from placeprobe.probing.splits import FEWEST
+from placeprobe.probing.splits import MIN_PLACES
 from placeprobe.scoring.study import Study
 from placeprobe.studies.languages.names import Names, names_of
 from placeprobe.studies.languages.settings import LanguagesSettings, normal
 from placeprobe.studies.languages.steps.recipes import LanguageVectors, Transfer
 from placeprobe.studies.languages.steps.transfer import shared_names
 from placeprobe.workflow.coverage import is_small_file, shortfall
-from placeprobe.workflow.grid import ProtocolGrid
+from placeprobe.workflow.grid import ModelGrid
 
 #: The baselines read no vectors, so each is only a probe.
 BASELINES: dict[str, Probe] = {"spelling": Spelling(), "constant": TrainingMean()}
@@ -46,7 +46,7 @@ class Languages(Study):
         return list(self.contexts)
 
 
-class LanguageGrid(ProtocolGrid):
+class LanguageGrid(ModelGrid):
     name, study_class, is_on_page = "languages", Languages, True
     traces = [Transfer.folder]
     public = ["languages.md", "languages/scores.csv"]
@@ -66,11 +66,12 @@ class LanguageGrid(ProtocolGrid):
     @cache
     def names(self, dataset: str) -> Names:
         names = names_of(self.stages, dataset, self.codes)
-        if (count := (np.array(list(names.values())) != "").all(axis=0).sum()) < 2 * FEWEST:
+        if (count := (np.array(list(names.values())) != "").all(axis=0).sum()) < 2 * MIN_PLACES:
             missing = ", ".join(f"{own.count(''):,} in {code}" for code, own in names.items())
             raise ConfigError(
                 f"languages.codes: only {count} places of {dataset} have a name in each language "
-                f"(missing: {missing}), and {2 * FEWEST} are needed. Add names, or drop a language."
+                f"(missing: {missing}), and {2 * MIN_PLACES} are needed. Add the missing names "
+                "to the table, or remove a language from that list."
             )
         return names
 

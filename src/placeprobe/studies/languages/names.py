@@ -10,7 +10,7 @@ from placeprobe.places import gazetteer
 from placeprobe.places.columns import Column, parsed
 from placeprobe.places.values import clean_name, warn_of_ids
 from placeprobe.studies.languages.settings import CODE, normal
-from placeprobe.text import bare
+from placeprobe.text import match_key
 from placeprobe.workflow.stages import Stages
 
 #: As in name_de, NAME_DE or OpenStreetMap's name:de.
@@ -58,7 +58,7 @@ def _checked(cells: pd.Series, dataset: str) -> list[str]:
 
 def _name(cell: str) -> str:
     name = clean_name(cell) if cell else ""
-    return name if bare(name) and name not in PLACEHOLDERS else ""
+    return name if match_key(name) and name not in PLACEHOLDERS else ""
 
 
 def _of_countries(stages: Stages, dataset: str, codes: list[str]) -> Names:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from placeprobe.arrays import Floats, Mask
 from placeprobe.places.gazetteer import countries_speaking
-from placeprobe.probing.splits import FEWEST
+from placeprobe.probing.splits import MIN_PLACES
 from placeprobe.scoring.bootstrap import Bootstrap, Estimate, estimates_table
 from placeprobe.scoring.condition import Condition
 from placeprobe.scoring.table import stacked
@@ -90,7 +90,7 @@ class TransferScores:
         return dict(table) | dict(table[differs[table.index]].add_suffix("_differing"))
 
     def _mean(self, values: pd.Series) -> Estimate:
-        is_enough = len(values) >= FEWEST
+        is_enough = len(values) >= MIN_PLACES
         return self.condition.metric.score(values) if is_enough else Estimate(n=len(values))
 
     def _home(self, model: str, code: str) -> dict[str, Estimate]:
@@ -116,7 +116,7 @@ def at_home(
     """
     home = advantage = Estimate(n=int(is_home.sum()))
     away = Estimate(n=len(lead) - home.n)
-    if min(home.n, away.n) >= FEWEST:
+    if min(home.n, away.n) >= MIN_PLACES:
         home = bootstrap.mean(lead[is_home])
         x, y = (remoteness - remoteness[is_home].mean())[~is_home], lead[~is_home]
         away = bootstrap.estimate(pd.DataFrame({"x": x, "y": y, "xx": x * x, "xy": x * y}), _at_0)

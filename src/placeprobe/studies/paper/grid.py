@@ -9,7 +9,7 @@ from placeprobe.probing import similarity
 from placeprobe.probing.protocols import PAPER_CLASSIFIER, Design, paper_tasks
 from placeprobe.probing.splits import Split
 from placeprobe.probing.tasks.task import Task
-from placeprobe.scoring.study import Cell, LeftOut, PlaceSet, ProbingStudy, Trial
+from placeprobe.scoring.study import LeftOut, ModelPiece, PlannedDataset, ProbingStudy, Trial
 from placeprobe.workflow.grid import ProbingGrid
 
 #: The bootstrap with which the opening of tables.md tests a probe against a constant guess.
@@ -18,11 +18,11 @@ RESAMPLES = 1000
 
 @dataclass(frozen=True)
 class Paper(ProbingStudy):
-    similarities: list[Cell[Similarity]]
+    similarities: list[ModelPiece[Similarity]]
     stems: list[str]  # each dataset's name in results/places
     companions: list[str]  # the public files that are built together with tables.md
 
-    def places(self, name: str) -> PlaceSet:
+    def places(self, name: str) -> PlannedDataset:
         """Find a dataset by its name in the config or in results/places."""
         for dataset, stem in zip(self.datasets, self.stems, strict=True):
             if name in (dataset.name, stem):
@@ -76,9 +76,9 @@ class PaperGrid(ProbingGrid):
         fits = self.stages.fits(vectors, dataset, common, design, self.config.probe(probe), seed)
         return Trial(model, dataset, context, design, probe, seed, fits)
 
-    def similarity(self, model: str, dataset: str) -> Cell[Similarity]:
+    def similarity(self, model: str, dataset: str) -> ModelPiece[Similarity]:
         vectors, places = self.stages.vectors(model, dataset), self.stages.plain(dataset)
-        return Cell(model, dataset, Similarity(vectors, places, self.common(dataset)))
+        return ModelPiece(model, dataset, Similarity(vectors, places, self.common(dataset)))
 
     def study(self, **parts: Any) -> Paper:
         config = self.config

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from itertools import product
 
-from placeprobe.probing.splits import FEWEST
+from placeprobe.probing.splits import MIN_PLACES
 from placeprobe.reporting import sections
 from placeprobe.reporting.document import Block, Heading, Table, titled
 from placeprobe.reporting.what_was_run import what_was_run
@@ -170,7 +170,7 @@ class _Tables:
         if scores is not None and scores.empty:
             has_failed = self.trials[model.name, *key][0].fits[0].has_failed()
             ours = "out of memory" if has_failed else TOO_FEW
-        elif scores is not None and (tested := scores["n"].min()) < FEWEST:
+        elif scores is not None and (tested := scores["n"].min()) < MIN_PLACES:
             ours += f", n = {tested}"
         theirs = published(self.paper, model, dataset, quantity, self.examples[key])
         return beside("unavailable" if compared.unavailable else ours, theirs)

@@ -11,8 +11,8 @@ from placeprobe.asking.quiz import Quiz
 from placeprobe.errors import ConfigError, suggest
 from placeprobe.places.sphere import distance_km, points_of
 from placeprobe.probing.chance import stream
-from placeprobe.probing.splits import FEWEST, TEST_SHARE
-from placeprobe.scoring.study import Cell
+from placeprobe.probing.splits import MIN_PLACES, TEST_SHARE
+from placeprobe.scoring.study import ModelPiece
 from placeprobe.studies.steer.settings import COUNTRY, DEPTHS, SteerSettings
 from placeprobe.studies.steer.steps.recipes import States, Steering, resolve_layer
 from placeprobe.workflow.asking import AskingGrid, AskingStudy
@@ -30,8 +30,8 @@ class Steer(AskingStudy):
     settings: SteerSettings
     question: Question
     places_and_goals: PlacesAndGoals
-    plain: list[Cell[Steering]]  # each model with no edit
-    edited: list[Cell[Steering]]
+    plain: list[ModelPiece[Steering]]  # each model with no edit
+    edited: list[ModelPiece[Steering]]
 
 
 class SteerGrid(AskingGrid):
@@ -102,10 +102,10 @@ class SteerGrid(AskingGrid):
         rows = places.drop_duplicates("name").index
         is_held = stream("steering", steer.seed).permutation(len(rows)) < TEST_SHARE * len(rows)
         tested, training = rows[is_held][: steer.tested], rows[~is_held][: steer.training]
-        if len(tested) < FEWEST:
+        if len(tested) < MIN_PLACES:
             raise ConfigError(
                 f"steer.dataset: {steer.dataset} has too few places. Give a table of at least "
-                f"{5 * FEWEST}."
+                f"{5 * MIN_PLACES}."
             )
         goals, points = [], points_of(places.loc[training])
         for row in tested:
@@ -147,10 +147,10 @@ class SteerGrid(AskingGrid):
 
     def steered(
         self, model: str, layer: float = 0, edit: str = "none", strength: float = 0
-    ) -> Cell[Steering]:
+    ) -> ModelPiece[Steering]:
         steer = self.settings
         piece = Steering(self.states(model), steer.unrelated, edit, layer, strength, steer.seed)
-        return Cell(model, steer.dataset, piece)
+        return ModelPiece(model, steer.dataset, piece)
 
     def study(self, **parts: Any) -> Steer:
         parts |= {"settings": self.settings, "places_and_goals": self.places_and_goals}

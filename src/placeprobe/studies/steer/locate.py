@@ -28,7 +28,7 @@ from placeprobe.studies.steer.grid import SteerGrid
 from placeprobe.studies.steer.settings import DEPTHS
 from placeprobe.studies.steer.steps.edits import position_map
 from placeprobe.studies.steer.steps.recipes import resolve_layer
-from placeprobe.text import bare, tidy
+from placeprobe.text import match_key, tidy
 from placeprobe.vectors.average import for_places
 from placeprobe.vectors.model import Model
 from placeprobe.vectors.transformer import Transformer
@@ -80,7 +80,7 @@ def places_called(places: pd.DataFrame, name: str) -> pd.DataFrame:
     Accents are ignored only if no place has the exact spelling, since San José is not San Jose.
     """
     tables = (places, gazetteer.countries(), gazetteer.cities(15_000))
-    for spelling, table in product((str.casefold, bare), tables):
+    for spelling, table in product((str.casefold, match_key), tables):
         if len(found := table[table["name"].map(spelling) == spelling(name)]):
             break
     return found.sort_values("population", ascending=False) if "population" in found else found
@@ -123,7 +123,10 @@ def _predict_position(
             f"{model.label} has no vector for {name!r}. Try another spelling or model."
         )
     # Case, accents and punctuation are ignored, so that Córdoba is held out for Cordoba.
-    train = np.isfinite(vectors).all(axis=1) & (places["name"].map(bare) != bare(name)).to_numpy()
+    train = (
+        np.isfinite(vectors).all(axis=1)
+        & (places["name"].map(match_key) != match_key(name)).to_numpy()
+    )
     if train.sum() < 2:
         raise ModelError(
             f"{model.label} has vectors for too few places of {dataset}. Give another --dataset."
@@ -139,7 +142,9 @@ def _ask(stages: Stages, model: Model, name: str) -> Iterator[str]:
     if model.why_predicts_no_words or not (model.origin and isinstance(model.source, Transformer)):
         return
     countries = gazetteer.countries()
-    question = "continent" if bare(name) in set(countries["name"].map(bare)) else "country"
+    question = (
+        "continent" if match_key(name) in set(countries["name"].map(match_key)) else "country"
+    )
     asked, template = quiz(question, Question(), countries), WORDINGS[question][0]
     subject = dict(zip(countries["name"], asked.names(template), strict=True)).get(name, name)
     prompt = Prompt(template, subject, list(answers_by_form(asked.forms)))
@@ -147,8 +152,8 @@ def _ask(stages: Stages, model: Model, name: str) -> Iterator[str]:
         piece = stages.fetch(model)
         stored = piece.reading(model.source) if piece and piece.is_whole() else None
         reading = stored or nullcontext((model.source, fetch(model.origin).path))
-        with reading as (source, path), source.speaking(path, stages.config.device) as speaker:
-            (reply,) = speaker.reply([prompt])
+        with reading as (source, path), source.load_scorer(path, stages.config.device) as scorer:
+            (reply,) = scorer.reply([prompt])
         yield f"{model.label} says: {prompt.filled(reply.answer)}"
     except ModelError as error:  # The probe's position is still worth printing.
         yield f"{model.label} cannot be asked: {error}"
@@ -163,7 +168,7 @@ def _ask_and_steer(
     """
     from placeprobe.studies.steer.steps.hooks import steered
 
-    steer = config.steer.model_copy(update={"models": [model.name], "layers": None})
+    steer = dict(config)["steer"].model_copy(update={"models": [model.name], "layers": None})
     config = config.model_copy(update={"steer": steer})
     grid = SteerGrid(Stages(config))
     states = grid.states(model.name)
@@ -174,12 +179,12 @@ def _ask_and_steer(
     layer = resolve_layer(depth, record["layers"], model.name, "--layer")
     strength = 2 if options.strength is None else options.strength
     vectors, points = states.at_layer(layer, steer.seed).training
-    others = [bare(each) != bare(name) for each in states.names[len(states.goals) :]]
+    others = [match_key(each) != match_key(name) for each in states.names[len(states.goals) :]]
     shift = journey @ position_map(vectors[others], points[others])
-    prompt = Prompt(states.template, name, list(answers_by_form(grid.quiz.forms)))
-    with states.language_model.speaking() as speaker:
-        (before,) = speaker.reply([prompt])
-        (after,) = steered(speaker, [prompt], layer, lambda place, state: shift, strength)
+    prompt = Prompt(states.template, name, list(answers_by_form(grid.asked.forms)))
+    with states.language_model.load_scorer() as scorer:
+        (before,) = scorer.reply([prompt])
+        (after,) = steered(scorer, [prompt], layer, lambda place, state: shift, strength)
     edit = f"Moved to {options.move_to} (layer {layer}, strength {strength:g})"
     yield f"{model.label} says: {prompt.filled(before.answer)}"
     yield f"{edit}: {prompt.filled(after.answer)}"

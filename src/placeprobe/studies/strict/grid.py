@@ -8,7 +8,7 @@ from placeprobe.pieces.vectors import Average
 from placeprobe.places.gazetteer import continents_of
 from placeprobe.probing.protocols import Design
 from placeprobe.probing.tasks.gps_sphere import BalancedSphere
-from placeprobe.scoring.study import Cell, ProbingStudy, Trial
+from placeprobe.scoring.study import ModelPiece, ProbingStudy, Trial
 from placeprobe.workflow.grid import ProbingGrid
 
 
@@ -17,7 +17,7 @@ class Strict(ProbingStudy):
     rematches: list[Trial]
     balanced: list[Trial]
     sweeps: list[Trial]
-    geometries: list[Cell[Geometry]]
+    geometries: list[ModelPiece[Geometry]]
     options: StrictSettings
 
 
@@ -57,8 +57,8 @@ class StrictGrid(ProbingGrid):
         trial = self.strict_trial(model, dataset, design, seed)
         return replace(trial, fits=[trial.fits[0].real_as(Fit, task=BalancedSphere())])
 
-    def geometry(self, model: str, dataset: str, seed: int) -> Cell[Geometry]:
+    def geometry(self, model: str, dataset: str, seed: int) -> ModelPiece[Geometry]:
         vectors, places = self.stages.vectors(model, dataset), self.stages.plain(dataset)
         alphas, folds = self.settings.ridge.alphas, self.settings.folds
         piece = Geometry(vectors, places, self.common(dataset), alphas, folds, seed)
-        return Cell(model, dataset, piece)
+        return ModelPiece(model, dataset, piece)

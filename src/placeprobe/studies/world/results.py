@@ -10,7 +10,7 @@ import pandas as pd
 
 from placeprobe.arrays import Mask
 from placeprobe.pieces.fits import Fit
-from placeprobe.probing.splits import FEWEST
+from placeprobe.probing.splits import MIN_PLACES
 from placeprobe.scoring.bootstrap import Estimate
 from placeprobe.scoring.fits import examples_by_layer, read_examples
 from placeprobe.scoring.table import ScoreTable
@@ -58,7 +58,7 @@ class WorldResults:
     def _rescored(self, examples: pd.DataFrame, subset: Mask) -> pd.Series:
         """Score the examples again, since R² within a subset is relative to its own variance."""
         own, task = examples[subset[examples.index.get_level_values("place")]], self.condition.task
-        if len(own) < FEWEST:
+        if len(own) < MIN_PLACES:
             return own["value"].iloc[:0]
         return pd.Series(task.values(*task.truth_and_guess(own)), own.index)
 

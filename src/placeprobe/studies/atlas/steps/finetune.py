@@ -19,11 +19,10 @@ from transformers import (
 
 from placeprobe.arrays import Ints
 from placeprobe.errors import ModelError
-from placeprobe.models.devices import leased
+from placeprobe.models.devices import reserve_devices
 from placeprobe.models.loading import Checkpoint
 from placeprobe.probing.chance import stream
 from placeprobe.studies.atlas.settings import FineTuning
-from placeprobe.studies.atlas.steps.fast_linear import speed_up_training
 
 MAX_TOKENS = 128  # A longer line is cut into several examples.
 RESUME_EVERY = 50  # steps
@@ -49,7 +48,7 @@ def finetune(
     examples = [{"input_ids": texts[row]} for row in _schedule(texts, steps, batch_size, seed)]
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token or tokenizer.unk_token
     tokenizer.padding_side = "right"
-    with leased(device) as (target,):  # Trainer always starts from the first GPU.
+    with reserve_devices(device) as (target,):  # Trainer always starts from the first GPU.
         arguments = TrainingArguments(
             use_cpu=target.type == "cpu",
             output_dir=str(folder),
@@ -73,7 +72,6 @@ def finetune(
             processing_class=tokenizer,
             callbacks=[_Checkpoints(folder, tuning.checkpoints)],
         )
-        speed_up_training(trainer.model)
         done = max(_step(marker.parent) for marker in folder.glob(f"checkpoint-*/{COMPLETE}"))
         if done < steps:
             trainer.train(

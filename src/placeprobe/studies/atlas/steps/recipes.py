@@ -91,8 +91,8 @@ class Toy(Trained):
     def location(self, step: int | None) -> str:
         return f"{self.path('')}/checkpoint-{step}.txt"
 
-    def require_room(self) -> None:
-        self.settings.require_room(sum(places.count for places in self.corpus.places), seeds=1)
+    def check_memory(self) -> None:
+        self.settings.check_memory(sum(places.count for places in self.corpus.places), seeds=1)
 
 
 @dataclass(frozen=True)

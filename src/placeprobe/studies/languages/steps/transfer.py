@@ -10,7 +10,7 @@ from placeprobe.places.sphere import points_of
 from placeprobe.probing.chance import control_order
 from placeprobe.probing.fit import TooFewPlaces
 from placeprobe.probing.probes.probe import Block, Fold, Probe
-from placeprobe.probing.splits import FEWEST, Split
+from placeprobe.probing.splits import MIN_PLACES, Split
 from placeprobe.probing.tasks.gps_sphere import Sphere
 
 
@@ -54,7 +54,7 @@ def transfer(
         train, test = train & counted, test & counted
         if not test.any():
             continue
-        if train.sum() < FEWEST:
+        if train.sum() < MIN_PLACES:
             raise TooFewPlaces(f"A fold has only {train.sum()} places to train on.")
         orders = [control_order(train, block.seed, p) for p in block.permutations]
         targets, truth = points[train][np.stack(orders)], np.tile(points[test], (languages, 1))
@@ -68,6 +68,6 @@ def transfer(
             km[0, language][:, test] = real.reshape(languages, -1)
             if controls:
                 km[1, language][:, test] = np.mean(controls, axis=0).reshape(languages, -1)
-    if np.isfinite(km[0, 0, 0]).sum() < FEWEST:
-        raise TooFewPlaces(f"Fewer than {FEWEST} places can be tested.")
+    if np.isfinite(km[0, 0, 0]).sum() < MIN_PLACES:
+        raise TooFewPlaces(f"Fewer than {MIN_PLACES} places can be tested.")
     return km

@@ -29,5 +29,5 @@ class Training(Recipe):
         logits = len(self.experiment.seeds) * max(self.experiment.batch_size, 512) * self.words
         return Needs(TORCH + Cost(20 * logits, logits * self.experiment.steps / 8e7))
 
-    def require_room(self) -> None:
-        self.experiment.require_room(self.words, len(self.experiment.seeds))
+    def check_memory(self) -> None:
+        self.experiment.check_memory(self.words, len(self.experiment.seeds))

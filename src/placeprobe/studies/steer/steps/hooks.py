@@ -12,26 +12,26 @@ from placeprobe.arrays import Floats
 from placeprobe.errors import CannotPredictWords
 from placeprobe.models.forward import hidden_states
 from placeprobe.models.prompts import Prompt, Reply
-from placeprobe.models.speakers import Around, Speaker
+from placeprobe.models.scorers import AnswerScorer, PassWrapper
 from placeprobe.studies.steer.steps.edits import Edit
 
 #: From the layer, the prompt's number, a token's position and its state to what is added to that.
 Change = Callable[[int, int, int, Floats], Floats | None]
 
 
-def blocks_of(speaker: Speaker) -> torch.nn.ModuleList:
-    count = getattr(speaker.model.config.get_text_config(), "num_hidden_layers", None)
-    lists = (each for each in speaker.model.modules() if isinstance(each, torch.nn.ModuleList))
+def blocks_of(scorer: AnswerScorer) -> torch.nn.ModuleList:
+    count = getattr(scorer.model.config.get_text_config(), "num_hidden_layers", None)
+    lists = (each for each in scorer.model.modules() if isinstance(each, torch.nn.ModuleList))
     if not (found := [each for each in lists if len(each) == count]):
         raise CannotPredictWords(
-            f"{speaker.name} has no block of its own for each layer. Steer another model."
+            f"{scorer.name} has no block of its own for each layer. Steer another model."
         )
     return max(found, key=lambda blocks: sum(weights.numel() for weights in blocks.parameters()))
 
 
-def _require_layers_enter_blocks(speaker: Speaker, prompt: Prompt) -> None:
+def _require_layers_enter_blocks(scorer: AnswerScorer, prompt: Prompt) -> None:
     """In some models the largest list holds only a part of each layer."""
-    blocks, entering = blocks_of(speaker), []
+    blocks, entering = blocks_of(scorer), []
 
     def note(block: Any, given: tuple[Any, ...], named: dict[str, Any]) -> None:
         entering.append((given[0] if given else named.get("hidden_states", torch.zeros(0))).clone())
@@ -39,19 +39,19 @@ def _require_layers_enter_blocks(speaker: Speaker, prompt: Prompt) -> None:
     with ExitStack() as hooks:
         for block in blocks:
             hooks.enter_context(block.register_forward_pre_hook(note, with_kwargs=True))
-        states = hidden_states(speaker.model, [list(speaker.statements(prompt)[0].ids)])
+        states = hidden_states(scorer.model, [list(scorer.statements(prompt)[0].ids)])
     # Recurrent models leave the embeddings out of their states.
     last = [layer.cpu() for layer in states[-3:-1]]
     if len(entering) != len(blocks) or not any(entering[-1].cpu().equal(each) for each in last):
         raise CannotPredictWords(
-            f"{speaker.name} has no blocks that take its layers whole. Steer another model."
+            f"{scorer.name} has no blocks that take its layers whole. Steer another model."
         )
 
 
-def mean_states(speaker: Speaker, prompts: Sequence[Prompt]) -> Floats:
+def mean_states(scorer: AnswerScorer, prompts: Sequence[Prompt]) -> Floats:
     """[layers, prompts, width], over each name's tokens."""
-    _require_layers_enter_blocks(speaker, prompts[0])
-    layers, positions = range(len(blocks_of(speaker))), [speaker.name_positions(p) for p in prompts]
+    _require_layers_enter_blocks(scorer, prompts[0])
+    layers, positions = range(len(blocks_of(scorer))), [scorer.name_positions(p) for p in prompts]
     means: dict[int, Floats] = {}
     seen = set()
 
@@ -62,27 +62,27 @@ def mean_states(speaker: Speaker, prompts: Sequence[Prompt]) -> Floats:
                 means[layer] = np.zeros((len(prompts), len(state)), np.float32)
             means[layer][prompt] += state / len(positions[prompt])
 
-    speaker.reply(prompts, _on_names(speaker, layers, positions, record))
+    scorer.reply(prompts, _on_names(scorer, layers, positions, record))
     return np.stack([means[layer] for layer in layers])
 
 
 def steered(
-    speaker: Speaker, prompts: Sequence[Prompt], layer: int, edit: Edit | None, strength: float
+    scorer: AnswerScorer, prompts: Sequence[Prompt], layer: int, edit: Edit | None, strength: float
 ) -> list[Reply]:
     if edit is None:
-        return speaker.reply(prompts)
+        return scorer.reply(prompts)
 
     def change(layer: int, prompt: int, position: int, state: Floats) -> Floats:
         return strength * edit(prompt, state)
 
-    positions = [speaker.name_positions(prompt) for prompt in prompts]
-    return speaker.reply(prompts, _on_names(speaker, [layer], positions, change))
+    positions = [scorer.name_positions(prompt) for prompt in prompts]
+    return scorer.reply(prompts, _on_names(scorer, [layer], positions, change))
 
 
 def _on_names(
-    speaker: Speaker, layers: Sequence[int], positions: list[list[int]], change: Change
-) -> Around:
-    blocks = blocks_of(speaker)
+    scorer: AnswerScorer, layers: Sequence[int], positions: list[list[int]], change: Change
+) -> PassWrapper:
+    blocks = blocks_of(scorer)
 
     def changed(states: Tensor, layer: int, owners: list[int], offset: int) -> Tensor:
         states = states.clone()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from placeprobe.asking.answers import answers_by_form, scoring_version
-from placeprobe.cost import RATE, Cost
+from placeprobe.cost import FLOPS, Cost
 from placeprobe.errors import ConfigError
 from placeprobe.pieces.answers import ASKING_CODE, LanguageModel
 from placeprobe.pieces.recipe import DIGESTED_AS, Needs, Recipe
@@ -75,12 +75,13 @@ class Steering(Recipe):
     seed: int
 
     @property
+    def language_model(self) -> LanguageModel:
+        return self.states.language_model
+
+    @property
     def name(self) -> str:
-        layer = (
-            f"depth{100 * self.layer:.0f}"
-            if isinstance(self.layer, float)
-            else f"layer{self.layer}"
-        )
+        is_depth = isinstance(self.layer, float)
+        layer = f"depth{100 * self.layer:.0f}" if is_depth else f"layer{self.layer}"
         return f"{self.states.name}/{self.edit}-{layer}-x{slug(f'{self.strength:g}')}"
 
     @property
@@ -90,6 +91,6 @@ class Steering(Recipe):
 
     @property
     def needs(self) -> Needs:
-        width = self.states.language_model.weights.sizes().width
-        fitting = Cost(8 * width * (8 * width + 4 * len(self.states.names)), 20 * width**3 / RATE)
-        return self.states.language_model.needs(7 * len(self.states.goals), fitting)
+        width = self.language_model.weights.sizes().width
+        fitting = Cost(8 * width * (8 * width + 4 * len(self.states.names)), 20 * width**3 / FLOPS)
+        return self.language_model.needs(7 * len(self.states.goals), fitting)

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from placeprobe.arrays import slices
-from placeprobe.errors import CannotPredictWords, Caution, ModelError
+from placeprobe.errors import CannotPredictWords, ModelError, VisibleWarning
 from placeprobe.models import forward
 from placeprobe.models.loading import Checkpoint
 from placeprobe.models.prompts import Prompt, Reply
@@ -24,11 +24,11 @@ from placeprobe.models.running import batch_tokens, device_of
 from placeprobe.models.search import Query, Search, Statement, with_endings
 from placeprobe.models.sizes import Precision
 from placeprobe.models.spans import as_chat, is_blank, spans_between, unknown_id
-from placeprobe.text import bare
+from placeprobe.text import match_key
 
 #: Returns a context manager to enter around one forward pass, such as to install steering hooks.
 #: It is given the index of the prompt in each row, and the position of the pass's first token.
-Around = Callable[[list[int], int], AbstractContextManager[Any]]
+PassWrapper = Callable[[list[int], int], AbstractContextManager[Any]]
 
 #: How many prompts are searched together, and how many queries they make in each round in all.
 PROMPTS, QUERIES = 1024, 128
@@ -42,7 +42,7 @@ class Prefixes:
     cache: Any = None
 
 
-class Speaker(ABC):
+class AnswerScorer(ABC):
     """Finds the most likely answer to each prompt. Subclasses define how an answer is scored."""
 
     #: The token ids that are put before each statement, or None if the tokenizer adds its own.
@@ -72,13 +72,13 @@ class Speaker(ABC):
         (span,) = spans_between(self.tokenizer, before.lstrip(), [prompt.name], after, special)
         return [position + len(self.start or []) for position in span.positions]
 
-    def finish(self, searches: dict[int, Search], around: Around) -> dict[int, float]:
+    def finish(self, searches: dict[int, Search], around: PassWrapper) -> dict[int, float]:
         """Run the searches to their end, and return the log-probability of each best answer."""
         self._search(searches, around, Prefixes())
         return {number: -search.loss for number, search in searches.items()}
 
     @torch.no_grad()
-    def reply(self, prompts: Sequence[Prompt], around: Around | None = None) -> list[Reply]:
+    def reply(self, prompts: Sequence[Prompt], around: PassWrapper | None = None) -> list[Reply]:
         """Return the most likely answer to each prompt, with its log-probability."""
         replies = []
         for part in slices(len(prompts), PROMPTS):
@@ -96,7 +96,9 @@ class Speaker(ABC):
         seen: dict[tuple[int, ...], str] = {}
         for ids, answer in zip(rows, prompt.answers, strict=True):
             other = seen.setdefault(ids, answer)
-            if other != answer and bare(other) != bare(answer):  # The first would win every tie.
+            if other != answer and match_key(other) != match_key(
+                answer
+            ):  # The first would win every tie.
                 raise ModelError(
                     f"{self.name} reads the answers {other!r} and {answer!r} as the same tokens. "
                     "Write them in a script that its tokenizer knows, or ask another model."
@@ -104,10 +106,12 @@ class Speaker(ABC):
             if self.unknown is not None and not self.has_warned and self.unknown in ids:
                 self.has_warned = True
                 message = f"{self.name} reads an unknown token, as in {prompt.filled(answer)!r}."
-                warnings.warn(f"{message} Such scores are unreliable.", Caution, stacklevel=1)
+                warnings.warn(
+                    f"{message} Such scores are unreliable.", VisibleWarning, stacklevel=1
+                )
         return statements
 
-    def _search(self, searches: dict[int, Search], around: Around, prefixes: Prefixes) -> None:
+    def _search(self, searches: dict[int, Search], around: PassWrapper, prefixes: Prefixes) -> None:
         """Advance the searches in rounds until all end. Batches hold queries of one length."""
         row_of, active = {number: row for row, number in enumerate(searches)}, set(searches)
         while active:
@@ -158,7 +162,7 @@ class Speaker(ABC):
         return found
 
 
-class Masked(Speaker):
+class Masked(AnswerScorer):
     """Scores an answer by masking all its tokens, and then revealing them from left to right."""
 
     def statements(self, prompt: Prompt) -> list[Statement]:
@@ -179,7 +183,7 @@ class Masked(Speaker):
         return tuple(ids), statement.scored[done]
 
 
-class Causal(Speaker):
+class Causal(AnswerScorer):
     """Scores an answer by the log-probability of the whole statement, after the start token.
 
     With a chat template, the user's message is the statement with "..." in place of the answer,
@@ -218,7 +222,7 @@ class Causal(Speaker):
         position = statement.scored[done]
         return statement.ids[:position], position - 1
 
-    def finish(self, searches: dict[int, Search], around: Around) -> dict[int, float]:
+    def finish(self, searches: dict[int, Search], around: PassWrapper) -> dict[int, float]:
         """Score the prefix that each search's statements share once, and then search after it."""
         shared = {n: s.statements[0].ids[: s.statements[0].scored[0]] for n, s in searches.items()}
         scores: dict[int, float] = {}
@@ -257,7 +261,9 @@ class Causal(Speaker):
 
 
 @contextmanager
-def speaking(checkpoint: Checkpoint, how: Precision, chat: bool, device: str) -> Iterator[Speaker]:
+def load_scorer(
+    checkpoint: Checkpoint, how: Precision, chat: bool, device: str
+) -> Iterator[AnswerScorer]:
     """Load the model with its head, and yield the masked or causal scorer that suits it."""
     with checkpoint.running(how, device, head=True) as model:
         if "Masked" not in type(model).__name__ and not checkpoint.is_masked:

@@ -14,7 +14,7 @@ from placeprobe.models.loading import Checkpoint, text_part
 from placeprobe.models.sizes import Precision
 
 
-class Borrowed(Checkpoint):
+class InMemoryCheckpoint(Checkpoint):
     """A user's model object. It runs on its own device, and its state is restored afterwards."""
 
     def __init__(self, model: torch.nn.Module, tokenizer: Any) -> None:
