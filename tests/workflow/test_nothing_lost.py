@@ -93,7 +93,7 @@ def test_a_report_that_fails_leaves_the_last_one(project, finished, monkeypatch)
         project.write("results/figures/meanwhile.png", "mine")
         raise RuntimeError("after the figures were drawn")
 
-    monkeypatch.setattr("placeprobe.reporting.sections.coverage", give_up)
+    monkeypatch.setattr("placeprobe.studies.paper.tables.coverage", give_up)
     project.configure(note="Other tables.")
     assert "tables failed: RuntimeError" in project.run(ok=False)
     expected = public_files(finished) | {"figures/meanwhile.png": b"mine"}

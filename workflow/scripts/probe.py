@@ -1,8 +1,6 @@
 """Fit a probe to a block of permutations. Permutation 0 is the real task, the rest are controls."""
 
-import warnings
-
-from placeprobe.errors import VisibleWarning
+from placeprobe.errors import VisibleWarning, warn
 from placeprobe.memory import TooLarge
 from placeprobe.probing.fit import Outcome, TooFewPlaces, fit_block
 from placeprobe.probing.probes.probe import Block
@@ -18,5 +16,5 @@ with making(snakemake) as fit:
     except (TooFewPlaces, TooLarge) as error:
         retry = " The next run tries again." if isinstance(error, TooLarge) else ""
         outcomes, why = {"mean": Outcome.empty()}, f"{error}{retry}"
-        warnings.warn(f"{fit.name} is not measured. {why}", VisibleWarning, stacklevel=1)
+        warn(f"{fit.name} is not measured. {why}", VisibleWarning)
     save_fits(outcomes, fit.device, why, snakemake.output.record, snakemake.output.predictions)

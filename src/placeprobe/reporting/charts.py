@@ -58,10 +58,10 @@ def curves_figure(panels: Sequence[Curves], size: tuple[float, float] = (3.6, 2.
     for axes, panel in zip(all_axes, panels, strict=True):
         for curve in panel.curves:
             look = figures.look(curve.look, linestyle="--" if curve.is_dashed else "-")
-            axes.plot(
-                curve.x, [point.value for point in curve.points], label=f" {curve.label}", **look
+            values, lows, highs = zip(
+                *((p.value, p.low, p.high) for p in curve.points), strict=True
             )
-            lows, highs = zip(*((point.low, point.high) for point in curve.points), strict=True)
+            axes.plot(curve.x, values, label=f" {curve.label}", **look)
             axes.fill_between(curve.x, lows, highs, color=look["color"], alpha=0.1, linewidth=0)
         if panel.level:
             axes.axhline(panel.level.value, color="#555555", linestyle=":", label="best baseline")

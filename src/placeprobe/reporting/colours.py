@@ -13,7 +13,7 @@ MANY = [to_hex(colormaps["tab20"](i)) for i in (*range(0, 20, 2), *range(1, 20, 
 
 
 def colours_of(regions: pd.Series) -> dict[str, str]:
-    """The largest region first. Those beyond the palette are grey."""
+    """Give each region a colour, the largest first. Regions beyond the palette are grey."""
     names = list(regions.value_counts().index)
     known = [name for name in names if name != "Unknown"]
     if set(known) <= set(CONTINENTS):

@@ -72,9 +72,7 @@ def shared_legend(figure: Figure, columns: int = 6) -> None:
         entries |= dict(zip(labels, handles, strict=True))
     if entries:
         columns = min(columns, int(figure.get_figwidth() / 1.6))
-        figure.legend(
-            list(entries.values()), list(entries), loc="outside lower center", ncols=columns
-        )
+        figure.legend([*entries.values()], [*entries], loc="outside lower center", ncols=columns)
 
 
 def save(figure: Figure, folder: PathLike, name: str) -> None:

@@ -1,6 +1,5 @@
 """Fonts for the characters that matplotlib's own lacks, such as Chinese ones."""
 
-import warnings
 from contextlib import suppress
 from functools import cache
 
@@ -8,7 +7,7 @@ from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from placeprobe.errors import VisibleWarning
+from placeprobe.errors import VisibleWarning, warn
 
 USUAL = "DejaVu Sans"
 
@@ -18,11 +17,11 @@ def choose_fonts(figure: Figure) -> None:
         label = text.get_text()
         families = dict.fromkeys(_family(c) for c in label if not c.isascii() and c.isprintable())
         if None in families:
-            warnings.warn(
-                f"No font here has all of {label!r}, so figures show boxes in it. Install one, "
-                "such as Noto Sans for that script, and delete the report to have it drawn again.",
+            warn(
+                f"No font here has all the characters of {label!r}, so figures show boxes. "
+                "Install a font for that script, such as Noto Sans, and then delete the report "
+                "and run again.",
                 VisibleWarning,
-                stacklevel=1,
             )
         if others := [family for family in families if family not in (None, USUAL)]:
             text.set_fontfamily([USUAL, *map(str, others)])
@@ -41,7 +40,7 @@ def _has(path: str, character: str) -> bool:
 
 @cache
 def _installed() -> list[font_manager.FontEntry]:
-    """Plain ones first. matplotlib's own list is as old as its first use."""
+    """List the installed fonts, plain ones first. matplotlib's own list may be out of date."""
     manager, paths = font_manager.fontManager, set(font_manager.findSystemFonts())
     for path in sorted(paths - {font.fname for font in manager.ttflist}):
         with suppress(RuntimeError, OSError):  # It cannot draw with every file.

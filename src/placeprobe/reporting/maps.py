@@ -23,7 +23,7 @@ MARGIN = 0.08
 
 @dataclass(frozen=True)
 class Frame:
-    """What a map shows, in degrees. East may be beyond 180."""
+    """The part of the Earth that a map shows, in degrees. `east` may be greater than 180."""
 
     west: float = -180
     east: float = 180
@@ -46,16 +46,16 @@ class Frame:
 
     @property
     def squeeze(self) -> float:
-        """The length of a degree of longitude, where one of latitude is 1."""
+        """The length of a degree of longitude, relative to one of latitude."""
         return float(max(np.cos(np.radians((self.south + self.north) / 2)), 0.2))
 
     @property
     def shape(self) -> float:
-        """Its height over its width."""
+        """The frame's height divided by its width."""
         return (self.north - self.south) / ((self.east - self.west) * self.squeeze)
 
     def x(self, longitudes: ArrayLike) -> Floats:
-        """Longitudes as the turn of the globe that is nearest to the frame."""
+        """Shift longitudes by whole turns, so that they lie nearest to the frame."""
         middle = (self.west + self.east) / 2
         return (np.asarray(longitudes, float) - middle + 180) % 360 + middle - 180
 
@@ -66,25 +66,25 @@ def coastlines() -> list[dict[str, list[float]]]:
 
 
 def large_error(errors: ArrayLike) -> float:
-    """The top of a colour scale: the 95th percentile, to two figures."""
+    """Return the top of a colour scale: the 95th percentile of the errors, to two figures."""
     return float(f"{max(np.percentile(np.asarray(errors, float), 95), 0.001):.2g}")
 
 
 def map_figure(
     placed: pd.DataFrame, regions: pd.Series, frame: Frame, large: float, title: str
 ) -> Figure:
-    """`placed` has true and predicted coordinates, and the error as `value`. Its index is that of
-    `regions`."""
+    """Draw the predicted positions beside a map of the errors.
+
+    `placed` has the true and predicted coordinates, and the error as `value`. It has the same index
+    as `regions`.
+    """
     columns, width = (1, 7.4) if frame.shape < 0.6 else (2, min(4.4, 4.6 / frame.shape))
     size = (width + 2.6 / columns, width * frame.shape + 0.4)
     figure, (predicted, errors) = figures.panels(2, columns, size)
     figure.suptitle(title)
     draw_predictions(predicted, placed, regions, frame, "Where each place is put")
-    predicted.legend(
-        title=f"True {regions.name}",
-        loc="center left",
-        bbox_to_anchor=(1, 0.5),  # beside the map, where it hides no island
-    )
+    # The legend stands beside the map, where it hides no island.
+    predicted.legend(title=f"True {regions.name}", loc="center left", bbox_to_anchor=(1, 0.5))
     _draw_ground(errors, frame, "The error at each true position")
     dots = errors.scatter(
         x=frame.x(placed["longitude"]),
@@ -113,9 +113,8 @@ def draw_predictions(
     colours, own = colours_of(regions), regions.loc[placed.index]
     # The largest region goes first, so that it hides no other.
     order = np.argsort(pd.Index(list(colours)).get_indexer(own), kind="stable")
-    dots = axes.scatter(
-        shown[0][order], shown[1][order], _dot(placed), own.map(colours).iloc[order]
-    )
+    x, y = shown[0][order], shown[1][order]
+    dots = axes.scatter(x, y, _dot(placed), own.map(colours).iloc[order])
     dots.set(alpha=0.75, linewidth=0, rasterized=True, clip_on=False)
     for name, colour in legend_of(colours).items():
         axes.plot([], [], "o", color=colour, label=f" {name}")  # "_name" would be hidden.
@@ -124,7 +123,7 @@ def draw_predictions(
 def draw_classes(
     axes: Axes, places: pd.DataFrame, classes: pd.Series, colours: dict[str, str], title: str
 ) -> None:
-    """Some of the places at their true positions. The classes are drawn in the colours' order."""
+    """Draw places at their true positions, coloured by class, in the order of `colours`."""
     frame = Frame.around(places)
     _draw_ground(axes, frame, title)
     for name, colour in colours.items():

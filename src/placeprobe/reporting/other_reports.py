@@ -40,6 +40,5 @@ def _image(token: Token, folder: Path) -> Markup:
     file = folder / unquote(str(token.attrs["src"]))
     if not file.is_file():
         return Markup("({} is missing.)").format(file.as_posix())
-    return Markup('<span class="wide"><img src="{}" alt="{}"></span>').format(
-        inline(file), token.content
-    )
+    image = Markup('<span class="wide"><img src="{}" alt="{}"></span>')
+    return image.format(inline(file), token.content)

@@ -97,9 +97,8 @@ def write_predictions(path: PathLike, study: ProbingStudy) -> None:
         for trial in study.trials:
             real = [("permutation", "==", 0)]
             table = pd.read_parquet(trial.fits[0].path(".parquet"), filters=real)
-            table = named_predictions(
-                table, study.stored[trial.dataset].places, regions[trial.dataset]
-            )
+            places = study.stored[trial.dataset].places
+            table = named_predictions(table, places, regions[trial.dataset])
             table = table.assign(**labels_of(trial))
             table = table.assign(**{column: None for column in schema.names if column not in table})
             table[texts] = table[texts].astype("str")  # One task's class may be another's number.

@@ -3,7 +3,6 @@
 A grid builds these, and a report reads its scores from them.
 """
 
-from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Generic, TypeVar
@@ -80,7 +79,10 @@ class ComparedModel:
 
 @dataclass(frozen=True)
 class Study:
-    """What every study has. A study's own subclass adds its recipes."""
+    """What every study has. A study's own subclass adds its recipes.
+
+    A subclass that fits probes keeps them in a field called `trials`.
+    """
 
     models: list[ComparedModel]
     datasets: list[PlannedDataset]
@@ -95,6 +97,20 @@ class Study:
     def stored(self) -> dict[str, Dataset]:
         """Each dataset by its name, as its `places` job stored it."""
         return {each.name: each.piece.dataset() for each in self.datasets}
+
+    def models_left_out(self) -> list[list[str]]:
+        """Return the label of each model that has no scores, and the reason."""
+        absent = (each for each in self.models if each.unavailable)
+        return [[each.model.label, str(each.tried.error())] for each in absent if each.tried]
+
+    def unmeasured(self) -> list[list[str]]:
+        """Return the model, dataset, task and reason of each trial that has no score."""
+        rows = []
+        for trial in getattr(self, "trials", []):
+            if why := trial.why_unmeasured():
+                task = f"{trial.design.name}, {trial.design.split.title}, seed {trial.seed}"
+                rows.append([self.labels[trial.model], trial.dataset, task, why])
+        return rows
 
     def condition(self, dataset: str, design: Design) -> Condition:
         return Condition(dataset, self.stored[dataset], design, self.bootstrap)
@@ -126,16 +142,3 @@ class ProbingStudy(Study):
         """Return the settings that a report lists under "What was run"."""
         probes = {name: {"kind": probe.kind, **dict(probe)} for name, probe in self.probes}
         return asdict(self.reading) | {"controls": self.controls, "seeds": self.seeds} | probes
-
-    def unmeasured(self) -> list[list[str]]:
-        return unmeasured_trials(self.labels, self.trials)
-
-
-def unmeasured_trials(labels: Mapping[str, str], trials: Iterable[Trial]) -> list[list[str]]:
-    """Return the model, dataset, task and reason of each trial that has no score."""
-    rows = []
-    for trial in trials:
-        if why := trial.why_unmeasured():
-            task = f"{trial.design.name}, {trial.design.split.title}, seed {trial.seed}"
-            rows.append([labels[trial.model], trial.dataset, task, why])
-    return rows

@@ -67,9 +67,8 @@ class ScoreTable:
         pairs = combinations(self.rows["model"].unique(), 2) if pairs is None else pairs
         found = {pair: self.difference(*pair) for pair in pairs}
         table = estimates_table(found, ["first", "second"])
-        return PairedDifferences(
-            table.assign(significant=significant([*found.values()])), self.metric
-        )
+        table["significant"] = significant(list(found.values()))
+        return PairedDifferences(table, self.metric)
 
 
 def stacked(tables: Iterable[pd.DataFrame], columns: list[str]) -> pd.DataFrame:

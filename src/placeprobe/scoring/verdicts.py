@@ -94,8 +94,9 @@ class PairedDifferences:
                 rival = pair.second if model == pair.first else pair.first
                 has_right_sign = (model == pair.first) == self.metric.higher_is_better
                 margin = Estimate.of(pair) if has_right_sign else Estimate.of(pair).negated()
+                is_on_fewer = pair.n < most
                 leads[rival] = Lead(
-                    model, rival, margin, pair.significant, self.metric, pair.n < most
+                    model, rival, margin, pair.significant, self.metric, is_on_fewer
                 )
         return leads
 

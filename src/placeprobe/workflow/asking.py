@@ -54,13 +54,14 @@ class AskedWording:
 class AskingStudy(Study):
     refused: list[list[str]]  # the label of each model that predicts no words, and the reason
 
-    def models_left_out(self, pieces: Mapping[str, Recipe]) -> list[list[str]]:
-        """Return the label of each model that gave no answers, and the reason.
+    def left_out_with(self, pieces: Mapping[str, Recipe]) -> list[list[str]]:
+        """List the models that gave no answers.
 
         `pieces` has one piece of each model, which records if it turned out to predict no words.
         """
         reasons = {self.labels[model]: piece.record().get("why") for model, piece in pieces.items()}
-        return [*self.refused, *([label, why] for label, why in reasons.items() if why)]
+        wordless = [[label, why] for label, why in reasons.items() if why]
+        return [*self.refused, *super().models_left_out(), *wordless]
 
 
 class AskingGrid(ModelGrid):

@@ -8,7 +8,6 @@ from placeprobe.studies.paper.tables import paper_results
 from placeprobe.studies.strict.explorer import save_maps
 from placeprobe.studies.strict.findings import Findings
 from placeprobe.studies.strict.report import findings_document, page_sections
-from placeprobe.studies.strict.results import StrictResults
 from placeprobe.workflow.job import publishing
 from placeprobe.workflow.stamps import Watched
 
@@ -17,11 +16,11 @@ paper = snakemake.params.paper.study if snakemake.params.paper else None
 
 with publishing(snakemake, reports) as (strict, output):
     summary, differences = (read_csv(f"results/strict/{n}.csv") for n in ("summary", "differences"))
-    findings = Findings(StrictResults(strict), summary, differences)
+    findings = Findings(strict, summary, differences)
     others = [report_section(path, path in reports.outdated) for path in reports.present]
     if paper:
         title = "The tables of “Do Language Models Know the Way to Rome?”"
         others.append(Section("paper", "The paper's protocol", [Fold(title, paper_results(paper))]))
     write_page(output.report, page_sections(findings, others, paper), output.figures, output.latex)
-    save_maps(findings.results, output.figures)
+    save_maps(findings, output.figures)
     write_markdown(output.findings, findings_document(findings))

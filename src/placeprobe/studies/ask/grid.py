@@ -23,6 +23,9 @@ class Ask(AskingStudy):
     vectors: list[ModelPiece[Average]]
     breakdowns: list[str]
 
+    def models_left_out(self) -> list[list[str]]:
+        return self.left_out_with({each.model: each.shards[0] for each in self.wordings})
+
 
 class AskGrid(AskingGrid):
     name, study_class, is_on_page = "ask", Ask, True

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from placeprobe.reporting import figures, maps, sections
+from placeprobe.reporting import figures, maps
 from placeprobe.reporting.breakdowns import group_table, groupings, groups_by
+from placeprobe.reporting.closing import closing
 from placeprobe.reporting.document import Block, Heading, Image, Table
-from placeprobe.reporting.what_was_run import what_was_run
 from placeprobe.scoring.bootstrap import Estimate
 from placeprobe.scoring.formats import NOTHING
 from placeprobe.studies.ask.grid import Ask
@@ -38,15 +38,7 @@ def ask_report(study: Ask, questions: list[MarkedQuestion]) -> list[Block]:
             blocks += _agreement(question, labels, f"cross-{position}")
         if question.models:
             blocks += _breakdowns(study, question)
-    return [
-        *blocks,
-        *sections.left_out(study.left_out, "Question"),
-        *sections.unavailable(study.models),
-        *sections.models_left_out(
-            study.models_left_out({w.model: w.shards[0] for w in study.wordings})
-        ),
-        *what_was_run(study, {}),
-    ]
+    return [*blocks, *closing(study, {})]
 
 
 def _cell(question: MarkedQuestion, model: str, metric: str, template: str = MEAN) -> str:
@@ -90,9 +82,8 @@ def _in_full(question: MarkedQuestion, labels: dict[str, str]) -> list[Block]:
             if template != MEAN
         ]
         caption = "The accuracy of each wording, and then its most common wrong answer."
-        blocks.append(
-            Table("wordings", caption, ["Wording", *(labels[m] for m in question.models)], rows)
-        )
+        header = ["Wording", *(labels[model] for model in question.models)]
+        blocks.append(Table("wordings", caption, header, rows))
     return blocks
 
 
@@ -115,11 +106,9 @@ def _agreement(question: MarkedQuestion, labels: dict[str, str], figure_name: st
         axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), markerscale=1.5)
         for name in AGREEMENT:
             own = places.loc[classes.index[classes == name]]
-            largest = (
-                own.nlargest(EXAMPLES, "population") if "population" in own else own[:EXAMPLES]
-            )
+            own = own.nlargest(EXAMPLES, "population") if "population" in own else own[:EXAMPLES]
             share = question.accuracy.score((classes == name).astype(float)).text(2)
-            rows.append([labels[model], name, "; ".join(largest["name"]) or NOTHING, share])
+            rows.append([labels[model], name, "; ".join(own["name"]) or NOTHING, share])
     caption = (
         "A place counts as said if the model answers correctly in most wordings. It counts as "
         "encoded if the strict probe, which was not trained on it, puts it nearest to a training "

@@ -87,10 +87,8 @@ class MarkedQuestion:
     def _spread(self, answers: pd.DataFrame) -> Estimate:
         """Estimate the accuracy of the best wording minus that of the worst."""
         rights = answers.pivot(columns="template", values="right")
-        found = self.accuracy.bootstrap.estimate(
-            rights, lambda m: m[rights.columns].apply(np.ptp, axis=1)
-        )
-        return found.within(0, 1)
+        estimate = self.accuracy.bootstrap.estimate
+        return estimate(rights, lambda m: m[rights.columns].apply(np.ptp, axis=1)).within(0, 1)
 
     def _encoded(self, fit: Fit) -> pd.Series:
         """Return whether the training place nearest to each guess has the tested place's answer."""
@@ -100,9 +98,8 @@ class MarkedQuestion:
             others = truth.drop(tested.index)
             if others.empty:
                 others = truth
-            put = to_points(
-                latitude=tested["predicted_latitude"], longitude=tested["predicted_longitude"]
-            )
+            north, east = tested["predicted_latitude"], tested["predicted_longitude"]
+            put = to_points(latitude=north, longitude=east)
             nearest = KDTree(points_of(self.quiz.places.loc[others.index])).query(put)[1]
             found.append(truth[tested.index] == others.to_numpy()[nearest])
         return pd.concat(found)[truth.index]
@@ -118,9 +115,8 @@ def mark(study: Ask, planned: PlannedQuestion) -> MarkedQuestion:
             said, model, template = wording.answers(), wording.model, wording.template
             own = said.loc[asked.names(template)].set_axis(places)
             models[model, template] = asked.marked(own["answer"]).join(own["log_probability"])
-            nameless[NAMELESS + model, template] = asked.marked(
-                pd.Series(said["answer"][""], places)
-            )
+            always = pd.Series(said["answer"][""], places)
+            nameless[NAMELESS + model, template] = asked.marked(always)
     baselines = {
         ("most-common", MEAN): asked.marked(pd.Series(asked.truths.explode().mode()[0], places)),
         ("spelling", MEAN): asked.marked(pd.Series(planned.spelling.record()["answer"], places)),

@@ -3,7 +3,6 @@
 from itertools import product
 from typing import Any
 
-import pandas as pd
 from matplotlib.figure import Figure
 
 from placeprobe.places.regions import regions_of
@@ -62,9 +61,7 @@ def before_and_after(curves: list[TrainingCurve]) -> Figure:
     figure, grid = panels(2 * len(curves), columns=2, size=(5.5, 3))
     for axes, (curve, end) in zip(grid, product(curves, (0, -1)), strict=True):
         step = curve.steps[end]
-        placed = pd.concat(
-            curve.condition.placed(curve.examples["real", step, group]) for group in curve.groups
-        )
+        placed = curve.condition.placed(curve.all_places("real", step))
         title = f"{curve.condition.name}, step {step:,}: {placed['value'].mean():,.0f} km"
         places = curve.condition.places
         maps.draw_predictions(axes, placed, regions_of(places), maps.Frame.around(places), title)

@@ -40,12 +40,11 @@ class TrainingRun:
 
 
 @dataclass(frozen=True)
-class CheckpointTrial:
+class CheckpointTrial(Trial):
     """A trial on the checkpoint at one step of a training run."""
 
     run: TrainingRun
     step: int
-    trial: Trial
 
 
 @dataclass(frozen=True)
@@ -78,9 +77,7 @@ class AtlasGrid(Grid):
 
     def compared_models(self) -> list[ComparedModel]:
         models = [self.runs(name, self.seeds(name)[0])[0].model for name in self.settings.models]
-        return [
-            ComparedModel(model, self.stages.fetch(model)) for model in with_unique_labels(models)
-        ]
+        return [ComparedModel(m, self.stages.fetch(m)) for m in with_unique_labels(models)]
 
     @property
     def tuned_models(self) -> list[str]:
@@ -119,9 +116,7 @@ class AtlasGrid(Grid):
         trust, device = source.trust_remote_code, config.device
         pieces = (Finetuned(self.corpus(seed), c, base, tuning, trust, device) for c in CORPORA)
         probe_seeds = config.seeds if len(seeds) == 1 else [seed]
-        return [
-            TrainingRun(model, seed, piece, tuning.checkpoints, probe_seeds) for piece in pieces
-        ]
+        return [TrainingRun(model, seed, each, tuning.checkpoints, probe_seeds) for each in pieces]
 
     def vectors(self, run: TrainingRun, step: int, dataset: str) -> Average:
         # Both corpora start from the same weights.
@@ -133,15 +128,16 @@ class AtlasGrid(Grid):
     ) -> CheckpointTrial:
         probe = self.config.strict.probe(design.task)
         fits = self.stages.fits(self.vectors(run, step, dataset), dataset, [], design, probe, seed)
-        trial = Trial(run.model.name, dataset, "mean", design, probe.kind, seed, fits)
-        return CheckpointTrial(run, step, trial)
+        return CheckpointTrial(
+            run.model.name, dataset, "mean", design, probe.kind, seed, fits, run, step
+        )
 
     def within_groups(
         self, run: TrainingRun, step: int, dataset: str, design: Design, seed: int
     ) -> CheckpointTrial:
-        trial = self.trial(run, step, dataset, design, seed).trial
+        trial = self.trial(run, step, dataset, design, seed)
         refit = trial.fits[0].real_as(WithinGroups, corpus=run.piece.corpus)
-        return CheckpointTrial(run, step, replace(trial, fits=[refit]))
+        return replace(trial, fits=[refit])
 
     def drift(self, run: TrainingRun, dataset: str) -> VectorDrift:
         before, after = self.vectors(run, 0, dataset), self.vectors(run, run.steps[-1], dataset)

@@ -6,12 +6,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from placeprobe.reporting import sections
+from placeprobe.reporting.closing import closing
 from placeprobe.reporting.document import Block, Heading, Image, Table, titled
-from placeprobe.reporting.what_was_run import what_was_run
 from placeprobe.scoring.bootstrap import significant
 from placeprobe.scoring.formats import number
-from placeprobe.scoring.study import unmeasured_trials
 from placeprobe.studies.atlas import figures
 from placeprobe.studies.atlas.grid import CORPORA, Atlas, VectorDrift
 from placeprobe.studies.atlas.results import TrainingCurve, training_curves
@@ -44,12 +42,8 @@ def atlas_report(study: Atlas) -> list[Block]:
     ]
     for position, model in enumerate(study.labels, 1):
         blocks += _one_model(study, model, [c for c in curves if c.model == model], position)
-    return [
-        *blocks,
-        *sections.unmeasured(unmeasured_trials(study.labels, (e.trial for e in study.trials))),
-        *sections.left_out(study.left_out),
-        *what_was_run(study, study.settings.model_dump(exclude={"models", "datasets", "watch"})),
-    ]
+    settings = study.settings.model_dump(exclude={"models", "datasets", "watch"})
+    return [*blocks, *closing(study, settings)]
 
 
 def _one_model(
@@ -124,8 +118,7 @@ def _gains(study: Atlas, curves: list[TrainingCurve]) -> Table:
     for curve in curves:
         condition = curve.condition
         ends = [("real", curve.steps[0]), *((corpus, curve.steps[-1]) for corpus in CORPORA)]
-        pooled = (pd.concat(curve.examples[(*end, g)] for g in curve.groups) for end in ends)
-        gains = (condition.gain(examples).text(3) for examples in pooled)
+        gains = (condition.gain(curve.all_places(*end)).text(3) for end in ends)
         rows.append([study.labels[curve.model], condition.title, *gains])
     caption = (
         "The gain over the probe's permutation control, on all the places that a model covers: "
@@ -148,13 +141,10 @@ def _training(study: Atlas) -> Table:
 
 def _over_steps(curve: TrainingCurve) -> Table:
     digits, columns = curve.condition.digits, list(product(curve.groups, CORPORA))
-    rows = [
-        [
-            f"{step:,}",
-            *(curve.scores[corpus, step, group].text(digits) for group, corpus in columns),
-        ]
-        for step in curve.steps
-    ]
+    rows = []
+    for step in curve.steps:
+        scores = (curve.scores[corpus, step, group] for group, corpus in columns)
+        rows.append([f"{step:,}", *(score.text(digits) for score in scores)])
     header = ["Step", *(f"{corpus}, {group}" for group, corpus in columns)]
     return Table("steps", curve.condition.title_with_unit, header, rows)
 

@@ -35,6 +35,10 @@ class TrainingCurve:
     def scores(self) -> dict[tuple[str, int, str], Estimate]:
         return {key: self.condition.score(examples) for key, examples in self.examples.items()}
 
+    def all_places(self, corpus: str, step: int) -> pd.DataFrame:
+        """Return the examples of both groups together."""
+        return pd.concat(self.examples[corpus, step, group] for group in self.groups)
+
     def before_and_after(self, group: str) -> ScoreTable:
         """Return the group's scores "before" training, and after it on each corpus."""
         after = {corpus: self.examples[corpus, self.steps[-1], group] for corpus in CORPORA}
@@ -43,10 +47,10 @@ class TrainingCurve:
 
 def scores_table(study: Atlas, trials: list[CheckpointTrial]) -> pd.DataFrame:
     tables = []
-    for each in trials:
-        trial, when = each.trial, {"corpus": each.run.piece.variant, "step": each.step}
+    for trial in trials:
+        when = {"corpus": trial.run.piece.variant, "step": trial.step}
         predictions = pd.concat(pd.read_parquet(fit.path(".parquet")) for fit in trial.fits)
-        predictions["group"] = _groups(study, each, predictions)
+        predictions["group"] = _groups(study, trial, predictions)
         values = predictions.groupby(["permutation", "group"])["value"]
         table = values.agg(value="mean", n="count").reset_index().assign(**labels_of(trial))
         tables.append(table.assign(**when, metric=trial.design.task.metric, layer="mean"))
@@ -56,18 +60,19 @@ def scores_table(study: Atlas, trials: list[CheckpointTrial]) -> pd.DataFrame:
 def training_curves(study: Atlas, trials: list[CheckpointTrial]) -> list[TrainingCurve]:
     """Return a curve for each model and condition that was measured at every checkpoint."""
     grouped = defaultdict(list)
-    for each in trials:
-        trial, design = each.trial, each.trial.design
-        grouped[trial.model, trial.dataset, design.name, design.split.name].append(each)
-    whole = (own for own in grouped.values() if not any(e.trial.why_unmeasured() for e in own))
+    for trial in trials:
+        grouped[trial.model, trial.dataset, trial.design.name, trial.design.split.name].append(
+            trial
+        )
+    whole = (own for own in grouped.values() if not any(e.why_unmeasured() for e in own))
     return [_curve(study, own) for own in whole]
 
 
 def _curve(study: Atlas, trials: list[CheckpointTrial]) -> TrainingCurve:
     """Join the seeds. Each seed's atlas names other places, so a place's group depends on it."""
-    parts, first = defaultdict(list), trials[0].trial
+    parts, first = defaultdict(list), trials[0]
     for each in trials:
-        whole = read_examples([each.trial])
+        whole = read_examples([each])
         for group, part in whole.groupby(_groups(study, each, whole.reset_index())):
             parts[each.run.piece.variant, each.step, group].append(part)
     examples = {key: pd.concat(own) for key, own in parts.items()}
@@ -76,6 +81,6 @@ def _curve(study: Atlas, trials: list[CheckpointTrial]) -> TrainingCurve:
 
 def _groups(study: Atlas, trial: CheckpointTrial, examples: pd.DataFrame) -> np.ndarray:
     """Return each example's group. A pair counts as mentioned if both of its places are."""
-    mentioned = trial.run.piece.corpus.mentions(study.stored[trial.trial.dataset].places)
+    mentioned = trial.run.piece.corpus.mentions(study.stored[trial.dataset].places)
     rows = examples[[column for column in ("place", "other") if column in examples]]
     return np.where(mentioned[rows.to_numpy(int)].all(axis=1), *GROUPS)

@@ -3,15 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Self
 
-from pydantic import (
-    AfterValidator,
-    Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-    model_validator,
-)
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
 
 from placeprobe.errors import ConfigError, suggest
 from placeprobe.settings import Choices, KeyProblem, Section, Seed, Some, Text, one_of
@@ -24,7 +16,7 @@ def _from_zero(steps: list[int]) -> list[int]:
     return sorted({0, *steps})
 
 
-Steps = Annotated[Some[NonNegativeInt], AfterValidator(_from_zero)]
+Steps = Annotated[Some[Annotated[int, Field(ge=0)]], AfterValidator(_from_zero)]
 
 
 @dataclass(frozen=True)
@@ -46,7 +38,7 @@ class AtlasToy(ToyModel):
     embedding_size: PositiveInt = 32
     hidden_units: PositiveInt = 64
     context_length: PositiveInt = 6
-    weight_decay: NonNegativeFloat = 1e-5
+    weight_decay: Annotated[float, Field(ge=0)] = 1e-5
     rate: PositiveFloat = 3e-3
     batch_size: PositiveInt = 256
     optimizer: Annotated[str, one_of(["sgd", "adam"])] = "adam"

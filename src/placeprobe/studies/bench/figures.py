@@ -96,9 +96,7 @@ def _draw(
         positions, scores = zip(*points, strict=True)
         reach = [[s.value - s.low for s in scores], [s.high - s.value for s in scores]]
         look = figures.look(index, markersize=5, elinewidth=0.7, capsize=2)
-        axes.errorbar(
-            positions, [score.value for score in scores], reach, label=f" {label}", **look
-        )
+        axes.errorbar(positions, [s.value for s in scores], reach, label=f" {label}", **look)
 
 
 def _lineages(board: Leaderboard) -> list[list[Result]]:

@@ -33,6 +33,10 @@ class TaskRanking:
         }
         return cls(task, ScoreTable.of(values, task.metric(dataset)))
 
+    @property
+    def key(self) -> dict[str, str]:
+        return {"task": self.task.name, "metric": self.task.measured.metric}
+
     @cached_property
     def scores(self) -> dict[str, Estimate]:
         return {model: score for (model,), score in self.table.scores().items()}
@@ -55,8 +59,7 @@ class Leaderboard:
             {
                 "model": result.name,
                 "parameters": result.parameters,
-                "task": name,
-                "metric": ranking.task.measured.metric,
+                **ranking.key,
                 **{key: getattr(score, key) for key in ("value", "low", "high", "n")},
                 "rank": ranking.paired.rank(result.name).best,
                 "worst_rank": ranking.paired.rank(result.name).worst,
@@ -64,16 +67,13 @@ class Leaderboard:
                 "revision": result.revision,
             }
             for result in self.results
-            for name, ranking in self.tasks.items()
+            for ranking in self.tasks.values()
             if (score := ranking.scores.get(result.name))
         ]
         return pd.DataFrame(rows).astype({"parameters": "Int64"})
 
     def differences(self) -> pd.DataFrame:
-        tasks = self.tasks.items()
-        tables = (
-            r.paired.table.assign(task=name, metric=r.task.measured.metric) for name, r in tasks
-        )
+        tables = (ranking.paired.table.assign(**ranking.key) for ranking in self.tasks.values())
         estimate = ["value", "low", "high", "significant", "metric", "n"]
         return stacked(tables, ["first", "second", "task", *estimate])
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from placeprobe.reporting.closing import closing
 from placeprobe.reporting.document import Block, Heading, Image, Table
-from placeprobe.reporting.what_was_run import what_was_run
 from placeprobe.scoring.formats import NOTHING
 from placeprobe.scoring.study import Study
 from placeprobe.studies.bench import suite
@@ -57,7 +57,7 @@ def bench_report(study: Bench, board: Leaderboard, marked: list[str]) -> list[Bl
         all_tasks(board, marked),
         Image("scaling-all", scaling(board, list(board.tasks)), "Every task against size."),
         *(f"{r.label} is not asked: {r.why_not_asked}" for r in board.results if r.why_not_asked),
-        *what_was_run(suite_only, {"places' checksum": suite.PLACES[:12]}, method, _models(board)),
+        *closing(suite_only, {"places' checksum": suite.PLACES[:12]}, method, _models(board)),
     ]
 
 

@@ -128,7 +128,7 @@ def _require_this_suite(path: Path, version: object, places: object) -> None:
         raise ConfigError(f"{path} was scored on other places than this suite's, {cure}.")
 
 
-def result_stem(name: str) -> str:
+def file_stem(name: str) -> str:
     """Return the stem of a model's .bench file, with a digest if `slug` would drop characters."""
     is_whole = name.isascii() and len(name) <= SLUG_LENGTH
     return slug(name) if is_whole else f"{slug(name)[-(SLUG_LENGTH - 9) :]}-{digest(name)[:8]}"

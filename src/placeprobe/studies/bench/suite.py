@@ -39,9 +39,9 @@ class SuiteTask:
     title: str
     dataset: str
     measured: Task
-    split: str
     examples: int  # the number of its examples
     scored: int  # the number of those that are tested
+    split: str = "random"
 
     @property
     def possible_scores(self) -> tuple[float, float]:
@@ -72,24 +72,17 @@ _GPS, _WITHIN, _NEIGHBOURS, _PEOPLE = (
     STRICT_TASKS[name] for name in ("gps", "within_country", "neighbours", "population")
 )
 PROBED = [
-    SuiteTask("cities_gps", "Cities", "cities", _GPS, "random", 6204, 6204),
+    SuiteTask("cities_gps", "Cities", "cities", _GPS, 6204, 6204),
     SuiteTask(
-        "cities_gps_by_country", "Cities, countries held out", "cities", _GPS, "country", 6204, 6204
+        "cities_gps_by_country", "Cities, countries held out", "cities", _GPS, 6204, 6204, "country"
     ),
-    SuiteTask("countries_gps", "Countries", "countries", _GPS, "random", 249, 249),
-    SuiteTask("within_country", "Within the country", "cities", _WITHIN, "random", 6204, 6064),
-    SuiteTask("neighbours", "Neighbours", "countries", _NEIGHBOURS, "country", 638, 638),
-    SuiteTask("population", "Population", "cities", _PEOPLE, "random", 6204, 6204),
+    SuiteTask("countries_gps", "Countries", "countries", _GPS, 249, 249),
+    SuiteTask("within_country", "Within the country", "cities", _WITHIN, 6204, 6064),
+    SuiteTask("neighbours", "Neighbours", "countries", _NEIGHBOURS, 638, 638, "country"),
+    SuiteTask("population", "Population", "cities", _PEOPLE, 6204, 6204),
 ]
-ASKED = SuiteTask(
-    "asked_country",
-    "Asked for the country",
-    "large-cities",
-    Class(column="country"),
-    "random",
-    564,
-    564,
-)
+_COUNTRY = Class(column="country")
+ASKED = SuiteTask("asked_country", "Asked for the country", "large-cities", _COUNTRY, 564, 564)
 TASKS = [*PROBED, ASKED]
 #: The leaderboard is ordered by this task.
 HEADLINE = TASKS[0]

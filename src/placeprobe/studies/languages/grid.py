@@ -1,13 +1,12 @@
 """The grid of the languages study. Its splits, folds and intervals are the strict protocol's."""
 
-import warnings
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, Literal
 
 import numpy as np
 
-from placeprobe.errors import ConfigError, ModelError
+from placeprobe.errors import ConfigError, ModelError, warn
 from placeprobe.probing.probes.constant import TrainingMean
 from placeprobe.probing.probes.probe import Probe
 from placeprobe.probing.probes.spelling import Spelling
@@ -118,10 +117,9 @@ class LanguageGrid(ModelGrid):
             )
         for code in settings.contexts:
             if normal(code) not in map(normal, settings.codes):
-                warnings.warn(
+                warn(
                     f"languages.contexts: {code} is not among the `codes` "
-                    f"({', '.join(settings.codes)}), so its contexts are not used.",
-                    stacklevel=1,
+                    f"({', '.join(settings.codes)}), so its contexts are not used."
                 )
         contexts = {code: settings.contexts_in(code) for code in settings.codes}
         return super().study(contexts=contexts, **parts)

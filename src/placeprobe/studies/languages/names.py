@@ -5,7 +5,7 @@ import warnings
 
 import pandas as pd
 
-from placeprobe.errors import ConfigError
+from placeprobe.errors import ConfigError, warn
 from placeprobe.places import gazetteer
 from placeprobe.places.columns import Column, parsed
 from placeprobe.places.values import clean_name, warn_of_ids
@@ -18,7 +18,7 @@ HEADER = re.compile(f"name[-_:. ]({CODE})", re.IGNORECASE)
 #: What programs write for a missing name. Case matters, since Nan and None are places.
 PLACEHOLDERS = {"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "\\N"}
 
-#: For each language, every place's name. One that has none there has "".
+#: For each language, every place's name. A place that has no name in it has "".
 Names = dict[str, list[str]]
 
 
@@ -32,16 +32,17 @@ def names_of(stages: Stages, dataset: str, codes: list[str]) -> Names:
     if headers and "en" not in headers and "en" in map(normal, codes):
         headers["en"] = ["name"]
         message = f"languages: {dataset} has no name_en, so its plain names are taken as English."
-        warnings.warn(message, stacklevel=1)
+        warn(message)
     chosen = {}
     for code in codes:
         if normal(code) not in headers:
-            cure = f"Remove {code} there, or give the table a column name_{code}"
+            cure = f"Remove {code} from that list, or give the table a column name_{code}"
             raise _lacks(dataset, code, sorted(headers), cure)
         chosen[code], *others = headers[normal(code)]
         if others:
             raise ConfigError(
-                f"languages: {dataset} has {code} in {chosen[code]} and {others[0]}. Rename one."
+                f"languages: {dataset} has two columns for {code}: {chosen[code]} and {others[0]}. "
+                "Rename one."
             )
     with warnings.catch_warnings(action="ignore"):  # The report counts the names that are missing.
         places = stages.read(dataset, [Column(header) for header in chosen.values()]).places
@@ -50,7 +51,7 @@ def names_of(stages: Stages, dataset: str, codes: list[str]) -> Names:
 
 
 def _checked(cells: pd.Series, dataset: str) -> list[str]:
-    """By the rules for any name, but that a cell may be empty."""
+    """Check the cells as any names are checked, except that one may be empty."""
     names = parsed(cells.fillna(""), lambda cell: _name(str(cell)), dataset)
     warn_of_ids(names, f"{dataset}, {cells.name}")
     return list(names)
@@ -66,7 +67,9 @@ def _of_countries(stages: Stages, dataset: str, codes: list[str]) -> Names:
     for code in codes:
         names = gazetteer.country_names_in(normal(code))
         if len(names) <= len(gazetteer.country_facts()) / 2:
-            raise _lacks(dataset, code, gazetteer.languages_of_countries(), f"Remove {code} there")
+            raise _lacks(
+                dataset, code, gazetteer.languages_of_countries(), f"Remove {code} from that list"
+            )
         found[code] = [names.get(country, "") for country in countries]
     return found
 

@@ -4,9 +4,8 @@ import math
 from collections.abc import Iterator
 from itertools import permutations, product
 
-from placeprobe.reporting import sections
+from placeprobe.reporting.closing import closing
 from placeprobe.reporting.document import Block, Heading, Table, titled
-from placeprobe.reporting.what_was_run import what_was_run
 from placeprobe.scoring.bootstrap import Estimate, significant
 from placeprobe.scoring.formats import NOTHING, number
 from placeprobe.studies.languages.grid import Languages
@@ -43,9 +42,7 @@ def languages_report(study: Languages, results: list[TransferScores]) -> list[Bl
         Table("errors", caption, ["Places", "Predictor", *study.codes], errors, labels=2),
         *(block for each in measured for block in _in_full(each, labels)),
         *_names(results, labels),
-        *sections.unavailable(study.models),
-        *sections.left_out(study.left_out),
-        *what_was_run(study, contexts, method),
+        *closing(study, contexts, method),
     ]
 
 

@@ -36,9 +36,8 @@ class TransferScores:
 
     @property
     def why_unmeasured(self) -> str | None:
-        return next(
-            filter(None, (piece.record()["why"] for piece in self.pieces["constant"])), None
-        )
+        reasons = (piece.record()["why"] for piece in self.pieces["constant"])
+        return next(filter(None, reasons), None)
 
     @cached_property
     def names(self) -> pd.DataFrame:
@@ -83,9 +82,8 @@ class TransferScores:
         if not self.pieces[model][0].controls:
             table = table.drop(columns=["control", "gain"])
         if trained == tested:
-            return dict(
-                table.assign(lead_over_first=self._errors(model, self.codes[0])["km"] - table["km"])
-            )
+            in_first_language = self._errors(model, self.codes[0])["km"]
+            return dict(table.assign(lead_over_first=in_first_language - table["km"]))
         differs = self.names[trained].str.casefold() != self.names[tested].str.casefold()
         return dict(table) | dict(table[differs[table.index]].add_suffix("_differing"))
 
@@ -99,9 +97,7 @@ class TransferScores:
         if not others or "country" not in places:
             return {}
         lead = sum(others) / len(others) - self._errors(model, code)["km"]
-        is_home = (
-            places["country"].isin(countries_speaking(normal(code))).to_numpy(bool)[lead.index]
-        )
+        is_home = places["country"][lead.index].isin(countries_speaking(normal(code))).to_numpy()
         remoteness = self._errors("constant", code)["km"]
         return at_home(lead, is_home, remoteness, self.condition.metric.bootstrap)
 
@@ -138,15 +134,12 @@ def transfer_scores(study: Languages) -> list[TransferScores]:
     found: dict[tuple[str, str], TransferScores] = {}
     for fits in study.transfers:
         empty = TransferScores(study.condition(fits.dataset, fits.design), {}, study.codes)
-        found.setdefault((fits.dataset, fits.design.split.name), empty).pieces[fits.model] = (
-            fits.pieces
-        )
+        scores = found.setdefault((fits.dataset, fits.design.split.name), empty)
+        scores.pieces[fits.model] = fits.pieces
     return list(found.values())
 
 
 def scores_table(results: list[TransferScores]) -> pd.DataFrame:
-    keys = ["trained_on", "tested_on", "metric"]
-    tables = (
-        estimates_table(r.scores, ["model", *keys]).assign(**r.condition.key) for r in results
-    )
-    return stacked(tables, ["model", "dataset", "split", *keys, "value", "low", "high", "n"])
+    keys = ["model", "trained_on", "tested_on", "metric"]
+    tables = (estimates_table(each.scores, keys).assign(**each.condition.key) for each in results)
+    return stacked(tables, ["model", "dataset", "split", *keys[1:], "value", "low", "high", "n"])

@@ -12,13 +12,13 @@ CODE = "[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]{2,8})*"
 
 
 def normal(code: str) -> str:
-    """Equal for the ways to write one code."""
+    """Return one spelling for all the ways to write a code, such as zh-Hant and zh_hant."""
     return code.replace("-", "_").lower()
 
 
 def _is_code(code: str) -> str:
     if not re.fullmatch(CODE, code):
-        raise ValueError(f"{code!r} is no language's code. Write it as in de, zh_Hant or pt_BR.")
+        raise ValueError(f"{code!r} is not a language code. Write it as in de, zh_Hant or pt_BR.")
     return code
 
 
@@ -35,7 +35,7 @@ class LanguagesSettings(Section):
     def _each_is_there_once(self) -> Self:
         for key, codes in (("codes", self.codes), ("contexts", self.contexts)):
             if len(set(map(normal, codes))) < len(codes):
-                raise KeyProblem("one language is there in two spellings. Remove one.", key)
+                raise KeyProblem("a language is listed twice, in two spellings. Remove one.", key)
         return self
 
     def contexts_in(self, code: str) -> list[str]:

@@ -10,9 +10,7 @@ from placeprobe.studies.nplm.runs import TrainedExperiment, unit
 def losses(runs: list[TrainedExperiment]) -> Figure:
     figure, grid = panels(len(runs), size=(3.4, 2.3))
     for axes, run in zip(grid, runs, strict=True):
-        lines = axes.plot(
-            run.facts["steps"], run.by_seed["loss"].T, color=COLOURS[0], linewidth=0.8
-        )
+        lines = axes.plot(run.facts["steps"], run.by_seed["loss"].T, color=COLOURS[0], lw=0.8)
         lines[0].set_label("each seed")
         axes.axhline(run.facts["floor"], color=COLOURS[3], linestyle="--", label="floor")
         log_x(axes, "symlog", linthresh=10)
@@ -59,14 +57,7 @@ def paths(runs: list[TrainedExperiment]) -> Figure:
             axes.plot(*path[-1], "o", color=colour, markersize=5)
             # Words of one kind end close together, so their labels go to different sides.
             offset = 13 * np.array([np.cos(2.4 * position), np.sin(2.4 * position)])
-            axes.annotate(
-                word,
-                path[-1],
-                offset,
-                textcoords="offset points",
-                color=colour,
-                ha="center",
-                va="center",
-            )
+            label = axes.annotate(word, path[-1], offset, textcoords="offset points")
+            label.set(color=colour, horizontalalignment="center", verticalalignment="center")
         axes.set(title=run.name, xlabel="first dimension", ylabel="second dimension")
     return figure

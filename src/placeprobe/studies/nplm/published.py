@@ -39,8 +39,6 @@ def published(run: TrainedExperiment) -> dict[Any, float | None]:
     """Return the published figures for a run that has exactly their settings, under any name."""
     for position, (settings, figures) in enumerate(FINAL):
         if Experiment(**settings) == run.settings:
-            return {
-                **dict(zip(COLUMNS, figures, strict=True)),
-                **(CLOSE_UP if position == 0 else {}),
-            }
+            close_up: dict[Any, float] = CLOSE_UP if position == 0 else {}
+            return dict(zip(COLUMNS, figures, strict=True)) | close_up
     return {}

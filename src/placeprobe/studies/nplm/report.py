@@ -81,9 +81,8 @@ def _results(runs: list[TrainedExperiment]) -> Table:
             "heldout_loss": spread(run.by_seed["heldout_loss"], 3),
             **{"/".join(pair): spread(run.final_similarity(*pair).tolist(), 3) for pair in pairs},
         }
-        rows.append(
-            [run.name, *(beside(cell, published(run).get(key)) for key, cell in cells.items())]
-        )
+        text = published(run)
+        rows.append([run.name, *(beside(cell, text.get(key)) for key, cell in cells.items())])
     caption = (
         "Losses are cross-entropies without the penalty. The floor is the entropy of the next word "
         "given its context in the training text. The last columns are cosines between rows of C."
@@ -115,9 +114,8 @@ def _close_up(run: TrainedExperiment) -> list[Block]:
             "gradient": f"{gradient:.2g}",
         }
         nearest = vocabulary[cosines.argmax()] if len(vocabulary) > 1 else NOTHING
-        words.append(
-            [word, nearest, *(beside(c, text.get((key, word))) for key, c in cells.items())]
-        )
+        compared = (beside(cell, text.get((key, word))) for key, cell in cells.items())
+        words.append([word, nearest, *compared])
     return [
         Heading(f"Close up: {run.name}, seed {run.by_seed['seed'][0]:.0f}"),
         Table(

@@ -64,9 +64,8 @@ def read_runs(blocks: list[SeedBlock]) -> list[TrainedExperiment]:
             for key in records[0]["by_seed"]
         }
         embeddings = np.concatenate([np.load(block.piece.path(".npy")) for block in own])
-        runs.append(
-            TrainedExperiment(name, own[0].stem, own[0].experiment, records[0], by_seed, embeddings)
-        )
+        stem, settings = own[0].stem, own[0].experiment
+        runs.append(TrainedExperiment(name, stem, settings, records[0], by_seed, embeddings))
     return runs
 
 

@@ -73,9 +73,8 @@ def _best(paper: Paper, constant: ConstantGuess, trials: list[Trial]) -> str:
         text += f"{number(guess)} {task.unit}"
     else:
         means = pd.DataFrame({name: against_controls(own).mean() for name, own in fitted.items()}).T
-        ranked = means.loc[winners].sort_values(
-            ["gain", "real"], ascending=[False, not task.higher_is_better]
-        )
+        ascending = [False, not task.higher_is_better]
+        ranked = means.loc[winners].sort_values(["gain", "real"], ascending=ascending)
         best, verb = ranked.iloc[0], "does best, with" if len(means) > 1 else "scores"
         text = f"{opening} {best.name} {verb} {number(best['real'])} {task.unit}"
         if not math.isnan(best["gain"]):

@@ -4,9 +4,9 @@ from collections import defaultdict
 from itertools import product
 
 from placeprobe.probing.splits import MIN_PLACES
-from placeprobe.reporting import sections
+from placeprobe.reporting.closing import closing
+from placeprobe.reporting.coverage import coverage, limits
 from placeprobe.reporting.document import Block, Heading, Table, titled
-from placeprobe.reporting.what_was_run import what_was_run
 from placeprobe.scoring.fits import against_controls
 from placeprobe.scoring.formats import NOTHING, TOO_FEW, beside, spread
 from placeprobe.scoring.study import ComparedModel, Trial
@@ -22,10 +22,8 @@ def paper_report(paper: Paper) -> list[Block]:
     return [
         Heading("Do language models know the way to Rome?", level=1),
         *paper_results(paper),
-        *sections.coverage(paper),
-        *sections.unmeasured(paper.unmeasured()),
-        *sections.left_out(paper.left_out),
-        *what_was_run(paper, paper.settings()),
+        *coverage(paper),
+        *closing(paper, paper.settings()),
     ]
 
 
@@ -35,7 +33,7 @@ def paper_results(paper: Paper) -> list[Block]:
         Heading("What was found"),
         *found(paper, constant),
         *([paper.note] if paper.note else []),
-        *sections.unavailable(paper.models),
+        *(f"{label} is unavailable: {why}" for label, why in paper.models_left_out()),
         *_introduction(paper),
         *tables.error_reduction(),
         *luck(paper, constant),
@@ -43,7 +41,7 @@ def paper_results(paper: Paper) -> list[Block]:
         *similarity(paper),
         *tables.of_tasks(classify=False),
         *([CORRECTIONS] if "geonames-countries" in _compared(paper) else []),
-        *sections.limits(paper),
+        *limits(paper),
     ]
 
 
@@ -51,11 +49,9 @@ def _introduction(paper: Paper) -> list[Block]:
     if not paper.trials:
         return []
     seeds = len(paper.seeds)
-    reading = (
-        f"Each figure is the mean ± the standard deviation over {seeds} seeds."
-        if seeds > 1
-        else "There is one seed, so no spread is shown."
-    )
+    reading = f"Each figure is the mean ± the standard deviation over {seeds} seeds."
+    if seeds == 1:
+        reading = "There is one seed, so no spread is shown."
     if _compared(paper):
         reading += (
             " In parentheses is the figure of Liétard, Abdou and Søgaard (2021). They used another "
@@ -107,9 +103,8 @@ class _Tables:
             grouped[trial.model, trial.dataset, name, trial.probe, trial.context].append(trial)
             self.by_task[name].setdefault(trial.where, trial)
             if trial.probe not in self.probes[name]:  # The paper has the MLP first.
-                self.probes[name].insert(
-                    0 if trial.probe == "mlp" else len(self.titles), trial.probe
-                )
+                position = 0 if trial.probe == "mlp" else len(self.titles)
+                self.probes[name].insert(position, trial.probe)
         #: A trial that stands for each dataset, task, probe and context.
         self.examples = {key[1:]: trials[0] for key, trials in grouped.items()}
         self.trials = dict(grouped)

@@ -33,6 +33,9 @@ class Steer(AskingStudy):
     plain: list[ModelPiece[Steering]]  # each model with no edit
     edited: list[ModelPiece[Steering]]
 
+    def models_left_out(self) -> list[list[str]]:
+        return self.left_out_with({each.model: each.piece for each in self.plain})
+
 
 class SteerGrid(AskingGrid):
     name, study_class, is_on_page = "steer", Steer, True

@@ -4,10 +4,10 @@ import pandas as pd
 
 from placeprobe.places.regions import regions_of
 from placeprobe.probing.chance import stream
-from placeprobe.reporting import figures, maps, sections
+from placeprobe.reporting import figures, maps
+from placeprobe.reporting.closing import closing
 from placeprobe.reporting.colours import GREY
 from placeprobe.reporting.document import Block, Heading, Image, Table
-from placeprobe.reporting.what_was_run import what_was_run
 from placeprobe.scoring.bootstrap import Estimate
 from placeprobe.studies.steer.grid import Steer
 
@@ -35,12 +35,7 @@ def steer_report(study: Steer, answers: pd.DataFrame, scores: pd.DataFrame) -> l
     for position, (model, own) in enumerate(scores.groupby("model", sort=False), 1):
         blocks += [Heading(study.labels[model]), *(_table(own, metric) for metric in CAPTIONS)]
         blocks.append(_map(study, answers[answers["model"] == model], f"answers-{position}"))
-    return [
-        *blocks,
-        *sections.unavailable(study.models),
-        *sections.models_left_out(study.models_left_out({c.model: c.piece for c in study.plain})),
-        *what_was_run(study, {"seed": study.settings.seed}),
-    ]
+    return [*blocks, *closing(study, {"seed": study.settings.seed})]
 
 
 def _introduction(study: Steer, edits: set[str]) -> list[Block]:

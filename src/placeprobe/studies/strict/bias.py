@@ -20,10 +20,8 @@ def breakdowns(results: StrictResults) -> list[Block]:
             continue
         for index, column in enumerate(results.study.options.breakdowns, 1):
             if column in condition.places:
-                examples, groups = (
-                    _labelled(results, results.examples(condition)),
-                    groups_by(condition.places, column),
-                )
+                examples = _labelled(results, results.examples(condition))
+                groups = groups_by(condition.places, column)
                 means = condition.table(examples).means_by(dict.fromkeys(examples, groups))
                 name, caption = (
                     f"breakdown-{position}-{index}",

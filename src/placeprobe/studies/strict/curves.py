@@ -9,31 +9,30 @@ from placeprobe.scoring.condition import Condition
 from placeprobe.scoring.fits import examples_by_layer, scored_on
 from placeprobe.scoring.formats import TOO_FEW, number
 from placeprobe.studies.strict.findings import Findings
-from placeprobe.studies.strict.results import StrictResults, by_model
+from placeprobe.studies.strict.results import by_model
 
 
 def layers(findings: Findings) -> list[Block]:
-    results, panels = findings.results, []
+    panels = []
     cells: dict[str, dict[str, str]] = {}
-    for condition in results.conditions:
+    for condition in findings.conditions:
         curves = []
-        for model, (trial,) in by_model(results.study.sweeps, condition).items():
+        for model, (trial,) in by_model(findings.study.sweeps, condition).items():
             found = examples_by_layer(trial.fits[0])
             scores = {layer: condition.score(examples) for layer, examples in found.items()}
             if best := condition.best_of(scores):
-                curves.append(_by_depth(results, condition, model, scores))
+                curves.append(_by_depth(findings, condition, model, scores))
                 cell = f"{number(scores[best].value, condition.digits)} at layer {best}"
                 cells.setdefault(model, {})[condition.title] = cell
         if curves:
             level = _best_baseline(findings, condition)
-            panels.append(
-                Curves(condition.title, "relative depth", condition.task.unit, curves, level)
-            )
+            unit = condition.task.unit
+            panels.append(Curves(condition.title, "relative depth", unit, curves, level))
     if not panels:
         return []
-    header = ["Model", *(condition.title for condition in results.conditions)]
+    header = ["Model", *(condition.title for condition in findings.conditions)]
     rows = [
-        [results.labels[model], *(own.get(title, TOO_FEW) for title in header[1:])]
+        [findings.labels[model], *(own.get(title, TOO_FEW) for title in header[1:])]
         for model, own in cells.items()
     ]
     caption = (
@@ -49,30 +48,27 @@ def layers(findings: Findings) -> list[Block]:
 
 
 def _by_depth(
-    results: StrictResults, condition: Condition, model: str, scores: dict[str, Estimate]
+    findings: Findings, condition: Condition, model: str, scores: dict[str, Estimate]
 ) -> Curve:
     depths = [int(layer) / max(len(scores) - 1, 1) for layer in scores]
-    points = [
-        Point.of(f"layer {layer}", score, condition.digits) for layer, score in scores.items()
-    ]
-    return _curve(results, model, depths, points)
+    points = [Point.of(f"layer {n}", score, condition.digits) for n, score in scores.items()]
+    return _curve(findings, model, depths, points)
 
 
 def _best_baseline(findings: Findings, condition: Condition) -> Point | None:
-    results = findings.results
     scores = {
-        name: s for name, s in findings.scores(condition).items() if name in results.baselines
+        name: s for name, s in findings.scores(condition).items() if name in findings.baselines
     }
     best = condition.best_of(scores)
-    return Point.of(results.labels[best], scores[best], condition.digits) if best else None
+    return Point.of(findings.labels[best], scores[best], condition.digits) if best else None
 
 
-def anchors(results: StrictResults) -> list[Block]:
-    if not results.mapped:
+def anchors(findings: Findings) -> list[Block]:
+    if not findings.mapped:
         return []
     panels, tables = [], []
-    for position, condition in enumerate(results.mapped, 1):
-        own = (each for each in results.study.geometries if each.dataset == condition.name)
+    for position, condition in enumerate(findings.mapped, 1):
+        own = (each for each in findings.study.geometries if each.dataset == condition.name)
         found = {each.model: each.piece.record() for each in own}
         cells: dict[str, dict[str, float]] = {model: {} for model in found}
         curves = []
@@ -84,13 +80,13 @@ def anchors(results: StrictResults) -> list[Block]:
                 Point(f"{count:,} anchors", number(km, condition.digits), km, km, km)
                 for count, km in zip(curve["anchors"], curve["km"], strict=True)
             ]
-            curves.append(_curve(results, model, curve["anchors"].tolist(), points))
+            curves.append(_curve(findings, model, curve["anchors"].tolist(), points))
             cells[model] = {
                 "all" if p["all"] else str(p["anchors"]): p["km"] for p in result["curve"]
             }
         counts = max((list(km) for km in cells.values()), key=len)
         rows = [
-            [results.labels[model], f"{scored_on(results.study, model, condition.name).sum():,}"]
+            [findings.labels[model], f"{scored_on(findings.study, model, condition.name).sum():,}"]
             + [number(found[model]["rho"]) if km else TOO_FEW]
             + [number(km.get(count), condition.digits) for count in counts]
             for model, km in cells.items()
@@ -112,6 +108,6 @@ def anchors(results: StrictResults) -> list[Block]:
     ]
 
 
-def _curve(results: StrictResults, model: str, x: list[float], points: list[Point]) -> Curve:
-    look = list(results.labels).index(model)
-    return Curve(results.labels[model], look, x, points, model in results.baselines)
+def _curve(findings: Findings, model: str, x: list[float], points: list[Point]) -> Curve:
+    look = list(findings.labels).index(model)
+    return Curve(findings.labels[model], look, x, points, model in findings.baselines)

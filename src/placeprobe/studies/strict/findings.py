@@ -1,7 +1,5 @@
 """The page's tables of scores and its verdicts, read from summary.csv and differences.csv."""
 
-from dataclasses import dataclass
-
 import pandas as pd
 
 from placeprobe.probing.metrics import TITLES
@@ -11,18 +9,18 @@ from placeprobe.scoring.bootstrap import Estimate
 from placeprobe.scoring.condition import Condition
 from placeprobe.scoring.formats import NOTHING, TOO_FEW, number
 from placeprobe.scoring.verdicts import PairedDifferences, Verdict
+from placeprobe.studies.strict.grid import Strict
 from placeprobe.studies.strict.results import StrictResults
 
 
-@dataclass(frozen=True)
-class Findings:
-    results: StrictResults
-    summary: pd.DataFrame
-    differences: pd.DataFrame
+class Findings(StrictResults):
+    def __init__(self, study: Strict, summary: pd.DataFrame, differences: pd.DataFrame) -> None:
+        super().__init__(study)
+        self.summary, self.differences = summary, differences
 
     def verdict(self, condition: Condition) -> Verdict | None:
         paired = PairedDifferences(condition.rows(self.differences), condition.metric)
-        return paired.verdict(self.results.models, self.results.baselines)
+        return paired.verdict(self.models, self.baselines)
 
     def scores(self, condition: Condition, metric: str = "") -> dict[str, Estimate]:
         """Return the score of each model, baseline and reference, by default in the main metric."""
@@ -35,61 +33,61 @@ class Findings:
         return max(score.n for score in self.scores(condition).values())
 
     def overview(self) -> list[Block]:
-        results, conditions = self.results, self.results.conditions
-        if not conditions:
+        if not self.conditions:
             return []
-        absent = {e.model.name: "unavailable" for e in results.study.models if e.unavailable}
+        absent = {e.model.name: "unavailable" for e in self.study.models if e.unavailable}
         told = self.summary.query("role == 'reference'")["model"].unique()
-        labels = results.labels | {n: f"Baseline: {results.labels[n]}" for n in results.baselines}
+        labels = self.labels | {n: f"Baseline: {self.labels[n]}" for n in self.baselines}
         labels |= {name: f"Reference: {references.label(name)}" for name in told}
-        columns = [self._cells(condition) for condition in conditions]
+        columns = [self._cells(condition) for condition in self.conditions]
         rows = [
             [label, *(cells.get(name, absent.get(name, NOTHING)) for cells in columns)]
             for name, label in labels.items()
         ]
-        higher = dict.fromkeys(s.task.unit for s in conditions if s.task.higher_is_better)
+        higher = dict.fromkeys(s.task.unit for s in self.conditions if s.task.higher_is_better)
         caption = (
             "Scores on places that the probe was not trained on, with 95% confidence intervals. "
             f"Lower is better{', except for ' + ' and '.join(higher) if higher else ''}. A score "
             "that shows its n covers fewer places than the others. Compare such a model by the "
             "paired differences below, and not down the column."
         )
-        header = ["Model", *(condition.title_with_unit for condition in conditions)]
-        verdicts = enumerate(map(self.verdict, conditions), 1)
-        best = frozenset(
-            (list(labels).index(v.lead.model), i) for i, v in verdicts if v and v.is_win
-        )
+        header = ["Model", *(condition.title_with_unit for condition in self.conditions)]
+        verdicts, names = enumerate(map(self.verdict, self.conditions), 1), list(labels)
+        best = frozenset((names.index(v.lead.model), i) for i, v in verdicts if v and v.is_win)
         return [Table("findings", caption, header, rows, best=best)]
 
     def details(self, scores: pd.DataFrame) -> list[Block]:
         """Show the controls, and the metrics in `scores` that have no confidence interval."""
-        study = self.results.study
+
         real = scores.query("context == 'mean' and layer == 'mean' and permutation == 0")
         return [
             "Numbers, such as a point on the sphere or log10 of the population, are predicted by "
             "ridge regression on standardised vectors. Its penalty is tuned on the training places "
             "alone. Borders are predicted by logistic regression, and classes by a linear "
             "discriminant. Unless the table fixes the test set, every place is tested once in "
-            f"{study.options.folds} folds, and scores are averaged over {len(study.seeds)} "
-            "seed(s). The random split keeps places of the same name together. Confidence "
-            f"intervals come from {study.bootstrap:,} resamples of whole countries or held-out "
-            "groups, or of regions if there are few countries.",
+            f"{self.study.options.folds} folds, and scores are averaged over "
+            f"{len(self.study.seeds)} seed(s). The random split keeps places of the same name "
+            f"together. Confidence intervals come from {self.study.bootstrap:,} resamples of whole "
+            "countries or held-out groups, or of regions if there are few countries.",
             "The control is the same probe, trained on shuffled targets. Probe error reduction "
             "(PER) is the share of the control's error that the probe removes. Selectivity, or "
             "gain, is the probe's score minus the control's. Pooled R² is taken over all of a "
             "target's dimensions together. Proximity error is the share of the other places whose "
             "predicted position is nearer to a place than its own predicted position is: 0 is "
             "perfect, and the constant baseline shows the level of chance.",
-            *(self._in_full(s, s.rows(real), i) for i, s in enumerate(self.results.conditions, 1)),
+            *(self._in_full(s, s.rows(real), i) for i, s in enumerate(self.conditions, 1)),
         ]
 
     def paired(self) -> list[Block]:
-        conditions, labels = self.results.conditions, self.results.labels
-        columns = [self._differences(condition) for condition in conditions]
+
+        columns = [self._differences(condition) for condition in self.conditions]
         rows = [
-            [f"{labels[a]} − {labels[b]}", *(cells.get((a, b), NOTHING) for cells in columns)]
+            [
+                f"{self.labels[a]} − {self.labels[b]}",
+                *(cells.get((a, b), NOTHING) for cells in columns),
+            ]
             for a, b in dict.fromkeys(pair for cells in columns for pair in cells)
-            if a not in self.results.baselines
+            if a not in self.baselines
         ]
         caption = (
             "The first model's score minus the second's, with both probes trained and tested on "
@@ -97,7 +95,7 @@ class Findings:
             "correction for all the comparisons in its column. The intervals are not corrected, so "
             "one may exclude 0 and still have no †."
         )
-        header = ["Models", *(condition.title_with_unit for condition in conditions)]
+        header = ["Models", *(condition.title_with_unit for condition in self.conditions)]
         return [Table("differences", caption, header, rows)] if rows else []
 
     def _differences(self, condition: Condition) -> dict[tuple[str, str], str]:
@@ -120,12 +118,12 @@ class Findings:
         controls = self.scores(condition, "control")
         gains, rows = self.scores(condition, task.gain_metric), []
         for model, score in self.scores(condition).items():
-            if model in self.results.labels:
+            if model in self.labels:
                 control = number(controls[model].value, condition.digits) if controls else NOTHING
                 cells = [f"{score.n:,}", score.text(condition.digits), control]
                 cells.append(gains[model].text(3) if gains else NOTHING)
                 cells += [number(means.get((model, metric))) for metric in further]
-                rows.append([self.results.labels[model], *cells])
+                rows.append([self.labels[model], *cells])
         header = ["Model", "n", task.heading, "Control", task.gain_heading]
         header += [TITLES.get(metric, metric) for metric in further]
         name = f"strict-{position}-{condition.design.name}-{condition.design.split.name}"

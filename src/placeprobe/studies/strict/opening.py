@@ -21,18 +21,18 @@ ONLY_BASELINES = "only baselines were run"
 
 def in_words(findings: Findings) -> list[Block]:
     """State the result of the first condition in full, and count the wins in all of them."""
-    results, note = findings.results, findings.results.study.note
-    if not results.conditions:
+    note = findings.study.note
+    if not findings.conditions:
         return ["No probing task was run, so the strict protocol has nothing to show."]
-    blocks: list[Block] = [_answer(findings, results.conditions[0])]
-    verdicts = list(filter(None, map(findings.verdict, results.conditions)))
+    blocks: list[Block] = [_answer(findings, findings.conditions[0])]
+    verdicts = list(filter(None, map(findings.verdict, findings.conditions)))
     if len(verdicts) > 1:
         wins = sum(each.is_win for each in verdicts)
         blocks.append(
             f"In {wins} of the {len(verdicts)} combinations of task, dataset and split, a model is "
             "significantly better than every baseline."
         )
-    absent = [each.model.label for each in results.study.models if each.unavailable]
+    absent = [each.model.label for each in findings.study.models if each.unavailable]
     if absent:
         blocks.append(f"Unavailable, and so not measured: {', '.join(absent)}.")
     return [*blocks, note] if note else blocks
@@ -40,56 +40,50 @@ def in_words(findings: Findings) -> list[Block]:
 
 def glance(findings: Findings) -> list[Block]:
     rows = []
-    for condition in findings.results.conditions:
+    for condition in findings.conditions:
         best, found = _best(findings, condition), findings.verdict(condition)
         if best is None:
-            why = TOO_FEW if findings.results.models else ONLY_BASELINES
+            why = TOO_FEW if findings.models else ONLY_BASELINES
             rows.append([condition.title_with_unit, NOTHING, NOTHING, why])
             continue
-        label = findings.results.labels[best] + (" ★" if found and found.is_win else "")
+        label = findings.labels[best] + (" ★" if found and found.is_win else "")
         score = findings.scores(condition)[best].text(condition.digits, findings.most(condition))
-        outcome = (
-            found.lead.outcome(findings.results.labels[found.lead.rival]) if found else NOTHING
-        )
+        outcome = found.lead.outcome(findings.labels[found.lead.rival]) if found else NOTHING
         rows.append([condition.title_with_unit, label, score, outcome])
     header = ["Task", "Best model", "Its score", "Against the strongest baseline"]
     return [Table("glance", "", header, rows, labels=4)] if rows else []
 
 
 def rankings(findings: Findings) -> list[Ranking]:
-    return [_ranking(findings, condition) for condition in findings.results.conditions]
+    return [_ranking(findings, condition) for condition in findings.conditions]
 
 
 def _ranking(findings: Findings, condition: Condition) -> Ranking:
-    results, task, found = findings.results, condition.task, findings.verdict(condition)
+    task, found = condition.task, findings.verdict(condition)
     scores = {name: s for name, s in findings.scores(condition).items() if math.isfinite(s.value)}
     names = sorted(scores, key=lambda name: scores[name].value, reverse=task.higher_is_better)
-    labels = {
-        "Models": {n: results.labels[n] for n in names if n in results.models},
-        "Baselines": {n: results.labels[n] for n in names if n in results.baselines},
-        "References": {n: references.label(n) for n in names if n not in results.labels},
-    }
+    told = {name: references.label(name) for name in names if name not in findings.labels}
+    labels = findings.labels | told
     most = findings.most(condition)
-    groups = [
-        (
-            title,
-            [Point.of(label, scores[name], condition.digits, most) for name, label in own.items()],
-        )
-        for title, own in labels.items()
-        if own
-    ]
-    winner = results.labels[found.lead.model] if found and found.is_win else None
+    points = {name: Point.of(labels[name], scores[name], condition.digits, most) for name in names}
+    roles = {"Models": findings.models, "Baselines": findings.baselines, "References": told}
+    groups = [(title, [points[n] for n in names if n in own]) for title, own in roles.items()]
+    winner = findings.labels[found.lead.model] if found and found.is_win else None
     axis = f"{task.heading} ({'higher' if task.higher_is_better else 'lower'} is better)"
-    return Ranking(condition.title, axis, groups, winner, _answer(findings, condition))
+    return Ranking(
+        condition.title,
+        axis,
+        [group for group in groups if group[1]],
+        winner,
+        _answer(findings, condition),
+    )
 
 
 def _best(findings: Findings, condition: Condition) -> str | None:
     if found := findings.verdict(condition):
         return found.lead.model
     scores = findings.scores(condition).items()
-    return condition.best_of(
-        {name: each for name, each in scores if name in findings.results.models}
-    )
+    return condition.best_of({name: each for name, each in scores if name in findings.models})
 
 
 def _answer(findings: Findings, condition: Condition) -> str:
@@ -97,8 +91,8 @@ def _answer(findings: Findings, condition: Condition) -> str:
     question = task.question or f"{task.title}?"
     text = f"{question} On {condition.name} ({condition.design.split.title}), "
     if best is None:
-        return f"{text}{'no model was measured' if findings.results.models else ONLY_BASELINES}."
-    label, score = findings.results.labels[best], findings.scores(condition)[best]
+        return f"{text}{'no model was measured' if findings.models else ONLY_BASELINES}."
+    label, score = findings.labels[best], findings.scores(condition)[best]
     if task.locates:
         text += (
             f"{label} is off by {score.text(condition.digits).replace(' (', ' km (')} on average."
@@ -109,4 +103,4 @@ def _answer(findings: Findings, condition: Condition) -> str:
         text += f" That is on the {score.n:,} of {most:,} examples that it covers."
     if not found:
         return f"{text} No baseline could be compared with it."
-    return f"{text} {found.sentence(findings.results.labels)}"
+    return f"{text} {found.sentence(findings.labels)}"

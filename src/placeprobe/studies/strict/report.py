@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from placeprobe.reporting import sections
+from placeprobe.reporting.closing import what_is_missing, what_was_run
+from placeprobe.reporting.coverage import coverage
 from placeprobe.reporting.document import Block, Heading
 from placeprobe.reporting.webpage import Chart, Fold, Map, Section
-from placeprobe.reporting.what_was_run import what_was_run
 from placeprobe.scoring.study import ProbingStudy
 from placeprobe.studies.strict import bias, curves, opening
 from placeprobe.studies.strict.explorer import explorer
@@ -21,27 +21,26 @@ def page_sections(
     findings: Findings, others: list[Section], paper: ProbingStudy | None
 ) -> list[Section]:
     """`others` are the other studies' sections. `paper` is the paper's protocol, if it is shown."""
-    results, mapped = findings.results, explorer(findings.results)
-    charts = [Chart(opening.ROLES, opening.rankings(findings))] if results.conditions else []
+    mapped = explorer(findings)
+    charts = [Chart(opening.ROLES, opening.rankings(findings))] if findings.conditions else []
     found = [*opening.in_words(findings), *charts, *opening.glance(findings)]
     scores = [
         *findings.overview(),
         Fold("Paired differences", findings.paired()),
-        Fold("Controls and further metrics", findings.details(strict_scores(results.study))),
+        Fold("Controls and further metrics", findings.details(strict_scores(findings.study))),
     ]
-    shown, further = bias.bias(results)
-    errors = (
-        [*shown, Fold("Further breakdowns", [*further, *bias.extremes(results)])] if shown else []
-    )
+    shown, further = bias.bias(findings)
+    folded = Fold("Further breakdowns", [*further, *bias.extremes(findings)])
+    errors = [*shown, folded] if shown else []
     parts = [
         Section("findings", "What was found", found),
         Section("maps", "Where is each place put?", [Map(mapped)] if mapped else []),
-        Section("scores", "Every score", scores if results.conditions else []),
-        Section("errors", "Where are the errors?", [*errors, *bias.breakdowns(results)]),
+        Section("scores", "Every score", scores if findings.conditions else []),
+        Section("errors", "Where are the errors?", [*errors, *bias.breakdowns(findings)]),
         Section("layers", "Which layer knows most?", curves.layers(findings)),
-        Section("anchors", "Do they know the way?", curves.anchors(results)),
+        Section("anchors", "Do they know the way?", curves.anchors(findings)),
         *others,
-        Section("method", "What was run", _method(results.study, paper)),
+        Section("method", "What was run", _method(findings.study, paper)),
     ]
     return [part for part in parts if part.blocks]
 
@@ -49,10 +48,6 @@ def page_sections(
 def _method(study: ProbingStudy, paper: ProbingStudy | None) -> list[Block | Fold]:
     renamed = replace(study, probes=[(f"strict.{name}", probe) for name, probe in study.probes])
     settings = (paper.settings() if paper else {}) | renamed.settings()
-    details = [*sections.coverage(study), *what_was_run(study, settings)]
-    return [
-        *sections.unavailable(study.models),
-        *sections.unmeasured(study.unmeasured() + (paper.unmeasured() if paper else [])),
-        *sections.left_out(study.left_out),
-        Fold("Coverage, models, places and settings", details),
-    ]
+    details = [*coverage(study), *what_was_run(study, settings)]
+    missing = what_is_missing(study, paper) if paper else what_is_missing(study)
+    return [*missing, Fold("Coverage, models, places and settings", details)]

@@ -71,11 +71,7 @@ class WorldGrid(ProbingGrid):
         designs = self.designs(DATASET)
         if not (designs and designs[0].split.fixed):
             reasons = [each.reason for each in self.left_out(DATASET)]
-            why = (
-                reasons[0]
-                if reasons
-                else "its column is_test holds other values than true and false"
-            )
+            why = reasons[0] if reasons else "its column is_test is not true or false in every row"
             raise ConfigError(
                 f"dataset_catalog.world cannot be used for results/world.md, as {why}. Give "
                 "world_place.csv as its `source`, or remove the entry to have that downloaded."
@@ -93,6 +89,5 @@ class WorldGrid(ProbingGrid):
     def study(self, **parts: Any) -> World:
         entry = self.config.dataset(DATASET)
         is_whole = not (entry.where or entry.min_population)
-        return super().study(
-            is_published_table=is_whole and is_world_table(entry.location()), **parts
-        )
+        is_published = is_whole and is_world_table(entry.location())
+        return super().study(is_published_table=is_published, **parts)

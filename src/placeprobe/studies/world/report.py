@@ -1,8 +1,9 @@
 """The report of the World benchmark: results/world.md."""
 
-from placeprobe.reporting import figures, sections
+from placeprobe.reporting import figures
+from placeprobe.reporting.closing import closing
+from placeprobe.reporting.coverage import coverage
 from placeprobe.reporting.document import Block, Heading, Image, Table
-from placeprobe.reporting.what_was_run import what_was_run
 from placeprobe.scoring.formats import NOTHING, number
 from placeprobe.studies.world.grid import PROMPT, World
 from placeprobe.studies.world.results import NAMES, Predictor, WorldResults, r2_by_layer
@@ -46,13 +47,11 @@ def world_report(study: World, results: WorldResults) -> list[Block]:
         Heading("The World benchmark", 1),
         *(lead.sentence(lead.model, "spelling alone") for lead in verdicts),
         Table("world", caption, ["Predictor", "Published", *NAMES.values()], scores),
-        *sections.unavailable(study.models),
         Heading("Against spelling"),
         Table("leads", leads_caption, ["Predictor", *NAMES.values()], leads),
         *(_layers(study, spelling.value) if study.sweeps else []),
-        *sections.coverage(study),
-        *sections.unmeasured(study.unmeasured()),
-        *what_was_run(study, study.settings(), method),
+        *coverage(study),
+        *closing(study, study.settings(), method),
     ]
 
 

@@ -60,7 +60,7 @@ class Corpora:
 
 
 def make_corpora(datasets: Sequence[pd.DataFrame], text: str | None, writing: AtlasText) -> Corpora:
-    """The atlas of the datasets' places, or the given `text`, and its control."""
+    """Write an atlas of the datasets' places, or take the user's `text`, and add its control."""
     countries = next(filter(are_countries, datasets), gazetteer.countries())
     towns = [places for places in datasets if not are_countries(places)]
     cities = pd.concat([countries.iloc[:0], *towns], ignore_index=True).drop_duplicates()
@@ -81,10 +81,10 @@ def make_corpora(datasets: Sequence[pd.DataFrame], text: str | None, writing: At
 def withhold(
     countries: pd.DataFrame, cities: pd.DataFrame, share: float, seed: int
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The countries and cities that may be named.
+    """Return the countries and cities that the atlas may name.
 
-    A share of the countries goes, with their cities. So does any place whose name holds one of
-    theirs: to write Papua New Guinea is to write Guinea.
+    A share of the countries is withheld, with their cities. So is any place whose name contains a
+    withheld name, because writing Papua New Guinea would also write Guinea.
     """
     codes = stream("unmentioned", seed).permutation(sorted(countries["country"]))
     hidden = set(codes[: round(share * len(codes))])
@@ -124,7 +124,7 @@ def state_facts(countries: pd.DataFrame, cities: pd.DataFrame) -> Iterator[Fact]
 
 
 def _nearest(places: pd.DataFrame) -> Iterator[tuple[str, str, str, int, float]]:
-    """Each place with its nearest others: both names, the way to the other, its rank, and km."""
+    """Yield each place's nearest neighbours: both names, the direction, the rank and the km."""
     from scipy.spatial import KDTree
 
     if len(places) < 2:
@@ -137,17 +137,12 @@ def _nearest(places: pd.DataFrame) -> Iterator[tuple[str, str, str, int, float]]
         for rank, other in enumerate((o for o in others if names[o] != names[row]), 1):
             bearing = np.arctan2(points[other] @ east, points[other] @ north)
             direction = DIRECTIONS[round(bearing / (np.pi / 4)) % 8]
-            yield (
-                names[row],
-                names[other],
-                direction,
-                rank,
-                float(distance_km(points[row], points[other])),
-            )
+            km = float(distance_km(points[row], points[other]))
+            yield names[row], names[other], direction, rank, km
 
 
 def _write(facts: list[Fact], sentences: int, seed: int) -> str:
-    """Every fact about equally often, in random order and wording."""
+    """State every fact about equally often, in a random order and wording."""
     random, lines = stream("sentences", seed), []
     for row in islice(cycle(random.permutation(len(facts))), sentences):
         kind, fillers = facts[row]

@@ -1,4 +1,4 @@
-"""Fine-tuning a model with its own objective, in a way that a crash cannot spoil."""
+"""Fine-tuning a model with its own objective. A crash does not change the result."""
 
 import math
 import shutil
@@ -10,12 +10,6 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
-from transformers import (
-    DataCollatorForLanguageModeling,
-    Trainer,
-    TrainerCallback,
-    TrainingArguments,
-)
 
 from placeprobe.arrays import Ints
 from placeprobe.errors import ModelError
@@ -32,7 +26,7 @@ COMPLETE = "complete"
 def finetune(
     start: Checkpoint, lines: list[str], folder: Path, tuning: FineTuning, device: str
 ) -> dict[str, Any]:
-    """Leave a model in `folder/checkpoint-STEP` for each step, and give the training's record."""
+    """Save a model in `folder/checkpoint-STEP` for each step, and return the training's record."""
     seed, batch_size, steps = tuning.seed, tuning.batch_size, max(tuning.checkpoints)
     transformers.set_seed(seed)
     tokenizer, masked = start.tokenizer, start.is_masked
@@ -48,8 +42,9 @@ def finetune(
     examples = [{"input_ids": texts[row]} for row in _schedule(texts, steps, batch_size, seed)]
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token or tokenizer.unk_token
     tokenizer.padding_side = "right"
+    collator = transformers.DataCollatorForLanguageModeling(tokenizer, mlm=masked)
     with reserve_devices(device) as (target,):  # Trainer always starts from the first GPU.
-        arguments = TrainingArguments(
+        arguments = transformers.TrainingArguments(
             use_cpu=target.type == "cpu",
             output_dir=str(folder),
             max_steps=steps,
@@ -64,19 +59,17 @@ def finetune(
             report_to=[],
         )
         arguments._n_gpu = min(1, arguments.n_gpu)  # More would multiply the batch size.
-        trainer = Trainer(
+        trainer = transformers.Trainer(
             model=model,
             args=arguments,
             train_dataset=examples,
-            data_collator=_seeded(DataCollatorForLanguageModeling(tokenizer, mlm=masked), seed),
+            data_collator=_seeded(collator, seed),
             processing_class=tokenizer,
             callbacks=[_Checkpoints(folder, tuning.checkpoints)],
         )
         done = max(_step(marker.parent) for marker in folder.glob(f"checkpoint-*/{COMPLETE}"))
-        if done < steps:
-            trainer.train(
-                resume_from_checkpoint=str(folder / f"checkpoint-{done}") if done else None
-            )
+        if done < steps:  # Training resumes from the last complete checkpoint.
+            trainer.train(str(folder / f"checkpoint-{done}") if done else None)
 
     last = folder / f"checkpoint-{steps}"
     history = transformers.TrainerState.load_from_json(str(last / "trainer_state.json")).log_history
@@ -95,7 +88,10 @@ def finetune(
 
 
 def _schedule(texts: list[list[int]], steps: int, batch_size: int, seed: int) -> Ints:
-    """Every step's texts, in batches of like length. Trainer's own order changes on resuming."""
+    """Return the texts of all steps, in batches of similar length.
+
+    Trainer's own order would change when it resumes.
+    """
     random, count = stream("fine-tuning", seed), steps * batch_size
     passes = [random.permutation(len(texts)) for _ in range(math.ceil(count / len(texts)))]
     rows, lengths = np.concatenate(passes)[:count], np.array([len(ids) for ids in texts])
@@ -106,7 +102,10 @@ def _schedule(texts: list[list[int]], steps: int, batch_size: int, seed: int) ->
 
 
 def _seeded(collator: Callable[[Any], Any], seed: int) -> Callable[[Any], Any]:
-    """Draw a batch's masks from the batch itself. Trainer reads ahead, and resumes a draw late."""
+    """Seed each batch's masks with the batch itself.
+
+    Trainer reads a batch ahead, so after resuming its own random state would be one draw late.
+    """
 
     def collate(examples: Any) -> Any:
         with torch.random.fork_rng(devices=[]):
@@ -120,8 +119,8 @@ def _step(checkpoint: Path) -> int:
     return int(checkpoint.name.removeprefix("checkpoint-"))
 
 
-class _Checkpoints(TrainerCallback):
-    """Save at the wanted steps, mark each save once it is whole, and drop what it replaces."""
+class _Checkpoints(transformers.TrainerCallback):
+    """Saves at the wanted steps, marks each complete save, and deletes the saves before it."""
 
     def __init__(self, folder: Path, wanted: Sequence[int]) -> None:
         self.folder, self.wanted = folder, {0, *wanted}

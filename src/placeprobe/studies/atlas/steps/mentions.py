@@ -9,13 +9,13 @@ from placeprobe.toy.corpus import tokenize
 
 
 def name_pattern(names: Iterable[str]) -> re.Pattern[str]:
-    """Matches whole names, and the longest where one starts another."""
+    """Return a pattern that matches whole names, preferring the longest."""
     ordered = sorted(set(names), key=lambda name: (-len(name), name))
     return re.compile(rf"(?<!\w)({'|'.join(map(re.escape, ordered)) or '(?!)'})(?!\w)")
 
 
 def shuffle_names(text: str, kinds: Mapping[str, str], seed: int) -> str:
-    """Deal the mentions out again, within each kind of place.
+    """Shuffle the names in the text, cities with cities and countries with countries.
 
     Every name keeps its count and every sentence its form, but no fact is left.
     """
@@ -31,7 +31,7 @@ def shuffle_names(text: str, kinds: Mapping[str, str], seed: int) -> str:
 
 
 def tokenize_with_names(text: str, names: Iterable[str]) -> list[str]:
-    """Words, with each name as one: New York becomes New_York."""
+    """Split the text into words, keeping each name as one: New York becomes New_York."""
     words = []
     for position, part in enumerate(name_pattern(names).split(text)):
         words += ["_".join(part.split())] if position % 2 else tokenize(part)

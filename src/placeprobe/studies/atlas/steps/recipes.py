@@ -118,7 +118,10 @@ class Drift(Recipe):
 
 @dataclass(frozen=True)
 class WithinGroups(Refit):
-    """One probe for both groups would let a gain in one pass for a loss in the other."""
+    """A separate probe for the mentioned and for the unmentioned places.
+
+    With one probe for both groups, a gain in one could look like a loss in the other.
+    """
 
     rule, folder, packages = "atlas_groups", "groups", CODE
 

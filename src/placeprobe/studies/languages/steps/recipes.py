@@ -19,18 +19,18 @@ from placeprobe.vectors.average import distinct
 
 @dataclass(frozen=True)
 class LanguageVectors:
-    """One model's vectors in one language. They are of all the names that the language has."""
+    """One model's vectors for the places that have a name in one language."""
 
     names: list[str]  # of every place, or ""
     vectors: Average
 
     def rows(self) -> pd.Series:
-        """Of the vectors, for the places that have a name."""
+        """Return the row of the vectors for each place that has a name."""
         names = pd.Series(self.names)[lambda each: each != ""]
         return pd.Series(pd.Index(distinct(names)).get_indexer(names), names.index)
 
     def facts(self) -> pd.DataFrame:
-        """For each place, whether it is `covered`, and what is known of its name's tokens."""
+        """Return for each place whether it is `covered`, and any counts of its name's tokens."""
         rows, per_name = self.rows(), pd.DataFrame(self.vectors.record()["per_name"])
         return per_name.iloc[rows].set_axis(rows.index).reindex(range(len(self.names)))
 
@@ -43,7 +43,7 @@ class LanguageVectors:
 
 @dataclass(frozen=True)
 class Transfer(Recipe):
-    """A probe and its controls, from each language to each, in the order of `names`."""
+    """A probe and its controls, trained in each language and tested in each."""
 
     rule, folder, suffixes = "transfer", "transfers", (".npy", ".json")
     packages = (*VECTOR_CODE, "places", "probing", "studies/languages/steps")

@@ -15,9 +15,9 @@ from placeprobe.probing.tasks.gps_sphere import Sphere
 
 
 def shared_names(plain: pd.Series, names: Sequence[Sequence[str]]) -> pd.Series:
-    """One name for all the places that a shared name in any language links, even through others.
+    """Give one name to all places that share a name in any language, directly or through others.
 
-    A name that stood on both sides of a fold would let the probe recall what it should infer.
+    A name on both sides of a split would let the probe recall what it should infer.
     """
     groups, found = pd.factorize(plain, sort=True)
     languages = [np.array(each, object) for each in [list(plain), *names]]
@@ -39,11 +39,11 @@ def transfer(
     probe: Probe,
     block: Block,
 ) -> Floats:
-    """From `vectors` [languages, places, width] to km [2, trained on, tested on, places]: the
-    probe's error, and its controls' mean. A place that is not tested has NaN.
+    """Return the errors in km [2, trained on, tested on, places], from [languages, places, width].
 
-    A control learns shuffled positions and is scored on the true ones, so that it holds for any
-    subset of the places.
+    The first of the two is the probe's error, and the second is its controls' mean. A place that is
+    not tested has NaN. A control is trained on shuffled positions and scored on the true ones, so
+    it is a fair control for any subset of the places.
     """
     languages, count, width = vectors.shape
     points, all_names = points_of(places), pd.Series(np.concatenate(names))

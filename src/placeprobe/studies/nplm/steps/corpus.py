@@ -1,4 +1,4 @@
-"""Texts, and the next-word examples that they give."""
+"""An experiment's texts: the two built-in ones, or the user's own."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -21,7 +21,7 @@ Order = Callable[[int], Iterable[int]]
 
 
 def own_texts(experiment: Experiment) -> list[str]:
-    """The paths of those of its texts that are not built in."""
+    """Return the paths of the experiment's texts that are not built in."""
     return [s for s in (experiment.corpus, experiment.heldout) if s and s not in BUILT_IN]
 
 
@@ -41,9 +41,8 @@ def load_corpus(experiment: Experiment, order: Order = range) -> Corpus:
     words *= experiment.repeat_text
     texts = {experiment.corpus: words}
     if experiment.heldout:
-        heldout = texts[experiment.heldout] = _words(
-            experiment.heldout, experiment.lowercase, order
-        )[0]
+        heldout, _ = _words(experiment.heldout, experiment.lowercase, order)
+        texts[experiment.heldout] = heldout
     for source, text in texts.items():
         check_length(source, text, experiment.context_length)
     if experiment.min_count > 1:
@@ -62,7 +61,7 @@ def load_corpus(experiment: Experiment, order: Order = range) -> Corpus:
 
 
 def _words(source: str, lowercase: bool, order: Order) -> tuple[list[str], list[str]]:
-    """The words to train on, and those that a built-in corpus holds out."""
+    """Return the words to train on, and the words that a built-in corpus holds out."""
     if source == "cat-and-dog":
         return tokenize("the cat sat on the mat the dog sat on the rug"), []
     if source == "animals":

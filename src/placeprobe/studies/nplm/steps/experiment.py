@@ -12,13 +12,14 @@ from placeprobe.studies.nplm.steps.corpus import load_corpus, watched_pairs
 from placeprobe.toy.model import Nplm
 from placeprobe.toy.train import mean_loss, train
 
-#: A vocabulary up to this size is followed whole. Of a larger one, only the watched pairs are.
+#: Up to this many words, every vector is recorded during training. With more words, only the
+#: vectors of the watched pairs are.
 FEW_WORDS = 20
 SHOWN_EXAMPLES = 10
 
 
 def run_experiment(experiment: Experiment, seeds: Sequence[int]) -> tuple[dict[str, Any], Floats]:
-    """The record of a block of seeds, and their trained C [seeds, words, embedding size]."""
+    """Train a block of seeds. Return their record, and their C [seeds, words, embedding size]."""
     corpus = load_corpus(experiment, _shuffled)
     vocabulary, pairs = corpus.vocabulary, watched_pairs(experiment)
     examples, heldout = torch.from_numpy(corpus.examples), torch.from_numpy(corpus.heldout)
@@ -39,6 +40,7 @@ def run_experiment(experiment: Experiment, seeds: Sequence[int]) -> tuple[dict[s
     for part in examples.split(512):
         share = model.loss(part).sum() * len(part) / len(examples)
         gradient += torch.autograd.grad(share, model.embeddings)[0]
+    heldout_loss = mean_loss(model, heldout).tolist() if len(heldout) else [None] * len(seeds)
     record = {
         "vocabulary": vocabulary,
         "examples": len(examples),
@@ -51,9 +53,7 @@ def run_experiment(experiment: Experiment, seeds: Sequence[int]) -> tuple[dict[s
         "by_seed": {
             "seed": list(seeds),
             "train_loss": mean_loss(model, examples).tolist(),
-            "heldout_loss": mean_loss(model, heldout).tolist()
-            if len(heldout)
-            else [None] * len(seeds),
+            "heldout_loss": heldout_loss,
             "gradient": gradient[:, rows].norm(dim=2).tolist(),
             **{name: torch.stack(values, dim=1).tolist() for name, values in curves.items()},
         },

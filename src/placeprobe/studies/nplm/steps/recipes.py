@@ -11,7 +11,7 @@ from placeprobe.text import slug
 
 @dataclass(frozen=True)
 class Training(Recipe):
-    """A block of seeds, trained as one stack."""
+    """One experiment with a block of seeds, which are trained together."""
 
     rule, folder, suffixes = "nplm_train", "nplm", (".npy", ".json")
     packages = (".", "pieces", "toy", "studies/nplm/steps")

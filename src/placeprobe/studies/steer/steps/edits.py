@@ -9,13 +9,14 @@ from placeprobe.arrays import Floats, Ints
 from placeprobe.probing.chance import stream
 from placeprobe.probing.probes.ridge import Ridge, ridge
 
-#: From a tested place's number and one of its tokens' states to what is added at strength 1.
+#: An edit takes a tested place's number and the state of one of its name's tokens. It returns
+#: what is added to that state at strength 1.
 Edit = Callable[[int, Floats], Floats]
 
 
 @dataclass(frozen=True)
 class LayerStates:
-    """The first places are tested, one for each goal. The others are the training places."""
+    """The places' states at one layer: first the tested places, then the training places."""
 
     states: Floats  # [places, width]
     points: Floats  # [places, 3]
@@ -28,7 +29,7 @@ class LayerStates:
 
     @property
     def displacements(self) -> Floats:
-        """[tested, 3]"""
+        """The way from each tested place to its goal [tested, 3]."""
         return self.points[self.goals] - self.points[: len(self.goals)]
 
 
@@ -42,7 +43,7 @@ def edit_of(kind: str, layer: LayerStates) -> Edit | None:
 
 
 def position_map(states: Floats, points: Floats) -> Floats:
-    """B [3, width], in the regression h ≈ μ + xB."""
+    """Return B [3, width] of the regression of the states h on the positions x: h ≈ μ + xB."""
     return np.linalg.lstsq(points - points.mean(axis=0), states - states.mean(axis=0))[0]
 
 
@@ -52,24 +53,23 @@ def _along_map(layer: LayerStates) -> Floats:
 
 def _along_permuted_map(layer: LayerStates) -> Floats:
     states, points = layer.training
-    return layer.displacements @ position_map(
-        states, stream("permuted", layer.seed).permutation(points)
-    )
+    shuffled = stream("permuted", layer.seed).permutation(points)
+    return layer.displacements @ position_map(states, shuffled)
 
 
 def _turned_at_random(layer: LayerStates) -> Floats:
-    """The map's shifts, with their lengths and angles, in three random directions."""
+    """Return the map's shifts, with their lengths and angles, in three random directions."""
     left, sizes, right = np.linalg.svd(position_map(*layer.training), full_matrices=False)
     axes = np.linalg.qr(stream("rotation", layer.seed).normal(size=right.T.shape))[0]
     return layer.displacements @ (left * sizes) @ axes.T
 
 
 def _for_the_probe(layer: LayerStates) -> Floats:
-    """The least change that makes the strict ridge read the goal."""
+    """Return the smallest change that makes the strict ridge probe predict the goal."""
     states, points = layer.training
     mean, spread = states.mean(axis=0), states.std(axis=0)
     steps = np.where(spread > 0, spread, 1)
-    asked = np.vstack([mean, mean + np.diag(steps)])  # The probe is linear, so these give it.
+    asked = np.vstack([mean, mean + np.diag(steps)])  # These inputs reveal the weights.
     read = ridge(states, points[None], asked, Ridge().alphas)[0]
     weights = (read[1:] - read[0]) / steps[:, None]
     now = read[0] + (layer.states[: len(layer.goals)] - mean) @ weights
@@ -81,7 +81,10 @@ def _swapped(layer: LayerStates) -> Floats:
 
 
 def _erasing(states: Floats, points: Floats) -> Edit:
-    """LEACE (Belrose et al., 2023). Unless whitened, a region's positions would pass for noise."""
+    """Erase the position with LEACE (Belrose et al., 2023).
+
+    The positions are whitened first, since those of a small region would otherwise count as noise.
+    """
     import torch
     from concept_erasure import LeaceEraser
 

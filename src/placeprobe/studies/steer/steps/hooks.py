@@ -1,4 +1,7 @@
-"""Reading and changing a name's states on their way through a model. Layer L enters block L."""
+"""Reading and editing a name's hidden states as they pass through a model.
+
+Layer L is the input of block L.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -15,7 +18,8 @@ from placeprobe.models.prompts import Prompt, Reply
 from placeprobe.models.scorers import AnswerScorer, PassWrapper
 from placeprobe.studies.steer.steps.edits import Edit
 
-#: From the layer, the prompt's number, a token's position and its state to what is added to that.
+#: A change takes the layer, the prompt's number, a token's position and its state. It returns what
+#: is added to that state, if anything.
 Change = Callable[[int, int, int, Floats], Floats | None]
 
 
@@ -24,13 +28,13 @@ def blocks_of(scorer: AnswerScorer) -> torch.nn.ModuleList:
     lists = (each for each in scorer.model.modules() if isinstance(each, torch.nn.ModuleList))
     if not (found := [each for each in lists if len(each) == count]):
         raise CannotPredictWords(
-            f"{scorer.name} has no block of its own for each layer. Steer another model."
+            f"{scorer.name} does not have a separate block for each layer. Steer another model."
         )
     return max(found, key=lambda blocks: sum(weights.numel() for weights in blocks.parameters()))
 
 
 def _require_layers_enter_blocks(scorer: AnswerScorer, prompt: Prompt) -> None:
-    """In some models the largest list holds only a part of each layer."""
+    """Refuse a model whose list of blocks holds only a part of each layer."""
     blocks, entering = blocks_of(scorer), []
 
     def note(block: Any, given: tuple[Any, ...], named: dict[str, Any]) -> None:
@@ -44,12 +48,12 @@ def _require_layers_enter_blocks(scorer: AnswerScorer, prompt: Prompt) -> None:
     last = [layer.cpu() for layer in states[-3:-1]]
     if len(entering) != len(blocks) or not any(entering[-1].cpu().equal(each) for each in last):
         raise CannotPredictWords(
-            f"{scorer.name} has no blocks that take its layers whole. Steer another model."
+            f"{scorer.name} does not pass each layer to one block. Steer another model."
         )
 
 
 def mean_states(scorer: AnswerScorer, prompts: Sequence[Prompt]) -> Floats:
-    """[layers, prompts, width], over each name's tokens."""
+    """Return the mean state of each name's tokens [layers, prompts, width]."""
     _require_layers_enter_blocks(scorer, prompts[0])
     layers, positions = range(len(blocks_of(scorer))), [scorer.name_positions(p) for p in prompts]
     means: dict[int, Floats] = {}
@@ -89,10 +93,8 @@ def _on_names(
         for row, owner in enumerate(owners):
             for position in positions[owner]:
                 if 0 <= (column := position - offset) < states.shape[1]:
-                    added = change(
-                        layer, owner, position, states[row, column].float().cpu().numpy()
-                    )
-                    if added is not None:
+                    state = states[row, column].float().cpu().numpy()
+                    if (added := change(layer, owner, position, state)) is not None:
                         states[row, column] += torch.from_numpy(added).to(states)
         return states
 
@@ -102,9 +104,8 @@ def _on_names(
             layer = layer_of[block]
             if given:
                 return (changed(given[0], layer, owners, offset), *given[1:]), named
-            return given, named | {
-                "hidden_states": changed(named["hidden_states"], layer, owners, offset)
-            }
+            states = changed(named["hidden_states"], layer, owners, offset)
+            return given, named | {"hidden_states": states}
 
         with ExitStack() as hooks:
             for block in layer_of:

@@ -19,7 +19,7 @@ CODE = (*ASKING_CODE, "places", "studies/steer/steps")
 
 @dataclass(frozen=True)
 class States(Recipe):
-    """Each name's mean state at each layer. The first names are tested, one for each goal."""
+    """Each name's mean state at each layer. The tested names come first, one for each goal."""
 
     rule, folder, suffixes, packages = "steer_states", "states", (".npy", ".json"), CODE
 
@@ -50,7 +50,10 @@ class States(Recipe):
 
 
 def resolve_layer(layer: int | float, count: int, model: str, key: str = "steer.layers") -> int:
-    """Among those that enter one of `count` blocks. A float is a share of the depth."""
+    """Return the number of a layer that is the input of one of `count` blocks.
+
+    A float is a fraction of the depth.
+    """
     if isinstance(layer, float):
         return min(round(layer * count), count - 1)
     if not -count - 1 <= layer < count or layer == -1:
@@ -63,7 +66,7 @@ def resolve_layer(layer: int | float, count: int, model: str, key: str = "steer.
 
 @dataclass(frozen=True)
 class Steering(Recipe):
-    """What a model says of the tested places after one edit, or with "none" after no edit."""
+    """A model's answers for the tested places after one edit. The edit "none" changes nothing."""
 
     rule, folder, packages = "steer_model", "steered", CODE
 

@@ -1,4 +1,4 @@
-"""The section "What was run", with which every report ends."""
+"""The sections with which every report ends: what is missing, and what was run."""
 
 from collections.abc import Mapping
 
@@ -17,6 +17,26 @@ CREDIT = (
     "The built-in cities, countries, capitals and borders are from GeoNames (CC BY 4.0), and the "
     "provinces are from Natural Earth."
 )
+
+
+def closing(study: Study, settings: Mapping[str, object], *method: Block) -> list[Block]:
+    """Return the sections with which every report ends."""
+    return [*what_is_missing(study), *what_was_run(study, settings, *method)]
+
+
+def what_is_missing(study: Study, *others: Study) -> list[Block]:
+    """List the models and tasks that have no scores, with the trials of any `others` too."""
+    unmeasured = dict.fromkeys(tuple(row) for each in (study, *others) for row in each.unmeasured())
+    trials = [list(row) for row in unmeasured]
+    tasks = [[each.dataset, each.task, each.reason] for each in study.left_out]
+    models = Table("left-out-models", "", ["Model", "Why"], study.models_left_out(), labels=2)
+    return [
+        *titled("Models left out", models),
+        *titled(
+            "Not measured", Table("unmeasured", "", ["Model", "Dataset", "Task", "Why"], trials, 4)
+        ),
+        *titled("Tasks left out", Table("left-out", "", ["Dataset", "Task", "Why"], tasks, 3)),
+    ]
 
 
 def what_was_run(study: Study, settings: Mapping[str, object], *method: Block) -> list[Block]:

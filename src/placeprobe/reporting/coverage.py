@@ -1,18 +1,9 @@
-"""Sections that several reports share: what was left out, and how many places each model covers."""
+"""Tables of how many places each model covers, and of the fits that did not converge."""
 
-from placeprobe.reporting.document import Block, Heading, Table, titled
+from placeprobe.reporting.document import Block, Heading, Table
 from placeprobe.scoring.fits import gather, name_facts
 from placeprobe.scoring.formats import NOTHING
-from placeprobe.scoring.study import ComparedModel, LeftOut, ProbingStudy
-
-
-def unavailable(models: list[ComparedModel]) -> list[Block]:
-    """Say why each optional model that could not be fetched is missing."""
-    return [
-        f"{compared.model.label} is unavailable: {compared.tried.error()}"
-        for compared in models
-        if compared.tried and compared.unavailable
-    ]
+from placeprobe.scoring.study import ProbingStudy
 
 
 def coverage(study: ProbingStudy) -> list[Block]:
@@ -61,18 +52,3 @@ def limits(study: ProbingStudy) -> list[Block]:
     )
     header = ["Probe", "Task", "Dataset", *(titles[model] for model in cells)]
     return [Heading("Iteration limits"), Table("limits", caption, header, rows, labels=3)]
-
-
-def left_out(entries: list[LeftOut], kind: str = "Task") -> list[Block]:
-    rows = [[entry.dataset, entry.task, entry.reason] for entry in entries]
-    return titled(f"{kind}s left out", Table("left-out", "", ["Dataset", kind, "Why"], rows, 3))
-
-
-def models_left_out(rows: list[list[str]]) -> list[Block]:
-    return titled("Models left out", Table("left-out-models", "", ["Model", "Why"], rows, 2))
-
-
-def unmeasured(rows: list[list[str]]) -> list[Block]:
-    distinct_rows = [list(row) for row in dict.fromkeys(map(tuple, rows))]
-    header = ["Model", "Dataset", "Task", "Why"]
-    return titled("Not measured", Table("unmeasured", "", header, distinct_rows, labels=4))
