@@ -1,29 +1,32 @@
-# The experiment of "Do Language Models Know the Way to Rome?". docs/config.md leads to every key.
-# Lists select and mappings define: a later config replaces a list and merges into a mapping.
+# The experiment of "Do Language Models Know the Way to Rome?". The keys are in docs/config.md.
+# The catalogues define models, datasets and probes, and the lists select which of them to run.
+# A list in a later config replaces the list here, while a mapping is merged into the one here.
 
-# A name from model_catalog, a Hugging Face id, or a path.
+# Each model is a name from model_catalog, a Hugging Face id, or a path.
 models: [word2vec, bert, bert-large, gpt2, roberta, roberta-large]
-# A name from dataset_catalog, or the path of a table with name, latitude and longitude.
+# Each dataset is a name from dataset_catalog, or the path of a table with the columns name,
+# latitude and longitude.
 datasets: [cities, countries]
 
+# Each name is put into these sentences, and its vectors are averaged over them.
 contexts: ["He lives in {name}", "She moved to {name}", "I come from {name}"]
-per_context: false # true: also probe each context alone
-layers: [-4, -3, -2, -1] # averaged; 0 is the embedding layer
-pooling: mean # over the name's tokens: mean, first or last; or the prompt's end
+per_context: false # if true, each context is also probed separately
+layers: [-4, -3, -2, -1] # the hidden states to average; 0 is the embedding layer
+pooling: mean # the mean, first or last of the name's tokens; or end, the prompt's last token
 
-# The last two are for the strict protocol alone, as is `degrees`.
+# neighbours, within_country and the optional task `degrees` run only in the strict protocol.
 tasks: [gps, population, borders, similarity, neighbours, within_country]
-probes: [lasso, mlp] # borders always uses the MLP
-controls: 10 # fits to permuted targets, for each real one
-seeds: [0, 1, 2] # each draws its own split, controls and initial weights
-common_places: false # true: score all models on the places that all of them cover
+probes: [lasso, mlp] # for the paper's protocol; the borders task always uses the MLP
+controls: 10 # the number of control tasks (fits to permuted targets) for each real task
+seeds: [0, 1, 2] # each seed draws its own split, control tasks and initial weights
+common_places: false # if true, all models are scored on only the places that they all cover
 
 model_catalog:
   word2vec:
     label: Word2Vec
     kind: static
     source: word2vec-google-news-300
-    optional: true # if it cannot be fetched, the run finishes without it
+    optional: true # if it cannot be downloaded, the run finishes without it
   bert:
     label: BERT
     source: google-bert/bert-base-cased
@@ -49,7 +52,7 @@ model_catalog:
     source: distilbert/distilbert-base-cased
     revision: 6ea81172465e8b0ad3fddeed32b986cdcdcffcf0
 
-dataset_catalog: # without `folds`, one 80/20 split
+dataset_catalog: # a dataset without `folds` gets one 80/20 split
   cities: {source: geonames-cities, min_population: 100000}
   countries: {source: geonames-countries, folds: 5, population_unit: 1000000}
   large-cities: {source: geonames-cities, min_population: 1000000}
@@ -58,32 +61,34 @@ probe_catalog:
   lasso: {} # for example: {alpha: 0.1}
   mlp: {} # for example: {hidden_units: 400, max_epochs: 500}
 
-# results/report.html: tuned ridge, held-out countries, baselines, intervals and layers.
+# results/report.html: the strict protocol, with a tuned ridge probe, held-out countries,
+# baselines, confidence intervals and a probe for each layer.
 strict:
   splits: [random, country]
   folds: 5
-  baselines: [constant, random-vectors, char-ngrams, spelling] # also: "untrained:bert"
+  baselines: [constant, random-vectors, char-ngrams, spelling] # you can add "untrained:bert"
   layer_sweep: true
   bootstrap: 1000
-  paper_tables: true # false: the page waits for no MLP fit
+  paper_tables: true # if false, the page leaves out the paper's protocol and its slow MLP fits
 
-# results/ask.md: what does a model say of each place?
+# results/ask.md: what does a model say about each place?
 ask:
   models: [bert, gpt2]
   datasets: [large-cities, countries]
   # question_catalog:
   #   zone: {column: timezone, templates: ["{name} is in the time zone {answer}."]}
 
-# results/steer.md: does it use the map that the probe finds?
+# results/steer.md: does a model use the map that the probe finds?
 steer:
   models: [gpt2]
   strengths: [1, 2]
 
-# results/bench.md: a rank among the references. `placeprobe bench MODEL` ranks one more.
+# results/bench.md: rank these models among the reference models that come with placeprobe.
+# `placeprobe bench MODEL` adds a model for one run.
 bench:
   models: []
 
-# results/languages.md: is it one map in every language?
+# results/languages.md: does a model have the same map in every language?
 languages:
   models: [google-bert/bert-base-multilingual-cased]
   datasets: [countries, provinces]
@@ -104,10 +109,10 @@ nplm:
     decay-0.01: {corpus: animals, steps: 3000, weight_decay: 0.01}
     # mine: {corpus: my-text.txt, pairs: [[king, queen]], seeds: [0]}
 
-# results/atlas.md: does reading an atlas teach a model the map?
+# results/atlas.md: does training on true sentences about places teach a model the map?
 atlas:
   models: [distilbert, nplm] # nplm is the toy model, trained from scratch
   datasets: [countries, large-cities]
   unmentioned: 0.2 # the share of countries that the corpus never names
-  checkpoints: [0, 50, 150, 300] # steps of fine-tuning
+  checkpoints: [0, 50, 150, 300] # the steps of fine-tuning at which the model is probed
   watch: [France]

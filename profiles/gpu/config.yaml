@@ -1,5 +1,6 @@
-# Models, MLPs and large ridges on this machine's GPUs (or those in CUDA_VISIBLE_DEVICES).
-# Each job leases what it needs of them, so their number needs no setting.
+# Runs models, MLPs and large ridge regressions on this machine's GPUs, or on those in
+# CUDA_VISIBLE_DEVICES. Each job reserves the GPU memory that it needs, so you do not have to set
+# the number of GPUs.
 __use_yte__: true
 # The device is set in the environment, since any --config would replace a profile's `config`.
 __definitions__:

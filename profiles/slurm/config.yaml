@@ -1,11 +1,11 @@
 # snakemake --workflow-profile slurm results/tables.md \
 #     --default-resources slurm_partition=PARTITION slurm_account=ACCOUNT
-# With `device: cuda` in the config, the jobs that use GPUs ask for them.
+# With `device: cuda` in the config, the jobs that use GPUs request them.
 executor: slurm
 jobs: 100
-cores: 1 # for each submitted job: the members of a group run one after another
-local-cores: 2 # downloads and tables run on the submitting host
-retries: 2 # with twice and three times the memory and run time
+cores: 1 # for each submission, so the jobs that share one run one after another
+local-cores: 2 # for the downloads and tables, which run on the submitting host
+retries: 2 # the retries request twice and three times the memory and run time
 latency-wait: 60
 group-components: # how many short jobs share one submission
   small_embed: 3

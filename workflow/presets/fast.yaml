@@ -1,2 +1,2 @@
-# Models and MLPs multiply in bfloat16 where the processor has units for it (docs/performance.md).
+# Models and MLPs multiply in bfloat16 on hardware that supports it (docs/performance.md).
 products: bfloat16

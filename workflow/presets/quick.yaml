@@ -1,4 +1,4 @@
-# Every task and probe on real models and places, in minutes. Too small to cite.
+# Runs every task and probe on real models and places in minutes. The run is too small to cite.
 note: >-
   This is the quick run: fewer models, cities, controls, seeds and epochs than the paper.
   It shows that the workflow works, and its figures are not comparable with the paper's.

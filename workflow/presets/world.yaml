@@ -7,7 +7,8 @@ model_catalog:
     source: EleutherAI/pythia-160m
     revision: 50f5173d932e8e61f858120bcb800b97af589f46
 
-# results/world.md fixes these for itself. Here they give the strict protocol the same pieces.
+# results/world.md always uses the settings below. They are repeated here so that the strict
+# protocol uses them too, and shares the same vectors and fits.
 datasets: [world]
 contexts: ["Where is {name} in the world?"]
 layers: [-1]
