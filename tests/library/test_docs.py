@@ -12,12 +12,13 @@ from support.data import towns
 from support.models import real_tokenizer
 from support.project import REPOSITORY
 
-from placeprobe import __version__
+from placeprobe import __version__, read_places
 from placeprobe.asking.questions import Question
-from placeprobe.config import Config, load_config
+from placeprobe.config import load_config
 from placeprobe.config.catalogs import COLUMN_TASKS, PROBES
 from placeprobe.config.models import ModelEntry
 from placeprobe.config.strict import StrictSettings
+from placeprobe.config.studies import config_class
 from placeprobe.places.dataset import DatasetEntry
 from placeprobe.studies.ask.settings import AskSettings
 from placeprobe.studies.atlas.settings import AtlasSettings, AtlasToy
@@ -66,9 +67,24 @@ def test_configs_are_valid_and_links_lead_somewhere(page, tmp_path):
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
+def test_the_tutorials_configs_are_valid_and_differ_only_in_one_model(tmp_path):
+    text = (REPOSITORY / "docs/tutorial.md").read_text(encoding="utf-8")
+    configs = []
+    for example in re.findall(r"```yaml\n(.*?)```", text, re.S):
+        (tmp_path / "config.yaml").write_text(example, encoding="utf-8")
+        configs.append(load_config([tmp_path / "config.yaml"], local=False))
+    first, second = (config.model_dump() for config in configs)
+    assert second == first | {"models": second["models"]}
+    assert second["models"][:-1] == first["models"]
+    # Only a pinned revision lets a reader get the scores that the page shows.
+    assert all(second["model_catalog"][model]["revision"] for model in second["models"])
+    for dataset in second["datasets"]:
+        assert f"{dataset}: {len(read_places(dataset)):,} places" in text
+
+
 #: For each part of the config, its page and the text after which the table of its keys stands.
 KEY_TABLES = [
-    (Config, "config.md", "# Config"),
+    (config_class(), "config.md", "# Config"),
     (ModelEntry, "config.md", "## `model_catalog`"),
     (DatasetEntry, "config.md", "## `dataset_catalog`"),
     (StrictSettings, "config.md", "## `strict`"),
