@@ -64,7 +64,9 @@ def curves_figure(panels: Sequence[Curves], size: tuple[float, float] = (3.6, 2.
             axes.plot(curve.x, values, label=f" {curve.label}", **look)
             axes.fill_between(curve.x, lows, highs, color=look["color"], alpha=0.1, linewidth=0)
         if panel.level:
-            axes.axhline(panel.level.value, color="#555555", linestyle=":", label="best baseline")
+            axes.axhline(
+                panel.level.value, color="#555555", linestyle=":", label="strongest baseline"
+            )
         if panel.is_log:
             figures.log_x(axes, "log", base=2)
         axes.set(title=panel.title, xlabel=panel.x_title, ylabel=panel.y_title)

@@ -22,7 +22,7 @@ def label(name: str) -> str:
     if name.endswith("-centre"):
         return f"the true {name.removesuffix('-centre')}'s centre"
     is_rule = name == "same-continent"
-    return "the rule “same continent”" if is_rule else "its country's training mean"
+    return "the rule “same continent”" if is_rule else "the mean of the country's training places"
 
 
 def references(condition: Condition, seeds: list[int], covered: Mask) -> dict[str, pd.Series]:

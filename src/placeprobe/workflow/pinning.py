@@ -57,7 +57,7 @@ class Pins:
 class PinnedGrid(ModelGrid):
     """The study behind the target results/pinned.yaml. It only reads tables and fetches models."""
 
-    name, public = "pinned", []
+    name, public = "pin", []
 
     def study(self, **parts: Any) -> list[Fetch]:
         for name in self.datasets:

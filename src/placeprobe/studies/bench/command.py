@@ -11,7 +11,9 @@ from placeprobe.workflow.snakemake_internals import positional_arguments
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line. The models are picked out of Snakemake's arguments later."""
     parser.set_defaults(snakemake_arguments=[])
-    parser.usage = "placeprobe bench [MODEL ...] [--verbose] [Snakemake's options]"
+    parser.usage = (
+        "placeprobe bench [MODEL ...] [--preset PRESET] [--verbose] [Snakemake's options]"
+    )
     parser.epilog = (
         "A MODEL is a name from the config, a Hugging Face id, NAME@REVISION, a path or a .bench "
         "file. With --verbose, Snakemake's own output is shown in place of the progress line."

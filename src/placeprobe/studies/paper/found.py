@@ -19,9 +19,8 @@ from placeprobe.studies.paper.similarity import gather_similarity
 ROUNDING = 1e-5
 CONSTANT = "a constant guess"
 CAUTION = (
-    "A probe is named above only if it is significantly better than a constant guess, but which "
-    "model does best can be the luck of the split. To compare the models with each other and with "
-    "stronger baselines, build results/report.html."
+    "The paper's protocol tests few places, so which model does best can be the luck of the split. "
+    "To compare the models with each other and with stronger baselines, build results/report.html."
 )
 
 
@@ -67,12 +66,13 @@ def _best(paper: Paper, constant: ConstantGuess, trials: list[Trial]) -> str:
     guesses = {(CONSTANT, name): constant.values(own) for name, own in fitted.items()}
     paired = replace(scores, refits=guesses).differences(guesses)
     winners = [name for name, lead in paired.leads(CONSTANT).items() if lead.sign < 0]
+    means = pd.DataFrame({name: against_controls(own).mean() for name, own in fitted.items()}).T
     if not winners:
         guess = max(guesses.values(), key=len).groupby("seed").mean().mean()
         text = f"{opening} no model is significantly better than a constant guess, which scores "
-        text += f"{number(guess)} {task.unit}"
+        score = means["real"].max() if task.higher_is_better else means["real"].min()
+        text += f"{number(guess)} {task.unit}. The best probe scores {number(score)} {task.unit}"
     else:
-        means = pd.DataFrame({name: against_controls(own).mean() for name, own in fitted.items()}).T
         ascending = [False, not task.higher_is_better]
         ranked = means.loc[winners].sort_values(["gain", "real"], ascending=ascending)
         best, verb = ranked.iloc[0], "does best, with" if len(means) > 1 else "scores"

@@ -38,7 +38,7 @@ def layers(findings: Findings) -> list[Block]:
     caption = (
         "The score of a probe on each layer, with 95% confidence intervals, for the lowest seed. "
         "Depth 0 is the embedding layer, and depth 1 is the last layer. The dotted line is the "
-        "best baseline."
+        "strongest baseline."
     )
     best_layers = "The best layer. It is chosen on the test places, so its score is optimistic."
     return [

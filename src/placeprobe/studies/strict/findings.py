@@ -47,9 +47,9 @@ class Findings(StrictResults):
         higher = dict.fromkeys(s.task.unit for s in self.conditions if s.task.higher_is_better)
         caption = (
             "Scores on places that the probe was not trained on, with 95% confidence intervals. "
-            f"Lower is better{', except for ' + ' and '.join(higher) if higher else ''}. A score "
-            "that shows its n covers fewer places than the others. Compare such a model by the "
-            "paired differences below, and not down the column."
+            f"Lower is better{', except for ' + ' and '.join(higher) if higher else ''}. If a "
+            "model was scored on fewer places than the others, their number n follows its score. "
+            "Compare such a model by its paired differences, and not down the column."
         )
         header = ["Model", *(condition.title_with_unit for condition in self.conditions)]
         verdicts, names = enumerate(map(self.verdict, self.conditions), 1), list(labels)
