@@ -51,6 +51,12 @@ def test_help_lists_the_studies_commands_and_imports_nothing_slow():
     assert not any(slow in done.stderr for slow in ("numpy", "pydantic", "rich"))
 
 
+def test_planning_imports_no_library_that_runs_models():
+    script = "import sys, placeprobe.workflow.plan; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"torch", "transformers", "gensim"}.intersection(imported)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
 
-from placeprobe.models.scorers import load_scorer
 from placeprobe.models.spans import find_spans, starts_with_name
 from placeprobe.settings import Products, one_of
 from placeprobe.vectors.source import Encoding, Source
@@ -51,6 +50,7 @@ class Transformer(Source):
 
     def load_scorer(self, path: str, device: str) -> AbstractContextManager["AnswerScorer"]:
         """Load the model with its language-modelling head, to score answers within the block."""
+        from placeprobe.models.scorers import load_scorer
 
         return load_scorer(self.open(path), self, self.chat_template, device)
 
