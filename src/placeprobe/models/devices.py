@@ -4,10 +4,9 @@ import math
 import os
 import tempfile
 import time
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import combinations
+from itertools import chain, combinations
 from pathlib import Path
 
 import torch
@@ -15,7 +14,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from placeprobe.checksums import digest
 from placeprobe.cost import GPU_PROCESS, GPU_WEIGHT_FRACTION
-from placeprobe.errors import ConfigError, VisibleWarning, reason
+from placeprobe.errors import ConfigError, VisibleWarning, reason, warn
 
 #: Each GPU's memory is divided into this many equal shares, with a lock file for each.
 SHARES = 8
@@ -72,9 +71,8 @@ def claims(sizes: list[int], memory: float, weights: float) -> list[Claim]:
         return [{gpu: min(SHARES, math.ceil(SHARES * memory / sizes[gpu]))} for gpu in gpus]
     for count in range(2, len(sizes)):
         groups = combinations(range(len(sizes)), count)
-        if fitting := [
-            g for g in groups if GPU_WEIGHT_FRACTION * sum(sizes[i] for i in g) >= weights
-        ]:
+        fitting = [g for g in groups if GPU_WEIGHT_FRACTION * sum(sizes[i] for i in g) >= weights]
+        if fitting:
             return [dict.fromkeys(group, SHARES) for group in fitting]
     return [dict.fromkeys(range(len(sizes)), SHARES)]
 
@@ -102,17 +100,15 @@ def reserve(names: list[str], options: list[Claim]) -> Iterator[Claim]:
                 time.sleep(0.02)
         yield claim
     finally:
-        for locks in shares.values():
-            for each in locks:
-                each.release()
+        for each in chain(*shares.values()):
+            each.release()
 
 
 def _try_claims(shares: dict[int, list[BaseFileLock]], options: list[Claim]) -> Claim:
     """Lock the shares of a claim that can be met now, and return it. Return {} if none can."""
-    for locks in shares.values():
-        for each in locks:
-            with suppress(Timeout):
-                each.acquire(blocking=False)
+    for each in chain(*shares.values()):
+        with suppress(Timeout):
+            each.acquire(blocking=False)
     free = {gpu: [each for each in locks if each.is_locked] for gpu, locks in shares.items()}
     possible = [way for way in options if all(len(free[gpu]) >= n for gpu, n in way.items())]
     claim = max(possible, key=lambda way: sum(len(free[gpu]) for gpu in way), default={})
@@ -134,7 +130,7 @@ def _report_unusable(error: Exception, required: bool) -> None:
         problem += "" if required else f" {advice}."
     if required:
         raise ConfigError(f"{problem} {advice}, or set `device: cpu`.") from None
-    warnings.warn(f"{problem} The CPU is used.", VisibleWarning, stacklevel=1)
+    warn(f"{problem} The CPU is used.", VisibleWarning)
 
 
 def _visible_gpus(device: str) -> list[str]:

@@ -131,7 +131,7 @@ def own_classes(folder: Path) -> list[str]:
 
 def check_checkpoint(folder: Path) -> None:
     """Raise a ModelError if the folder lacks a config or weights, or its model is unsupported."""
-    weights = weight_files(folder)
+    weights, subfolders = weight_files(folder), sorted(folder.glob("*/"))
     missing = [] if (folder / "config.json").is_file() else ["config.json"]
     if weights:
         index = "model.safetensors" if weights[0].suffix == ".safetensors" else "pytorch_model.bin"
@@ -142,9 +142,7 @@ def check_checkpoint(folder: Path) -> None:
             raise ModelError(f"{weights[0]} is only a Git LFS pointer. Run `git lfs pull` there.")
     elif (folder / ADAPTER).is_file():
         raise ModelError(f"{folder / ADAPTER} names no base. Set its `base_model_name_or_path`.")
-    elif inner := sorted(
-        str(each) for each in folder.glob("*/") if weight_files(each) or (each / ADAPTER).exists()
-    ):
+    elif inner := [str(f) for f in subfolders if weight_files(f) or (f / ADAPTER).exists()]:
         raise ModelError(f"{folder} has no weights of its own. Give a folder in it: {inner[-5:]}.")
     else:
         missing.append(f"weights ({' or '.join(WEIGHTS)})")

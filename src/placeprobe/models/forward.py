@@ -36,10 +36,8 @@ def with_start_token(model: Any, spans: list[Span], start: int | None) -> list[S
             f"{model.name_or_path} has no start token to put before the name. "
             "Begin each context with a word, as in 'In {name}'."
         )
-    return [
-        replace(span, ids=[start, *span.ids], positions=[p + 1 for p in span.positions])
-        for span in spans
-    ]
+    shifted = (replace(span, positions=[p + 1 for p in span.positions]) for span in spans)
+    return [replace(span, ids=[start, *span.ids]) for span in shifted]
 
 
 def run_batches(

@@ -14,12 +14,10 @@ from torch.nn import functional
 
 def has_onednn(tensor: Tensor) -> bool:
     """Return whether products with this tensor can use the oneDNN kernels."""
-    return (
-        tensor.device.type == "cpu"
-        and tensor.dtype == torch.float32
-        and torch.backends.cpu.get_cpu_capability() == "AVX512"
-        and hasattr(torch.ops.mkldnn, "_linear_pointwise")
-    )
+    if not tensor.is_cpu or tensor.dtype != torch.float32:
+        return False
+    has_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return has_avx512 and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
 @cache

@@ -1,7 +1,6 @@
 """Place a model for inference: on one device, or split across GPUs, main memory and disk."""
 
 import tempfile
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,7 +9,7 @@ import psutil
 import torch
 
 from placeprobe.cost import GPU_WEIGHT_FRACTION
-from placeprobe.errors import ConfigError, ModelError, VisibleWarning
+from placeprobe.errors import ConfigError, ModelError, VisibleWarning, warn
 from placeprobe.memory import usable_memory
 from placeprobe.models.devices import reserve_devices
 from placeprobe.models.matmul import patch_linear_layers, uses_bfloat16
@@ -36,7 +35,7 @@ def on_device(load: Callable[..., Any], sizes: Sizes, how: Precision, device: st
             else:
                 model = load().to(first)
             if first.type != "cpu" and any(t.is_meta or t.is_cpu for t in model.parameters()):
-                _warn(weights, "fits on the GPUs, so some are offloaded. Use more GPUs")
+                _warn_too_large(weights, "fits on the GPUs, so some are offloaded. Use more GPUs")
             in_bfloat16 = uses_bfloat16(how.products, first)
             patch_linear_layers(model, in_bfloat16)
             model.products = torch.bfloat16 if in_bfloat16 else model.dtype
@@ -60,16 +59,14 @@ def _limits(devices: list[torch.device], weights: float, ram: int | None) -> dic
     kind, exceeds_ram = devices[0].type, bool(ram and ram < weights)
     if kind == "cuda":
         sizes = {gpu.index: torch.cuda.get_device_properties(gpu).total_memory for gpu in devices}
-        gpus: dict[Any, int] = {
-            index: int(GPU_WEIGHT_FRACTION * size) for index, size in sizes.items()
-        }
+        gpus = {index: int(GPU_WEIGHT_FRACTION * size) for index, size in sizes.items()}
         if len(gpus) == 1 and weights <= sum(gpus.values()) and not exceeds_ram:
             return None
         return gpus | {"cpu": ram or psutil.virtual_memory().available // 2}
     if exceeds_ram and kind == "mps":
         raise ConfigError("max_memory: Apple's GPU cannot offload weights. Set `device: cpu`.")
     if not exceeds_ram and weights > usable_memory():
-        _warn(weights, "this machine's memory. If the job is killed, set `max_memory`")
+        _warn_too_large(weights, "this machine's memory. If the job is killed, set `max_memory`")
     return {"cpu": ram} if exceeds_ram else None
 
 
@@ -95,9 +92,7 @@ def device_notes(model: Any) -> dict[str, str]:
     return {"device": device_of(model).type + precision}
 
 
-def _warn(weights: float, more_than: str) -> None:
+def _warn_too_large(weights: float, more_than: str) -> None:
     """Warn that the weights are too large. `more_than` names the limit and a first remedy."""
     problem = f"The model's weights take {size_text(int(weights))}, more than {more_than}"
-    warnings.warn(
-        f"{problem}, or set `dtype: bfloat16` in its entry.", VisibleWarning, stacklevel=1
-    )
+    warn(f"{problem}, or set `dtype: bfloat16` in its entry.", VisibleWarning)

@@ -3,7 +3,6 @@
 import copy
 import math
 import unicodedata
-import warnings
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +15,7 @@ import torch
 from torch import Tensor
 
 from placeprobe.arrays import slices
-from placeprobe.errors import CannotPredictWords, ModelError, VisibleWarning
+from placeprobe.errors import CannotPredictWords, ModelError, VisibleWarning, warn
 from placeprobe.models import forward
 from placeprobe.models.loading import Checkpoint
 from placeprobe.models.prompts import Prompt, Reply
@@ -89,16 +88,15 @@ class AnswerScorer(ABC):
         return replies
 
     def _checked(self, prompt: Prompt) -> list[Statement]:
-        """Return the prompt's statements, once the model can read them and tell them apart."""
+        """Return the prompt's statements. Refuse any that the model cannot read or tell apart."""
         statements = self.statements(prompt)
         rows = [statement.ids for statement in statements]
         self.checkpoint.check_inputs(self.model, map(prompt.filled, prompt.answers), rows)
         seen: dict[tuple[int, ...], str] = {}
         for ids, answer in zip(rows, prompt.answers, strict=True):
             other = seen.setdefault(ids, answer)
-            if other != answer and match_key(other) != match_key(
-                answer
-            ):  # The first would win every tie.
+            # If two answers had the same tokens, the first would win every tie.
+            if other != answer and match_key(other) != match_key(answer):
                 raise ModelError(
                     f"{self.name} reads the answers {other!r} and {answer!r} as the same tokens. "
                     "Write them in a script that its tokenizer knows, or ask another model."
@@ -106,9 +104,7 @@ class AnswerScorer(ABC):
             if self.unknown is not None and not self.has_warned and self.unknown in ids:
                 self.has_warned = True
                 message = f"{self.name} reads an unknown token, as in {prompt.filled(answer)!r}."
-                warnings.warn(
-                    f"{message} Such scores are unreliable.", VisibleWarning, stacklevel=1
-                )
+                warn(f"{message} Such scores are unreliable.", VisibleWarning)
         return statements
 
     def _search(self, searches: dict[int, Search], around: PassWrapper, prefixes: Prefixes) -> None:

@@ -39,16 +39,17 @@ def with_endings(statements: list[Statement]) -> list[Statement]:
         for length in lengths:
             if length < len(ids) and ids[:length] in whole:
                 longer[ids[:length]].add(ids[length])
-    return [
-        Statement(each.ids, [*each.scored, len(each.ids)], tuple(sorted(longer[each.ids])))
-        if each.ids in longer
-        else each
-        for each in statements
-    ]
+
+    def with_ending(each: Statement) -> Statement:
+        return Statement(each.ids, [*each.scored, len(each.ids)], tuple(sorted(longer[each.ids])))
+
+    return [with_ending(each) if each.ids in longer else each for each in statements]
 
 
 #: The token ids to give to the model, and the position whose logits are needed.
 Query = tuple[tuple[int, ...], int]
+#: Takes a statement and how many of its tokens are scored, and returns the query for the next one.
+NextQuery = Callable[[Statement, int], Query]
 
 
 @dataclass(frozen=True, order=True)
@@ -67,10 +68,7 @@ class Search:
     `best` is then the index of the most likely statement, and `loss` its negated log-probability.
     """
 
-    def __init__(
-        self, statements: list[Statement], query: Callable[[Statement, int], Query]
-    ) -> None:
-        """Start a search. `query(statement, n)` is the next query after n tokens are scored."""
+    def __init__(self, statements: list[Statement], query: NextQuery) -> None:
         self.statements, self.query = statements, query
         self.best, self.loss = 0, math.inf
         self.waiting: list[Branch] = []

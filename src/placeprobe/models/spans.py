@@ -37,9 +37,8 @@ def as_chat(tokenizer: Any, context: str) -> str:
     turns = [{"role": "user", "content": context}]
     # Some templates state today's date, which would change the vectors every day.
     template = TODAY.sub(lambda m: repr(DAY.strftime(m[2])), tokenizer.get_chat_template())
-    text = tokenizer.apply_chat_template(
-        turns, chat_template=template, tokenize=False, add_generation_prompt=True
-    )
+    options = {"chat_template": template, "tokenize": False, "add_generation_prompt": True}
+    text = tokenizer.apply_chat_template(turns, **options)
     if text.count("{name}") != 1:
         raise ModelError(
             f"The chat template of {tokenizer.name_or_path} drops or repeats the user's message. "
@@ -69,14 +68,9 @@ def spans_between(
     prefix, suffix = (unicodedata.normalize("NFC", part) for part in (prefix, suffix))
     names = [unicodedata.normalize("NFC", name) for name in names]
     sentences = [prefix + name + suffix for name in names]
-    encoded = tokenizer(
-        sentences,
-        add_special_tokens=special,
-        return_offsets_mapping=tokenizer.is_fast,
-        return_special_tokens_mask=True,
-        verbose=False,
-    )
     unknown_token, is_fast = unknown_id(tokenizer), tokenizer.is_fast
+    outputs = {"return_offsets_mapping": is_fast, "return_special_tokens_mask": True}
+    encoded = tokenizer(sentences, add_special_tokens=special, verbose=False, **outputs)
 
     spans = []
     for row, (name, sentence) in enumerate(zip(names, sentences, strict=True)):
@@ -86,13 +80,9 @@ def spans_between(
             offsets = encoded["offset_mapping"][row]
         else:
             offsets = _infer_offsets(tokenizer, sentence, start, end, added)
-        positions = [
-            i
-            for i, (first, last) in enumerate(offsets)
-            if not added[i]
-            and max(first, start) < min(last, end)
-            and not is_blank(tokenizer, ids[i])
-        ]
+        overlaps = [max(first, start) < min(last, end) for first, last in offsets]
+        ordinary = [i for i in range(len(ids)) if not added[i]]
+        positions = [i for i in ordinary if overlaps[i] and not is_blank(tokenizer, ids[i])]
         if not positions:
             raise ModelError(
                 f"The name {name!r} leaves no token in {sentence!r}: the tokenizer drops all its "
@@ -101,7 +91,7 @@ def spans_between(
         first, last = offsets[positions[0]][0], offsets[positions[-1]][1]
         outside = sentence[first:start] + sentence[end:last]
         unknown = any(ids[i] == unknown_token for i in positions)
-        after = max(i for i in range(len(ids)) if not added[i]) - positions[-1]
+        after = ordinary[-1] - positions[-1]
         spans.append(Span(ids, positions, unknown, bool(outside.strip()), after))
     return spans
 
