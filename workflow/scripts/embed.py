@@ -2,7 +2,9 @@
 
 from contextlib import nullcontext
 
-from placeprobe.vectors.store import reduced, store_encoding
+from placeprobe.files import write_json
+from placeprobe.software import versions
+from placeprobe.vectors.store import reduced, with_progress, write_layers
 from placeprobe.workflow.job import making
 
 with making(snakemake) as embedding:
@@ -12,5 +14,7 @@ with making(snakemake) as embedding:
     with reading as (model, path):
         contexts, output = [embedding.context], snakemake.output
         for encoded in model.encode(path, names, contexts, embedding.pooling, embedding.device):
-            encoded.batches = reduced(encoded.batches, embedding.kept, dtype)
-            store_encoding(encoded, len(names), embedding.subject, output.vectors, output.record)
+            batches = with_progress(encoded.batches, len(names), embedding.subject)
+            write_layers(output.vectors, len(names), reduced(batches, embedding.kept, dtype))
+            notes = {**encoded.notes, "versions": versions("torch", "transformers", "gensim")}
+            write_json(output.record, {"per_name": encoded.per_name, "notes": notes})

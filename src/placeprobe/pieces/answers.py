@@ -1,4 +1,4 @@
-"""The recipes of asking."""
+"""Recipes for the answers that a model, or spelling alone, gives to questions about places."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,7 +21,7 @@ ASKING_CODE = (*VECTOR_CODE, "probing", "asking")
 
 @dataclass(frozen=True)
 class LanguageModel:
-    """A model that is run with its head."""
+    """A transformer that is run with its language-modelling head, and the device to run it on."""
 
     weights: Fetch
     source: Transformer
@@ -30,40 +30,42 @@ class LanguageModel:
 
     @contextmanager
     def load_scorer(self) -> Iterator["AnswerScorer"]:
-        with (
-            self.weights.reading(self.source) as (source, path),
-            source.load_scorer(path, self.device) as scorer,
-        ):
+        """Load the model with its head, and yield a scorer of answers."""
+        reading = self.weights.reading(self.source)
+        with reading as (source, path), source.load_scorer(path, self.device) as scorer:
             yield scorer
 
     def needs(self, statements: float, besides: Cost) -> Needs:
-        """To read so many whole statements. A batch's logits are held twice."""
+        """Estimate the needs of a job that reads so many statements, and also costs `besides`.
+
+        The memory for the head allows for two copies of a batch's logits.
+        """
         sizes = self.weights.sizes()
         gpus = sizes.gpus(self.source.dtype, self.gpu_gb) if self.device == "cuda" else 0
         head = Cost(600e6, 20 * statements * sizes.width * 30_000 / FLOPS)
         return Needs(sizes.cost(self.source, 13 * statements) + head + besides, gpus, small=False)
 
 
-def wording_name(template: str) -> str:
-    return slug(template.replace("{name}", "").replace("{answer}", "").lower()[:40])
-
-
 @dataclass(frozen=True)
 class Answers(Recipe):
-    """What a model says of a shard of names in one wording. The empty name asks without one."""
+    """A model's answers for one shard of a dataset's names, in one wording of a question.
+
+    The empty name stands for the same question asked without any name.
+    """
 
     rule, folder, packages = "ask_model", "answers", ASKING_CODE
 
     language_model: LanguageModel = field(metadata={DIGESTED_AS: "voice"})
-    dataset: str  # for the path
+    dataset: str  # the dataset's name in the path
     template: str
     names: list[str]
-    forms: dict[str, list[str]]
-    barred: dict[str, str]
+    forms: dict[str, list[str]]  # the ways of writing each answer
+    barred: dict[str, str]  # for some names, an answer that they cannot have
 
     @property
     def name(self) -> str:
-        return f"{self.language_model.weights.name}/{self.dataset}/{wording_name(self.template)}"
+        wording = self.template.replace("{name}", "").replace("{answer}", "").lower()[:40]
+        return f"{self.language_model.weights.name}/{self.dataset}/{slug(wording)}"
 
     @property
     def version(self) -> int:  # type: ignore[override]
@@ -71,7 +73,10 @@ class Answers(Recipe):
 
     @property
     def needs(self) -> Needs:
-        """A masked model reads a statement once for each length of answer, and a few times more."""
+        """Estimate the job's needs from the number of passes that the model makes for each name.
+
+        A masked model makes one pass for each length of answer, and a few more.
+        """
         count, answers = len(self.names), len(self.forms)
         passes = 3 if self.language_model.weights.sizes().is_causal else min(9, 2 + answers / 5)
         texts = Cost(400 * min(count, 1024) * answers, count * answers / 10_000)
@@ -80,13 +85,16 @@ class Answers(Recipe):
 
 @dataclass(frozen=True)
 class SpellingAnswers(Recipe):
-    """What a classifier of spelling answers, for each place from the other folds' places."""
+    """The answers of a classifier that sees only the spelling of the names.
+
+    Each place is answered by a classifier that was trained on the places of the other folds.
+    """
 
     rule, folder, packages = "ask_spelling", "spelt", ASKING_CODE
 
-    dataset: str  # for the path
+    dataset: str  # the dataset's name in the path
     names: list[str]
-    truths: list[list[str]]
+    truths: list[list[str]]  # the right answers for each name
     folds: int
     seed: int
 

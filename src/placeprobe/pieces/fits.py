@@ -114,14 +114,11 @@ class Fit(Analysis):
         (examples, outputs), features = self.extent, width * self.task.places_per_example
         rows = examples if self.split.fixed else int(examples * (1 - 1 / (self.split.folds or 5)))
         fitting = self.probe.cost_of(Size(rows, features, fits, outputs, folds))
-        # A fold is made from all the features while the last is still held.
+        # Each fold is made from all the features while the previous fold is still in memory.
         holding = examples * (12 * features + fits * (50 * outputs + 250 * layers))
-        return Needs(
-            self.reading() + Cost(holding + fitting.memory, layers * fitting.seconds),
-            gpu=int(gpu),
-            small=not gpu and (count < 1000 or not (self.probe.slow or layers > 1)),
-            disk=20 * count * (layers if layers > 1 else fits),
-        )
+        cost = self.reading() + Cost(holding + fitting.memory, layers * fitting.seconds)
+        small = not gpu and (count < 1000 or not (self.probe.slow or layers > 1))
+        return Needs(cost, int(gpu), small, disk=20 * count * (layers if layers > 1 else fits))
 
     def check_memory(self) -> None:
         self.probe.check_memory(self.places.count, SMALLEST_WIDTH, len(self.permutations))
@@ -147,9 +144,8 @@ class Refit(Fit):
         for label, subset in subsets.items():
             within = np.where(subset[:, None], vectors, np.nan)
             with suppress(TooFewPlaces):  # The reports show that nothing was measured there.
-                outcomes[label] = fit_block(
-                    within, dataset, self.task, self.split, self.probe, block
-                )
+                outcome = fit_block(within, dataset, self.task, self.split, self.probe, block)
+                outcomes[label] = outcome
         return outcomes
 
 

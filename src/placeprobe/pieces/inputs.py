@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
@@ -73,9 +73,9 @@ class Weights(Recipe):
         """
         yield source, self.location(step)
 
-    def megabytes(self) -> int:
-        """Return the model's size in memory, or 0 while that is not known."""
-        return int(self.record()["megabytes"]) if self.is_whole() else 0
+    def known(self) -> dict[str, Any]:
+        """Return the piece's record, or an empty dict if the piece is missing or damaged."""
+        return self.record() if self.is_whole() else {}
 
     def sizes(self) -> Sizes:
         """Return a transformer's dimensions, or a guess while they are not known."""
@@ -102,9 +102,8 @@ class Fetch(Weights):
     @classmethod
     def of(cls, origin: Origin, layers: list[int]) -> Self:
         if files := _local_files(origin):
-            return cls(
-                None, _content(*files), origin, layers, local_base_revision=origin.base_revision
-            )
+            content = _content(*files)
+            return cls(None, content, origin, layers, local_base_revision=origin.base_revision)
         return cls(origin, None, origin, layers)
 
     @property
@@ -140,33 +139,28 @@ class Fetch(Weights):
 
     def found_revisions(self) -> dict[str, str]:
         """Return the commits that were fetched, as keys for the model's `model_catalog` entry."""
-        if not self.is_whole():
+        if not (record := self.known()):
             return {}
-        record = self.record()
         found = {"revision": record["revision"], "base_revision": self.base_revision(record)}
         return {key: commit for key, commit in found.items() if commit}
 
     def check_offline(self) -> None:
         """Check the model's files and layers, as far as that is possible without the network."""
-        if self.origin.local:
-            files = fetch(self.origin, offline=True)
-            self.require_layers(files.layers, files.narrows)
-        elif self.is_whole():
-            record = self.record()
-            self.require_layers(record.get("layers"), record.get("narrows", False))
+        record = asdict(fetch(self.origin, offline=True)) if self.origin.local else self.known()
+        self.require_layers(record.get("layers"), record.get("narrows", False))
 
     def sizes(self) -> Sizes:
         if self.origin.local:
             return sizes_of(str(Path(self.origin.source).absolute()))
-        if self.is_whole():
-            return sizes_of(self.record()["path"])
+        if record := self.known():
+            return sizes_of(record["path"])
         return sizes_of(self.origin.source, self.origin.revision)
 
     def known_layers(self) -> int | None:
         """Return the number of hidden states, or None if finding it would need the network."""
         if self.origin.local:
             return folders.count_states(Path(self.origin.source))
-        return self.record().get("layers") if self.is_whole() else None
+        return self.known().get("layers")
 
     def availability(self) -> "Availability":
         return Availability(self.remote, self.content, self.origin, self.layers)
@@ -214,8 +208,7 @@ class Fetch(Weights):
             return None
         if origin.local:
             return Path(origin.source)
-        revision = self.record().get("revision") if self.is_whole() else None
-        return cached_folder(origin.source, revision or origin.revision)
+        return cached_folder(origin.source, self.known().get("revision") or origin.revision)
 
     def require_layers(self, count: int | None, narrows: bool) -> None:
         """Refuse a model of `count` hidden states if it lacks any of `layers`.
@@ -251,7 +244,7 @@ class Availability(Fetch):
 
     def error(self) -> str | None:
         """Return why the model could not be fetched, or None if it could or has not been tried."""
-        return self.record()["error"] if self.is_whole() else None
+        return self.known().get("error")
 
 
 def _local_files(origin: Origin) -> tuple[list[Path], list[Path]] | None:

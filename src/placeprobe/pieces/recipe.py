@@ -137,11 +137,8 @@ class Recipe(ABC):
 
     def edited(self) -> list[str]:
         """List the files that exist and differ from their checksums, even if others are missing."""
-        if self.is_stored():
-            differing = self.damaged()
-        else:
-            seal = Path(self.path(".sha256"))
-            differing = changed(read_seal(seal)) if seal.is_file() else []
+        seal = Path(self.path(".sha256"))
+        differing = self.damaged() if self.is_stored() else changed(read_seal(seal))
         return [file for file in differing if Path(file).exists()]
 
     def has_failed(self) -> bool:
@@ -161,8 +158,8 @@ class Recipe(ABC):
 
 
 def read_seal(path: Path) -> dict[str, str]:
-    """Read a piece's .sha256 file as {path: checksum}. A damaged file gives an empty mapping."""
-    lines = path.read_text("utf-8", "replace").splitlines()
+    """Read a piece's .sha256 file as {path: checksum}, or as {} if it is missing or damaged."""
+    lines = path.read_text("utf-8", "replace").splitlines() if path.is_file() else []
     is_whole = all(re.match(r"\w{64}  results/", line) for line in lines)
     return {line[66:]: line[:64] for line in lines} if is_whole else {}
 
@@ -175,12 +172,7 @@ def plain(value: Any) -> Any:
         case Recipe():
             return value.digest
         case Part():
-            return [
-                value.kind,
-                value.version,
-                own_code(type(value)),
-                plain(value.model_dump()),
-            ]
+            return [value.kind, value.version, own_code(type(value)), plain(value.model_dump())]
         case BaseModel():
             return plain(value.model_dump())
         case dict():

@@ -60,9 +60,8 @@ class Embedding(Recipe):
         It was wrong for contexts that begin with the name, and for the layers of recurrent models.
         """
         is_recurrent = isinstance(self.weights, Fetch) and may_be_recurrent(self.weights.origin)
-        return (
-            2 if self.source.contextual and (starts_with_name(self.context) or is_recurrent) else 1
-        )
+        was_wrong = self.source.contextual and (starts_with_name(self.context) or is_recurrent)
+        return 2 if was_wrong else 1
 
     @property
     def packages(self) -> tuple[str, ...]:
@@ -82,7 +81,7 @@ class Embedding(Recipe):
     def needs(self) -> Needs:
         source, count, cells = self.source, len(self.names), math.prod(self.shape)
         if not (isinstance(source, Transformer) and self.weights):
-            read = 1e6 * self.weights.megabytes() if self.weights else 0
+            read = 1e6 * self.weights.known().get("megabytes", 0) if self.weights else 0
             cost = Cost(1.5 * read + 5 * cells + 1000 * count, read / 5e7 + count / 10_000)
             return Needs(SCIKIT_LEARN + cost, small=count < 1000, disk=4 * cells)
         sizes = self.weights.sizes()

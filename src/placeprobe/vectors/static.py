@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ import numpy as np
 from pydantic import Field
 
 from placeprobe.arrays import Floats
-from placeprobe.errors import ConfigError, ModelError, VisibleWarning
+from placeprobe.errors import ConfigError, ModelError, VisibleWarning, warn
 from placeprobe.vectors.source import Lookup, reading_vectors
 
 #: What may join the words of a name in a file's keys, as in New_York.
@@ -87,7 +86,7 @@ class Static(Lookup):
         missing = [name for name, key in zip(names, keys, strict=True) if key not in words.vectors]
         if missing and (advice := self._advice(words, names, missing)):
             message = f"{path} has {len(names) - len(missing):,} of {len(names):,} names. {advice}"
-            warnings.warn(message, VisibleWarning, stacklevel=2)
+            warn(message, VisibleWarning)
         return found
 
     def _spellings(self, names: Sequence[str], lowercase: bool, prefix: str) -> list[list[str]]:

@@ -8,10 +8,9 @@ import numpy as np
 from tqdm import tqdm
 
 from placeprobe.errors import ModelError
-from placeprobe.files import PathLike, atomic, write_json
-from placeprobe.software import versions
+from placeprobe.files import PathLike, atomic
 from placeprobe.vectors.average import resolve_layers
-from placeprobe.vectors.source import Batch, Encoding
+from placeprobe.vectors.source import Batch
 
 
 def with_progress(batches: Iterable[Batch], total: int, label: str) -> Iterator[Batch]:
@@ -21,15 +20,6 @@ def with_progress(batches: Iterable[Batch], total: int, label: str) -> Iterator[
         for batch in batches:
             yield batch
             bar.update(len(batch[0]))
-
-
-def store_encoding(
-    encoding: Encoding, count: int, label: str, vectors: PathLike, facts: PathLike
-) -> None:
-    """Write the vectors of `count` names to `vectors`, and their metadata to `facts` as JSON."""
-    write_layers(vectors, count, with_progress(encoding.batches, count, label))
-    notes = {**encoding.notes, "versions": versions("torch", "transformers", "gensim")}
-    write_json(facts, {"per_name": encoding.per_name, "notes": notes})
 
 
 def reduced(batches: Iterable[Batch], layers: list[int] | None, dtype: str) -> Iterator[Batch]:

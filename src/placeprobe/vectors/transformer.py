@@ -67,9 +67,8 @@ class Transformer(Source):
         with checkpoint.running(self, device) as model:
             for context, spans in sentences.items():
                 texts = (context.replace("{name}", name) for name in names)
-                adds_start = starts_with_name(context) and any(
-                    span.positions[0] == 0 for span in spans
-                )
+                is_first = any(span.positions[0] == 0 for span in spans)
+                adds_start = starts_with_name(context) and is_first
                 checkpoint.check_inputs(model, texts, [span.ids for span in spans], adds_start)
             for context, spans in sentences.items():
                 per_name = {
