@@ -106,9 +106,9 @@ def test_the_configs_targets_and_the_other_studies_on_the_page(project, capsys):
 @given(st.floats(0.2, 5), st.integers(1, 20))
 def test_the_time_left_follows_the_pace_so_far(pace, waiting):
     done = [Job("Fitting", 1000, began=1, took=1000 * pace) for _ in range(20)]
-    now = measure([*done, *(Job("Fitting", 1000) for _ in range(waiting))], now=0)
-    assert now.seconds_left == pytest.approx(1000 * pace * waiting, rel=0.01)
-    assert (now.done, now.share) == (20, pytest.approx(20 / (20 + waiting), rel=0.01))
+    count, share, left = measure([*done, *(Job("Fitting", 1000) for _ in range(waiting))], now=0)
+    assert left == pytest.approx(1000 * pace * waiting, rel=0.01)
+    assert (count, share) == (20, pytest.approx(20 / (20 + waiting), rel=0.01))
 
 
 def test_a_short_job_between_the_fits_does_not_change_the_stage():

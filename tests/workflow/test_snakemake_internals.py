@@ -138,6 +138,7 @@ from placeprobe.workflow import snakemake_internals as internals
 def show():
     for job in internals.jobs_to_run(workflow):
         print("job:", job.digest, *job.outputs, *job.logs, job.conda_env)
+    print("all:", sorted(job.rule for job in internals.jobs_to_run(workflow, with_finished=True)))
     print("inputs:", sorted(internals.input_files(workflow)))
     print("fixed:", internals.fixed_outputs(workflow))
     print("checkpoints:", internals.finished_checkpoints(workflow))
@@ -163,7 +164,7 @@ checkpoint first:
     assert "job: 1 first.1 log.1 own.yaml" in before and "job: 1" not in after
     assert "inputs: ['first.1']" in before and "fixed: ['last.txt']" in before
     assert "checkpoints: set()" in before and "checkpoints: {'first.1'}" in after
-    assert "main: True" in before
+    assert "main: True" in before and "all: ['first', 'last']" in after
 
 
 @pytest.mark.parametrize("prefix", ["", "prefix: 'elsewhere'"])
@@ -282,7 +283,7 @@ def test_the_api_has_the_snakefiles_workflow(here):
 
 
 def test_planned_jobs_have_the_ids_that_are_logged(project):
-    jobs = "print({key: job.name for key, job in internals.planned_jobs(workflow).items()})"
+    jobs = "print({job.id: job.rule for job in internals.jobs_to_run(workflow) if job.has_work})"
     output = run(project, f"internals.after_planning(workflow, lambda: {jobs})")
     assert "{0: 'write'}" in output and "jobid: 0" in output
 

@@ -75,7 +75,7 @@ def _model_size(model: Fetch) -> ModelSize:
     source, reader = origin.source, SOURCES[origin.kind]()
     if isinstance(reader, Static):
         reader = Static(trust_remote_code=origin.trust_remote_code)
-    if origin.local and not (Path(source).exists() and folders.model_files(Path(source))):
+    if origin.local and not model.content:
         return ModelSize(0, 0)  # The model is optional, or planning would have refused it.
     if not isinstance(reader, Lookup):
         return _transformer_size(origin, model)
@@ -112,7 +112,7 @@ def _look_up_on_hub(origin: Origin) -> tuple[Path, int | None]:
     """Download a model's config. Return its folder, and the bytes of the weights that it lacks."""
     source, revision = origin.source, origin.revision
     folder = Path(hub.hf_hub_download(source, "config.json", revision=revision)).parent
-    if any(any(folder.glob(pattern)) for pattern in folders.WEIGHTS):
+    if folders.weight_files(folder):
         return folder, 0
     files = hub.model_info(source, revision=revision, files_metadata=True).siblings or []
     totals = (sum(f.size or 0 for f in files if fnmatch(f.rfilename, p)) for p in folders.WEIGHTS)

@@ -15,7 +15,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
@@ -40,6 +40,7 @@ LONGEST_SILENCE = 600
 #: What Snakemake prints about a job that SIGTERM has ended. No log event gives a job's exit status.
 JOB_TERMINATED = re.compile(r"SIGTERM|exit status 143")
 STOPPED_BY = {signal.SIGINT: "Interrupted", signal.SIGTERM: "Stopped by SIGTERM"}
+JOBS_KEPT = "Finished jobs are kept for the next run."
 
 
 def run_workflow(arguments: list[str], options: argparse.Namespace) -> int:
@@ -57,16 +58,12 @@ def run_workflow(arguments: list[str], options: argparse.Namespace) -> int:
         run = WatchedRun(log, screen)
         status = run.execute(["--logger=placeprobe", *command], descriptor)
     if status and run.plan and not run.stopped_by:
-        print(*run.explain_failure(), sep="\n", file=sys.stderr)
-        print(
-            f"The run stopped. Finished jobs are kept for the next run. Full output: {log_path}",
-            file=sys.stderr,
-        )
+        ending = f"The run stopped. {JOBS_KEPT} Full output: {log_path}"
+        print(*run.explain_failure(), ending, sep="\n", file=sys.stderr)
         return status
     Path(log_path).unlink()
     if run.stopped_by:
-        cause = STOPPED_BY[run.stopped_by]
-        print(f"{cause}. Finished jobs are kept for the next run.", file=sys.stderr)
+        print(f"{STOPPED_BY[run.stopped_by]}. {JOBS_KEPT}", file=sys.stderr)
         return 128 + run.stopped_by  # A shell reports a signal in the same way.
     if run.plan:
         took = f"Done in {duration(time.monotonic() - began)}."
@@ -155,13 +152,8 @@ class WatchedRun:
     def _show_progress(self) -> None:
         """Keep a bar up to date on a terminal. Anywhere else, print a line now and then."""
         columns = SpinnerColumn(), BarColumn(10), TextColumn("{task.description}", markup=False)
-        bar = Progress(
-            *columns,
-            console=self.console,
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
-        )
+        streams: dict[str, Any] = {"redirect_stdout": False, "redirect_stderr": False}
+        bar = Progress(*columns, console=self.console, transient=True, **streams)
         task, printed_at = bar.add_task("Starting", total=None), dict[str, float]()
         with bar if self.console.is_interactive else ExitStack():
             for _ in self._follow_log():

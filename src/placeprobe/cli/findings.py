@@ -32,14 +32,13 @@ class NarrowMarkdown(Markdown):
 
 
 def show_findings(targets: list[Path]) -> None:
-    """Print how each report among the targets starts_with_name, and then the targets' paths."""
+    """Print the opening of each report among the targets, and then the targets' paths."""
     public = [path for path in dict.fromkeys(targets) if PIECES not in path.as_posix()]
     for path in public:
         report = path.parent / SUMMARIES.get(path.name, path.name)
         if report.suffix == ".md" and report.is_file():
-            Console().print(
-                "", NarrowMarkdown(opening(report.read_text("utf-8")), justify="default")
-            )
+            text = opening(report.read_text("utf-8"))
+            Console().print("", NarrowMarkdown(text, justify="default"))
     if public:
         print(f"\nOpen {', '.join(os.path.relpath(path) for path in public)}")
 

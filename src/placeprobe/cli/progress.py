@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from placeprobe.pieces.recipe import GPU_GAIN
 from placeprobe.workflow.plan import Plan
-from placeprobe.workflow.snakemake_internals import planned_jobs
+from placeprobe.workflow.snakemake_internals import jobs_to_run
 from snakemake_logger_plugin_placeprobe import EVENTS
 
 #: The stage that a job belongs to, by the folder of the piece that it makes.
@@ -41,25 +41,16 @@ class Job:
     took: float | None = None
 
 
-@dataclass(frozen=True)
-class Progress:
-    """How many jobs are done, their share of the whole run's time, and the time that is left."""
-
-    done: int
-    share: float
-    seconds_left: float
-
-
 def expected_jobs(plan: Plan) -> dict[int, Job]:
     """Estimate the stage and the time of each job in the plan, by its id."""
     jobs = {}
-    for jobid, job in planned_jobs(plan.workflow).items():
-        if recipe := plan.recipes.get(job.wildcards.get("digest")):
-            needs, stage = recipe.needs, STAGES.get(recipe.folder, f"Running {job.name}")
+    for job in jobs_to_run(plan.workflow, with_finished=True):
+        if recipe := plan.recipes.get(job.digest):
+            needs, stage = recipe.needs, STAGES.get(recipe.folder, f"Running {job.rule}")
             seconds = needs.cost.seconds / (GPU_GAIN if needs.gpu else 1)
-            jobs[jobid] = Job(stage, START_SECONDS + seconds)
-        elif not job.is_norun:
-            jobs[jobid] = Job(REPORTING if job.output else f"Running {job.name}", REPORT_SECONDS)
+            jobs[job.id] = Job(stage, START_SECONDS + seconds)
+        elif job.has_work:
+            jobs[job.id] = Job(REPORTING if job.outputs else f"Running {job.rule}", REPORT_SECONDS)
     return jobs
 
 
@@ -70,14 +61,16 @@ def describe_progress(jobs: dict[int, Job]) -> tuple[str, str, float]:
             job.began = EVENTS.started[jobid].created
         if job.began and jobid in EVENTS.finished:
             job.took = EVENTS.finished[jobid] - job.began
-    stage, progress = current_stage([*jobs.values()]), measure([*jobs.values()], time.time())
-    left = duration(max(round(progress.seconds_left, -1), 10))
-    sentence = f"{stage}: {progress.done:,} of {len(jobs):,} jobs done, about {left} left."
-    return stage, sentence, progress.share
+    done, share, seconds_left = measure([*jobs.values()], time.time())
+    stage, left = current_stage([*jobs.values()]), duration(max(round(seconds_left, -1), 10))
+    return stage, f"{stage}: {done:,} of {len(jobs):,} jobs done, about {left} left.", share
 
 
-def measure(jobs: list[Job], now: float) -> Progress:
-    """Estimate the progress, scaling each stage's estimates by what its finished jobs took."""
+def measure(jobs: list[Job], now: float) -> tuple[int, float, float]:
+    """Return how many jobs are done, the share of the run's time that is spent, and seconds left.
+
+    Each stage's estimates are scaled by the time that its finished jobs really took.
+    """
     estimated: dict[str, float] = defaultdict(lambda: PRIOR_SECONDS)
     measured: dict[str, float] = defaultdict(lambda: PRIOR_SECONDS)
     for job in jobs:
@@ -92,11 +85,9 @@ def measure(jobs: list[Job], now: float) -> Progress:
         spent += so_far
         left.append(max(expected - so_far, 0.2 * so_far))  # An overdue job still needs some time.
     running = sum(job.began is not None for job in unfinished)
-    return Progress(
-        done=len(jobs) - len(left),
-        share=spent / (spent + sum(left)) if left else 1.0,
-        seconds_left=max(sum(left) / max(running, 1), max(left, default=0)),
-    )
+    share = spent / (spent + sum(left)) if left else 1.0
+    seconds_left = max(sum(left) / max(running, 1), max(left, default=0))
+    return len(jobs) - len(left), share, seconds_left
 
 
 def current_stage(jobs: list[Job]) -> str:

@@ -15,8 +15,8 @@ from placeprobe.config.load import load_config, require_readable
 from placeprobe.errors import ConfigError, suggest
 from placeprobe.files import HOME, SNAKEFILE
 from placeprobe.pieces.recipe import Recipe
+from placeprobe.workflow import snakemake_internals as internals
 from placeprobe.workflow.plan import Plan
-from placeprobe.workflow.snakemake_internals import planned_jobs, workflow_of
 
 #: The command that starts Snakemake with this interpreter.
 SNAKEMAKE = [sys.executable, "-m", "snakemake"]
@@ -85,21 +85,17 @@ def dry_run(targets: list[str], files: list[Path], overrides: dict[str, Any]) ->
     with warnings.catch_warnings(action="ignore"):
         load_config(files, overrides)  # Snakemake would report a bad file less clearly.
     quiet = api.OutputSettings(quiet={Quietness.ALL}, enable_file_logging=False)
-    wanted = api.DAGSettings(
-        targets=set(targets), rerun_triggers={RerunTrigger.MTIME}, force_incomplete=True
-    )
+    triggers = {RerunTrigger.MTIME}
+    wanted = api.DAGSettings(targets=set(targets), rerun_triggers=triggers, force_incomplete=True)
     with api.SnakemakeApi(quiet) as snakemake:
         settings = api.ConfigSettings(overrides, files)
         loaded = snakemake.workflow(api.ResourceSettings(cores=1), settings, snakefile=SNAKEFILE)
-        workflow = workflow_of(loaded)
+        workflow = internals.workflow_of(loaded)
         try:
             loaded.dag(wanted).execute_workflow(executor="dryrun")
         except MissingRuleException:
-            rules = (rule for rule in workflow.rules if not rule.wildcard_names)
-            known = [str(file) for rule in rules for file in rule.output]
+            known = internals.fixed_outputs(workflow)
             target = next((target for target in targets if target not in known), targets[0])
             raise ConfigError(f"{target!r} is not a target. {suggest(target, known)}") from None
-        plan, jobs = workflow.globals["plan"], planned_jobs(workflow).values()
-        return DryRun(
-            plan, [(job.name, plan.recipes.get(job.wildcards.get("digest"))) for job in jobs]
-        )
+        plan, jobs = workflow.globals["plan"], internals.jobs_to_run(workflow, with_finished=True)
+        return DryRun(plan, [(job.rule, plan.recipes.get(job.digest)) for job in jobs])

@@ -1,4 +1,4 @@
-"""Every use that planning makes of Snakemake beyond its documented interface.
+"""Every use that placeprobe makes of Snakemake beyond its documented interface.
 
 The first part reads Snakemake's state, and the second changes its behaviour. Each function has a
 test in tests/workflow/test_snakemake_internals.py, and pyproject.toml admits only the releases of
@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 
 from placeprobe.config import Config, load_config
 
@@ -39,19 +39,21 @@ class Command:
         self.deploys_software = bool(workflow.deployment_settings.deployment_method)
 
 
-class Job(NamedTuple):
-    digest: str  # empty if the job makes no piece
-    outputs: list[str]
-    logs: list[str]
-    conda_env: Any
+class Job:
+    """What placeprobe reads of one of Snakemake's jobs."""
+
+    def __init__(self, job: Any) -> None:
+        self.id: int = job.jobid  # Snakemake's log events name a job by this.
+        self.rule: str = job.name
+        self.digest: str = job.wildcards.get("digest", "")  # It is empty if no piece is made.
+        self.outputs, self.logs = job.output, job.log
+        self.conda_env = job.rule.conda_env
+        self.has_work = not job.is_norun  # A rule such as `all` only lists its inputs.
 
 
-def jobs_to_run(workflow: Any) -> list[Job]:
-    """List the jobs that Snakemake has decided to run, and that have not finished yet."""
-    return [
-        Job(job.wildcards.get("digest", ""), job.output, job.log, job.rule.conda_env)
-        for job in workflow.dag.needrun_jobs()
-    ]
+def jobs_to_run(workflow: Any, with_finished: bool = False) -> list[Job]:
+    """List the jobs that Snakemake has decided to run, by default without the finished ones."""
+    return [Job(job) for job in workflow.dag.needrun_jobs(exclude_finished=not with_finished)]
 
 
 def input_files(workflow: Any) -> set[str]:
@@ -100,6 +102,30 @@ def config_loader(workflow: Any) -> Callable[[tuple[str, ...]], Config]:
         return load((), typed, given=given, is_given_received=bool(files), studies=studies)
 
     return load_with
+
+
+def workflow_of(workflow_api: Any) -> Any:
+    """Return the object that a Snakefile knows as `workflow`, which Snakemake's API hides."""
+    return workflow_api._workflow
+
+
+def target_files(workflow: Any) -> list[Path]:
+    """List the first output of each job that was asked for, or the inputs of one such as `all`."""
+    jobs = workflow.dag.targetjobs
+    return [Path(file).absolute() for job in jobs for file in job.output[:1] or job.input]
+
+
+def positional_arguments(arguments: list[str], on_error: Callable[[str], Any]) -> list[str]:
+    """Pick out the arguments that are neither Snakemake's options nor the values of those.
+
+    `on_error` gets the message about a misused option, in place of all of Snakemake's usage text.
+    """
+    from snakemake.cli import get_argument_parser
+
+    parser = get_argument_parser()
+    parser.error = on_error
+    known, unknown = parser.parse_known_args(arguments)
+    return [*known.targets, *(word for word in unknown if not word.startswith("-"))]
 
 
 # Changing Snakemake's behaviour
@@ -237,32 +263,3 @@ def drop_gpu_model_of_cpu_jobs(workflow: Any, gpus: Callable[[Any], int]) -> Non
     for rule in workflow.rules:
         if "digest" in rule.wildcard_names and "gpu_model" in rule.resources:
             rule.resources["gpu_model"] = if_on_gpu(rule.resources["gpu_model"])
-
-
-def workflow_of(workflow_api: Any) -> Any:
-    """Return the object that a Snakefile knows as `workflow`, which Snakemake's API hides."""
-    return workflow_api._workflow
-
-
-def planned_jobs(workflow: Any) -> dict[int, Any]:
-    """Return the jobs that have run or must run, by the ids that Snakemake's log events use."""
-    return {job.jobid: job for job in workflow.dag.needrun_jobs(exclude_finished=False)}
-
-
-def target_files(workflow: Any) -> list[Path]:
-    """List the first output of each job that was asked for, or the inputs of one such as `all`."""
-    jobs = workflow.dag.targetjobs
-    return [Path(file).absolute() for job in jobs for file in job.output[:1] or job.input]
-
-
-def positional_arguments(arguments: list[str], on_error: Callable[[str], Any]) -> list[str]:
-    """Pick out the arguments that are neither Snakemake's options nor the values of those.
-
-    `on_error` gets the message about a misused option, in place of all of Snakemake's usage text.
-    """
-    from snakemake.cli import get_argument_parser
-
-    parser = get_argument_parser()
-    parser.error = on_error
-    known, unknown = parser.parse_known_args(arguments)
-    return [*known.targets, *(word for word in unknown if not word.startswith("-"))]
