@@ -5,7 +5,6 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import nullcontext
 from itertools import product
 
 import numpy as np
@@ -17,8 +16,8 @@ from placeprobe.asking.questions import WORDINGS, Question
 from placeprobe.asking.quiz import quiz
 from placeprobe.config import Config, load_config
 from placeprobe.errors import CannotPredictWords, ConfigError, ModelError
-from placeprobe.models.fetch import fetch
 from placeprobe.models.prompts import Prompt
+from placeprobe.pieces.answers import LanguageModel
 from placeprobe.pieces.recipe import Recipe
 from placeprobe.places import gazetteer
 from placeprobe.places.sphere import distance_km, points_of, to_points
@@ -32,8 +31,8 @@ from placeprobe.text import match_key, tidy
 from placeprobe.vectors.average import for_places
 from placeprobe.vectors.model import Model
 from placeprobe.vectors.transformer import Transformer
+from placeprobe.workflow import migrate
 from placeprobe.workflow.launch import SNAKEMAKE, config_layers, snakemake_arguments
-from placeprobe.workflow.migrate import OldPieces
 from placeprobe.workflow.stages import Stages
 
 #: The config's keys that determine a model's vectors and hidden states.
@@ -109,7 +108,7 @@ def _predict_position(
 ) -> tuple[dict[str, Floats], int]:
     """Fit the strict GPS probe to every place with another name, and apply it to this name.
 
-    Returns the predicted latitude and longitude, and the number of places that were fitted.
+    Return the predicted latitude and longitude, and the number of places that were fitted.
     """
     config, places = stages.config, stages.dataset(dataset).places
     stored = stages.vectors(config.models[0], dataset)
@@ -123,10 +122,8 @@ def _predict_position(
             f"{model.label} has no vector for {name!r}. Try another spelling or model."
         )
     # Case, accents and punctuation are ignored, so that Córdoba is held out for Cordoba.
-    train = (
-        np.isfinite(vectors).all(axis=1)
-        & (places["name"].map(match_key) != match_key(name)).to_numpy()
-    )
+    has_other_name = (places["name"].map(match_key) != match_key(name)).to_numpy()
+    train = np.isfinite(vectors).all(axis=1) & has_other_name
     if train.sum() < 2:
         raise ModelError(
             f"{model.label} has vectors for too few places of {dataset}. Give another --dataset."
@@ -138,21 +135,20 @@ def _predict_position(
 
 
 def _ask(stages: Stages, model: Model, name: str) -> Iterator[str]:
-    """Ask the model for a country's continent, or for any other name's country, if it has words."""
-    if model.why_predicts_no_words or not (model.origin and isinstance(model.source, Transformer)):
+    """Ask a language model for a country's continent, or for any other name's country."""
+    config, weights = stages.config, stages.fetch(model)
+    if model.why_predicts_no_words or not (weights and isinstance(model.source, Transformer)):
         return
     countries = gazetteer.countries()
-    question = (
-        "continent" if match_key(name) in set(countries["name"].map(match_key)) else "country"
-    )
+    is_country = match_key(name) in set(countries["name"].map(match_key))
+    question = "continent" if is_country else "country"
     asked, template = quiz(question, Question(), countries), WORDINGS[question][0]
     subject = dict(zip(countries["name"], asked.names(template), strict=True)).get(name, name)
     prompt = Prompt(template, subject, list(answers_by_form(asked.forms)))
     try:
-        piece = stages.fetch(model)
-        stored = piece.reading(model.source) if piece and piece.is_whole() else None
-        reading = stored or nullcontext((model.source, fetch(model.origin).path))
-        with reading as (source, path), source.load_scorer(path, stages.config.device) as scorer:
+        _build_if_missing(config, weights, f"Fetching {model.name}")
+        language_model = LanguageModel(weights, model.source, config.device, config.gpu_gb)
+        with language_model.load_scorer() as scorer:
             (reply,) = scorer.reply([prompt])
         yield f"{model.label} says: {prompt.filled(reply.answer)}"
     except ModelError as error:  # The probe's position is still worth printing.
@@ -192,7 +188,7 @@ def _ask_and_steer(
 
 def _build_if_missing(config: Config, piece: Recipe, activity: str) -> None:
     """Have the workflow build the piece unless it is stored. `activity` is shown meanwhile."""
-    OldPieces().carry_over([piece])
+    migrate.adopt([piece], move=True)
     if piece.is_whole():
         return
     print(f"{activity}. The result is kept for the next time.", file=sys.stderr)
