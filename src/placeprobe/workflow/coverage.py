@@ -1,12 +1,11 @@
 """Check, before any job runs, that a small file of vectors has enough of the places' names."""
 
-import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
-from placeprobe.errors import ModelError
+from placeprobe.errors import ModelError, warn
 from placeprobe.probing.splits import MIN_PLACES
 from placeprobe.vectors.average import distinct
 from placeprobe.vectors.model import Model
@@ -39,13 +38,10 @@ def require_coverage(stages: Stages, model: Model, datasets: list[str]) -> None:
         return
     if all(stages.vectors(model.name, dataset).is_whole() for dataset in datasets):
         return
-    thin = [
-        f"{few} in {dataset}"
-        for dataset in datasets
-        if (few := shortfall(model, stages.dataset(dataset).places["name"]))
-    ]
+    counts = {name: shortfall(model, stages.dataset(name).places["name"]) for name in datasets}
+    thin = [f"{counts[name]} in {name}" for name in datasets if counts[name]]
     problem = f"models: {model.name} has vectors for {' and '.join(thin)}. That is too few places"
     if len(thin) == len(datasets):
         raise ModelError(f"{problem}. Spell the names as the file does, or remove the model.")
     if thin:
-        warnings.warn(f"{problem} for most tasks there.", stacklevel=2)
+        warn(f"{problem} for most tasks there.")

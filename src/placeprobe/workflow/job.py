@@ -31,7 +31,7 @@ from placeprobe.memory import peak_memory
 from placeprobe.pieces import code
 from placeprobe.pieces.recipe import Recipe, recipes_in, require_unchanged
 from placeprobe.workflow.public_files import publish, publish_text, remove_leftovers
-from placeprobe.workflow.stamps import PlannedStudy, Stamp, Watched, all_code, main_report
+from placeprobe.workflow.stamps import PlannedStudy, Stamp, all_code, main_report
 
 #: This environment variable gives a local job the path of the lock that its run holds.
 OWN_RUN_VARIABLE = "PLACEPROBE_RUN_LOCK"
@@ -75,23 +75,23 @@ def making(snakemake: Any) -> Iterator[Any]:
 
 
 @contextmanager
-def publishing(snakemake: Any, watched: Watched | None = None) -> Iterator[tuple[Any, Any]]:
+def publishing(snakemake: Any, watched: Stamp | None = None) -> Iterator[tuple[Any, Any]]:
     """Surround a job that writes public files, and give it its study and paths for drafts.
 
     The study is the first planned one among the rule's params. There is one draft for each named
     output, and the drafts replace the outputs only when the block ends without an error. `watched`
-    lists any other reports that the job reads although they are not its inputs.
+    comes from `Stamp.watching`, if the job reads other reports that are not among its inputs.
     """
     with job(snakemake), _drafts(snakemake.output) as drafts:
         planned_studies = [each for each in snakemake.params if isinstance(each, PlannedStudy)]
-        own, inputs, watched = planned_studies[0], set(snakemake.input), watched or Watched()
+        own, inputs, watched = planned_studies[0], set(snakemake.input), watched or Stamp()
         before, recipes = all_code(), recipes_in([planned.study for planned in planned_studies])
         # The job reads only these. Its other inputs are the pieces that these were made from.
         read = {recipe.path(): recipe for recipe in recipes if inputs.issuperset(recipe.files)}
         _require_whole(read.values())
         files = [file for recipe in read.values() for file in recipe.files]
         companions = list(snakemake.input.get("companions", []))
-        known = checksums([*files, *companions]) | watched.present
+        known = checksums([*files, *companions]) | watched.files
         named = {name: drafts[output] for name, output in snakemake.output.items()}
         yield own.study, SimpleNamespace(**named)
         all_code.cache_clear()

@@ -1,7 +1,6 @@
 """Write results/pinned.yaml, which holds the whole config with every revision and checksum."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import yaml
 
@@ -15,22 +14,16 @@ HEADER = (
     "# This repeats the run that wrote it, or says what differs. It replaces any config.yaml:\n"
     "#   placeprobe run results/tables.md --configfile pinned.yaml\n"
 )
+#: The config's keys that describe the machine, and the pins themselves, which are written afresh.
+NOT_COPIED = {"device", "gpu_gb", "pinned"}
 
 
-@dataclass(frozen=True)
 class Pins:
     """The settings, tables and models that a run was planned with."""
 
-    config: dict[str, Any]
-    pinned: Pinned
-    fetches: dict[str, Fetch]
-
-    @classmethod
-    def of(cls, stages: Stages) -> Self:
+    def __init__(self, stages: Stages) -> None:
         config = stages.config
-        written = config.model_dump(
-            mode="json", exclude_unset=True, exclude={"device", "gpu_gb", "pinned"}
-        )
+        written = config.model_dump(mode="json", exclude_unset=True, exclude=NOT_COPIED)
         written["probe_catalog"] = {k: _entry(part) for k, part in config.probe_catalog.items()}
         written["task_catalog"] = {k: _entry(part) for k, part in config.task_catalog.items()}
         fetches = {name.removeprefix("untrained:"): f for name, f in stages.all_fetches().items()}
@@ -40,7 +33,8 @@ class Pins:
             models={name: piece.content for name, piece in fetches.items() if piece.content},
             texts=stages.texts,
         )
-        return cls(written, pinned, fetches)
+        self.config = {"pinned": pinned.model_dump()} | written
+        self.fetches = fetches
 
     def text(self) -> str:
         """Return the text of pinned.yaml, with the commit of each hub model that is fetched."""
@@ -48,10 +42,9 @@ class Pins:
         for name, piece in self.fetches.items():
             if found := piece.found_revisions():
                 catalog[name] = catalog.get(name, {}) | {"source": piece.origin.source} | found
-        whole = {"pinned": self.pinned.model_dump()} | self.config | {"model_catalog": catalog}
-        return HEADER + yaml.safe_dump(
-            whole, sort_keys=False, allow_unicode=True, default_flow_style=None
-        )
+        whole = self.config | {"model_catalog": catalog}
+        text = yaml.safe_dump(whole, sort_keys=False, allow_unicode=True, default_flow_style=None)
+        return HEADER + text
 
 
 class PinnedGrid(ModelGrid):

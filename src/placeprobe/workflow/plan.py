@@ -24,7 +24,7 @@ from placeprobe.workflow.pinning import Pins
 from placeprobe.workflow.public_files import CHANGED, is_job_log, publish_text, set_aside
 from placeprobe.workflow.stages import Stages
 from placeprobe.workflow.stamps import existing
-from placeprobe.workflow.targets import Input, Targets, record_started
+from placeprobe.workflow.targets import Inputs, Targets, record_started
 
 #: The share of the machine's memory that the jobs of a local run may ask for together.
 MEMORY_SHARE = 0.75
@@ -147,7 +147,7 @@ class Plan:
         for study in self.studies.values():
             if not study.asked and existing(study.grid.public):
                 study.digest()  # Planning a study records the tables and models that it uses.
-        return Pins.of(self.stages)
+        return Pins(self.stages)
 
     def add(self, value: Any) -> None:
         """Make the recipes in `value`, and all that they read, known to the rules.
@@ -210,7 +210,7 @@ class Plan:
             raise errors[0] if errors else unknown
         return self.recipes[wildcards.digest]
 
-    def reads(self, *names: str) -> dict[str, Input]:
+    def reads(self, *names: str) -> Inputs:
         """Return a rule's named inputs: the files of the pieces in these fields of its recipe.
 
         A piece's path says what made it, so the age of its inputs is no reason to make it again.

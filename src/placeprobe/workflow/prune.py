@@ -88,10 +88,8 @@ def preview(plan: Plan) -> list[str]:
     """Print what would be deleted, in a dry run. As an input function, this returns no files."""
     planned = pruning(plan)
     if not plan.run:
-        sizes = {
-            piece: sum(path.stat().st_size for path in files)
-            for piece, files in planned.unused().items()
-        }
+        unused = planned.unused()
+        sizes = {piece: sum(path.stat().st_size for path in unused[piece]) for piece in unused}
         lines = "".join(f"\n  {size_text(size):>9}  {piece}" for piece, size in sizes.items())
         say(f"prune would delete {size_text(sum(sizes.values()))}.{lines}")
     return []

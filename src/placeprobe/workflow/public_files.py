@@ -7,7 +7,7 @@ that is in the way is renamed.
 import os
 import re
 import shutil
-from dataclasses import replace
+from dataclasses import asdict
 from itertools import count
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from placeprobe.checksums import checksum, checksums
 from placeprobe.errors import say
-from placeprobe.files import STATE, temporary_beside, write_text
+from placeprobe.files import STATE, temporary_beside, write_json, write_text
 from placeprobe.workflow.stamps import PlannedStudy, Stamp, existing, stamp_file
 
 #: Jobs hold this lock while they publish, since all of them write pinned.yaml.
@@ -29,10 +29,11 @@ LOG_OPENING = re.compile(rb"[\d-]{10} [\d:,]{12} \w+: making ")
 def publish(drafts: dict[str, Path], stamp: Stamp) -> None:
     """Move each draft in {output: draft}, a file or a folder, to its output, and stamp it."""
     with FileLock(PUBLISH_LOCK):
-        written: dict[str, str] = {}
+        record = asdict(stamp)
         for output, draft in drafts.items():
-            written |= _publish_one(draft, output)
-        replace(stamp, files=stamp.files | written).put_on(drafts)
+            record["files"] |= _publish_one(draft, output)
+        for output in drafts:
+            write_json(stamp_file(output), record)
 
 
 def publish_text(path: str, text: str) -> None:

@@ -121,15 +121,8 @@ class Stages:
     @cache
     def vectors(self, name: str, dataset: str, context: str = "mean") -> Average:
         """Return the recipe for a named model's vectors, in one context or the "mean" of all."""
-        model = self.config.model(name)
-        return self.embedded(model.source, self.fetch(model), None, dataset, context)
-
-    def embedded(
-        self, source: Source, weights: Weights | None, step: int | None, dataset: str, context: str
-    ) -> Average:
-        """Return a recipe as `vectors` does, but for any weights, such as a training checkpoint."""
-        reading = self.config.reading(dataset, context)
-        return self.averaged(source, weights, step, dataset, self._names(dataset), reading)
+        model, reading = self.config.model(name), self.config.reading(dataset, context)
+        return self.averaged(model.source, self.fetch(model), None, dataset, reading=reading)
 
     def averaged(
         self,
@@ -137,17 +130,21 @@ class Stages:
         weights: Weights | None,
         step: int | None,
         dataset: str,
-        names: tuple[str, ...],
-        reading: Reading,
+        names: tuple[str, ...] = (),
+        reading: Reading | None = None,
     ) -> Average:
-        """Return a recipe as `embedded` does, but for any names, such as translated ones."""
-        reading, device = reading.of(source), self.config.device
+        """Return the recipe for the vectors of any weights, such as a training run's at `step`.
+
+        By default they are for the dataset's own names, in the contexts that the config gives it.
+        """
+        names, device = names or self._names(dataset), self.config.device
+        reading = (reading or self.config.reading(dataset)).of(source)
         # For word vectors, reading the file is all the work, so one job takes all the names.
         shards = _shards(names, self.config.names_per_job if source.contextual else len(names))
         embed = partial(Embedding, source, weights, step, self.plain(dataset).name, device)
-        if isinstance(source, Transformer) and source.keep_layers == "used":
-            embed = partial(embed, kept=list(reading.layers))
-        embed = partial(embed, gpu_gb=self.config.gpu_gb)
+        keeps_used = isinstance(source, Transformer) and source.keep_layers == "used"
+        kept = list(reading.layers) if keeps_used else None
+        embed = partial(embed, kept=kept, gpu_gb=self.config.gpu_gb)
         embeddings = [[embed(s, c, reading.pooling) for s in shards] for c in reading.contexts]
         return Average(Layers(embeddings), list(reading.layers))
 
@@ -170,10 +167,8 @@ class Stages:
         gains = probe.uses_gpu and places.count >= probe.fewest_for_gpu
         device = "cuda" if gains and self.config.device == "cuda" else "cpu"
         fit = partial(Fit, vectors, places, common, task, design.split, probe, seed)
-        return [
-            fit(block, device, self._extent(dataset, design))
-            for block in blocks(self.config.controls, probe.permutations_per_job)
-        ]
+        permutations = blocks(self.config.controls, probe.permutations_per_job)
+        return [fit(block, device, self._extent(dataset, design)) for block in permutations]
 
     def _extent(self, dataset: str, design: Design) -> tuple[int, int]:
         """Return the shape of a task's targets, from which its jobs' needs are estimated."""

@@ -4,14 +4,13 @@ A piece's path says what made it. A public file, such as results/tables.md, has 
 needs a stamp in results/stamps to tell whether it is up to date.
 """
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from placeprobe.checksums import changed, checksum, checksums, digest
-from placeprobe.files import HOME, PACKAGE, read_json, write_json
+from placeprobe.files import HOME, PACKAGE, read_json
 
 if TYPE_CHECKING:
     from placeprobe.workflow.pinning import Pins
@@ -28,20 +27,6 @@ class PlannedStudy:
     digest: str
     study: Any
     pins: "Pins"
-
-
-@dataclass(frozen=True)
-class Watched:
-    """The other studies' reports, which a job reads only if they exist."""
-
-    present: dict[str, str] = field(default_factory=dict)  # each one's checksum, by its path
-    absent: list[str] = field(default_factory=list)
-    outdated: list[str] = field(default_factory=list)
-
-    @classmethod
-    def now(cls, paths: list[str], outdated: list[str]) -> Self:
-        present = checksums(path for path in paths if Path(path).is_file())
-        return cls(present, [path for path in paths if path not in present], outdated)
 
 
 @dataclass(frozen=True)
@@ -63,14 +48,16 @@ class Stamp:
         except (OSError, ValueError, TypeError):
             return cls()
 
+    @classmethod
+    def watching(cls, reports: list[str], outdated: list[str]) -> Self:
+        """Begin the stamp of a job that reads these other reports, but only those that exist."""
+        files = checksums(path for path in reports if Path(path).is_file())
+        return cls(files=files, absent=[p for p in reports if p not in files], outdated=outdated)
+
     def holds(self) -> bool:
         """Tell whether the code and the files are still as the job found and left them."""
         has_appeared = any(Path(path).is_file() for path in self.absent)
         return self.code == all_code() and not changed(self.files) and not has_appeared
-
-    def put_on(self, paths: Iterable[str]) -> None:
-        for path in paths:
-            write_json(stamp_file(path), asdict(self))
 
 
 def main_report(public: list[str]) -> str:
@@ -91,11 +78,8 @@ def existing(patterns: list[str]) -> list[str]:
 def all_code() -> str:
     """Digest every file of placeprobe. Reports are cheap, so any change to it rebuilds them."""
     own = [p for p in PACKAGE.rglob("*") if "bundle" not in p.relative_to(PACKAGE).parts]
-    files = [
-        *sorted(own),
-        *sorted(HOME.glob("workflow/scripts/**/*")),
-        *sorted(HOME.glob("data/*")),
-    ]
+    scripts, data = HOME.glob("workflow/scripts/**/*"), HOME.glob("data/*")
+    files = [*sorted(own), *sorted(scripts), *sorted(data)]
     kinds = (".py", ".html", ".css", ".js", ".csv", ".json")
     return digest([checksum(path) for path in files if path.suffix in kinds and path.is_file()])
 

@@ -32,6 +32,8 @@ STARTED = STAMPS / "studies.json"
 
 #: One of Snakemake's input functions, which takes a job's wildcards.
 Input = Callable[[Any], Any]
+#: A rule's input functions, by the names of its inputs.
+Inputs = dict[str, Input]
 #: A function that picks some recipes, or some public files, from a planned study.
 Part = Callable[[Any], Any]
 
@@ -94,9 +96,7 @@ class Targets:
     def is_outdated(self, path: str) -> bool:
         return Path(path).exists() and not self._is_current(path)
 
-    def inputs(
-        self, target: str, companions: Part | None = None, **parts: Part
-    ) -> dict[str, Input]:
+    def inputs(self, target: str, companions: Part | None = None, **parts: Part) -> Inputs:
         """Return the named input functions of the rule that writes `target`.
 
         Each of `parts` picks pieces from the study. Without any, all its pieces are inputs.
@@ -121,9 +121,7 @@ class Targets:
             return paths
 
         named = (parts or {"pieces": lambda study: study}) | {"companions": companions}
-        inputs: dict[str, Input] = {
-            name: partial(files, part) for name, part in named.items() if part
-        }
+        inputs: Inputs = {name: partial(files, part) for name, part in named.items() if part}
         optional = partial(self._after_optional_models, self.plan.checkpoints.try_fetch)
         return inputs | {"optional": optional}
 
@@ -181,9 +179,8 @@ class Targets:
     def study_for_job(self, wildcards: Any) -> WithImportPaths:
         """Return the planned study as a parameter, which Snakemake pickles for the job's script."""
         grid, study = self.grid, self.current()
-        return WithImportPaths(
-            PlannedStudy(grid.name, grid.public, str(self.digest()), study, self.plan.pins)
-        )
+        planned = PlannedStudy(grid.name, grid.public, str(self.digest()), study, self.plan.pins)
+        return WithImportPaths(planned)
 
     def _is_fresh(self, path: str) -> bool:
         """Tell whether a public file is up to date, and this run remakes none of its inputs."""
