@@ -6,7 +6,7 @@ import socket
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from filelock import FileLock
 
@@ -72,16 +72,13 @@ def fetch(origin: Origin, offline: bool = False) -> Files:
         )
     if origin.chat_template and not any(map(folders.has_chat_template, (folder, base))):
         raise ModelError(f"{source} has no chat template. Remove `chat_template` from its entry.")
-    if origin.base_revision and not folders.hub_base(folder):
+    base_revision = base.name if folders.hub_base(folder) else None
+    if origin.base_revision and not base_revision:
         raise ConfigError(f"{source} has no base model on the hub. Remove its `base_revision`.")
-    return Files(
-        path=str(folder),
-        megabytes=int(Sizes.of(base).weights("float32")) // 10**6,
-        revision=None if local else folder.name,
-        layers=folders.count_states(base),
-        narrows=folders.narrows(base),
-        base_revision=base.name if folders.hub_base(folder) else None,
-    )
+    megabytes = int(Sizes.of(base).weights("float32")) // 10**6
+    layers, narrows = folders.count_states(base), folders.narrows(base)
+    revision = None if local else folder.name
+    return Files(str(folder), megabytes, revision, layers, narrows, base_revision)
 
 
 def file_patterns(custom_code: bool, chat_template: bool) -> list[str]:
@@ -176,10 +173,9 @@ def _download_from_hub(source: str, revision: str | None, wanted: list[str]) -> 
     from huggingface_hub import snapshot_download
 
     for weights in WEIGHTS:
+        files: dict[str, Any] = {"allow_patterns": [*wanted, weights], "ignore_patterns": "*/*"}
         try:
-            folder = snapshot_download(
-                source, revision=revision, allow_patterns=[*wanted, weights], ignore_patterns="*/*"
-            )
+            folder = snapshot_download(source, revision=revision, **files)
         except Exception as error:  # The hub, the HTTP client and the disk raise different kinds.
             raise ModelError(
                 f"{source!r} is not a folder here, and could not be fetched from the Hugging Face "

@@ -27,12 +27,9 @@ class Pins:
         written["probe_catalog"] = {k: _entry(part) for k, part in config.probe_catalog.items()}
         written["task_catalog"] = {k: _entry(part) for k, part in config.task_catalog.items()}
         fetches = {name.removeprefix("untrained:"): f for name, f in stages.all_fetches().items()}
-        pinned = Pinned(
-            versions=stages.versions,
-            tables={name: column_checksums(*read) for name, read in stages.tables.items()},
-            models={name: piece.content for name, piece in fetches.items() if piece.content},
-            texts=stages.texts,
-        )
+        tables = {name: column_checksums(*read) for name, read in stages.tables.items()}
+        models = {name: piece.content for name, piece in fetches.items() if piece.content}
+        pinned = Pinned(versions=stages.versions, tables=tables, models=models, texts=stages.texts)
         self.config = {"pinned": pinned.model_dump()} | written
         self.fetches = fetches
 
