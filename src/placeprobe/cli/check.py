@@ -109,7 +109,7 @@ def _transformer_size(origin: Origin, model: Fetch) -> ModelSize:
 
 
 def _look_up_on_hub(origin: Origin) -> tuple[Path, int | None]:
-    """Download a model's config. Return its folder, and the bytes of the weights that it lacks."""
+    """Download a model's config. Return its folder, and the bytes of weights left to fetch."""
     source, revision = origin.source, origin.revision
     folder = Path(hub.hf_hub_download(source, "config.json", revision=revision)).parent
     if folders.weight_files(folder):

@@ -119,7 +119,7 @@ class WatchedRun:
         return status
 
     def explain_refusal(self) -> list[str]:
-        """Choose the lines of Snakemake's that say why the run could not start."""
+        """Return the lines of Snakemake's output that say why the run could not start."""
         has_said_why = any(not re.match(f"{PREFIX}warning|  ", line) for line in self.own_lines)
         errors = [f"{error}\n" for error in EVENTS.errors]
         return errors if errors or has_said_why else self.other_lines

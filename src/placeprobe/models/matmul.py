@@ -62,7 +62,7 @@ def patch_linear_layers(model: Any, in_bfloat16: bool) -> None:
     for layer in model.modules():
         if type(layer) not in (torch.nn.Linear, Conv1D):
             continue
-        if type(layer) is Conv1D and has_onednn(layer.weight):  # Its weight is [in, out].
+        if type(layer) is Conv1D and has_onednn(layer.weight):  # The weight is [in, out].
             layer.weight.data = layer.weight.data.T.contiguous().T
         # In an offloaded layer, accelerate's `forward` loads the weights and calls `_old_forward`.
         name = "_old_forward" if hasattr(layer, "_hf_hook") else "forward"

@@ -30,7 +30,7 @@ S = TypeVar("S", bound=Source)
 class Places(Recipe):
     """A dataset as it was read and checked.
 
-    Its digest comes from the table's content, so the code that read the table need not be digested.
+    The digest comes from the table's content, so the code that read the table need not be digested.
     """
 
     rule, folder, suffixes = "places", "places", (".parquet", ".json")
@@ -92,7 +92,7 @@ class Fetch(Weights):
     rule, folder = "fetch", "models"
 
     remote: Origin | None  # the origin, unless it is a local model whose files are there
-    content: str | None  # the digest of those files, if they are
+    content: str | None  # the digest of a local model's files, if they are there
     origin: Origin = field(compare=False)
     layers: list[int] = field(compare=False)  # the layers that the model must have
     fixed_by: str | None = field(default=None, compare=False)  # the study, if any, that fixes them
@@ -101,6 +101,7 @@ class Fetch(Weights):
 
     @classmethod
     def of(cls, origin: Origin, layers: list[int]) -> Self:
+        """Return the recipe for a model, with the digest of its files if it is a local one."""
         if files := _local_files(origin):
             content = _content(*files)
             return cls(None, content, origin, layers, local_base_revision=origin.base_revision)
@@ -163,6 +164,7 @@ class Fetch(Weights):
         return self.known().get("layers")
 
     def availability(self) -> "Availability":
+        """Return the recipe that finds out whether this model can be fetched."""
         return Availability(self.remote, self.content, self.origin, self.layers)
 
     def location(self, step: int | None) -> str:
@@ -235,7 +237,7 @@ class Availability(Fetch):
     rule, folder = "try_fetch", "availability"
 
     def has_failed(self) -> bool:
-        """Tell whether to try the model again.
+        """Tell whether the last attempt failed, so that the model should be tried again.
 
         A local model that is still missing is not tried, because planning notices when it appears.
         """
@@ -250,8 +252,8 @@ class Availability(Fetch):
 def _local_files(origin: Origin) -> tuple[list[Path], list[Path]] | None:
     """List a local model's files, or return None if it is not local or not there.
 
-    The second list is for an adapter. It has the files of the base model that a file of the adapter
-    with the same name could hide from the digest.
+    The second list is empty unless the model is an adapter. It holds the files of the base model.
+    The digest keys files by name, so an adapter's file could otherwise hide one of these.
     """
     path = Path(origin.source)
     if not (origin.local and path.exists() and (files := folders.model_files(path))):

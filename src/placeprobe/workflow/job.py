@@ -86,7 +86,7 @@ def publishing(snakemake: Any, watched: Stamp | None = None) -> Iterator[tuple[A
         planned_studies = [each for each in snakemake.params if isinstance(each, PlannedStudy)]
         own, inputs, watched = planned_studies[0], set(snakemake.input), watched or Stamp()
         before, recipes = all_code(), recipes_in([planned.study for planned in planned_studies])
-        # The job reads only these. Its other inputs are the pieces that these were made from.
+        # The job reads only the study's own pieces. The other inputs are those pieces' ancestors.
         read = {recipe.path(): recipe for recipe in recipes if inputs.issuperset(recipe.files)}
         _require_whole(read.values())
         files = [file for recipe in read.values() for file in recipe.files]

@@ -434,7 +434,7 @@ def is_piece(name: str) -> bool:
     folder, path = name.partition("/")[0], Path(PIECES, f"{name}.json")
     if not RECORD.fullmatch(path.as_posix()):
         return False
-    if folder == "places":  # Its record has no keys: it is a list of borders, or null.
+    if folder == "places":  # This record has no keys: it is a list of borders, or null.
         return path.is_file() and path.with_suffix(".parquet").is_file()
     return _has_key(path, RELEASE["record_keys"].get(folder))
 

@@ -80,7 +80,7 @@ class Plan:
 
     @cached_property
     def stages(self) -> Stages:
-        """Load the config, and adjust Snakemake's behaviour. Both wait until a job needs them."""
+        """Load the config and adjust Snakemake's behaviour, when a job first needs the stages."""
         internals.after_planning(self.workflow, self._after_planning)
         internals.rerun_unfinished_jobs(self.workflow)
         internals.ignore_age_of_piece_scripts()

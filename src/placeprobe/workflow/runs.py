@@ -40,8 +40,8 @@ class LiveRun:
     def announce(self, recipes: dict[str, Recipe]) -> None:
         """Write the list of this run's recipes.
 
-        Their digests are pickled first and separately, so that a run with other code can read
-        those.
+        The digests are pickled first and separately, so that even a run whose code cannot unpickle
+        the recipes can read them.
         """
         with atomic(self.path) as file:
             pickle.dump(set(recipes), file)

@@ -38,7 +38,7 @@ class Stages:
     def __init__(self, config: Config, fixed_by: str | None = None) -> None:
         """Take the user's config, or one that the study named `fixed_by` has chosen for itself."""
         self.config, self.fixed_by = config, fixed_by
-        self.others: dict[str, Stages] = {}  # those of the studies that have their own settings
+        self.others: dict[str, Stages] = {}  # for the studies that have their own settings
         self.fetches: dict[str, Fetch] = {}  # by the model's name
         self.tables: dict[str, list[Dataset]] = {}  # each reading of a dataset, for the pins
         self.texts: dict[str, str] = {}  # the checksum of each training text, for the pins
