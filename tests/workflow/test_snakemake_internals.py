@@ -138,7 +138,6 @@ from placeprobe.workflow import snakemake_internals as internals
 def show():
     for job in internals.jobs_to_run(workflow):
         print("job:", job.digest, *job.outputs, *job.logs, job.conda_env)
-    print("all:", sorted(job.rule for job in internals.jobs_to_run(workflow, with_finished=True)))
     print("inputs:", sorted(internals.input_files(workflow)))
     print("fixed:", internals.fixed_outputs(workflow))
     print("checkpoints:", internals.finished_checkpoints(workflow))
@@ -164,7 +163,7 @@ checkpoint first:
     assert "job: 1 first.1 log.1 own.yaml" in before and "job: 1" not in after
     assert "inputs: ['first.1']" in before and "fixed: ['last.txt']" in before
     assert "checkpoints: set()" in before and "checkpoints: {'first.1'}" in after
-    assert "main: True" in before and "all: ['first', 'last']" in after
+    assert "main: True" in before
 
 
 @pytest.mark.parametrize("prefix", ["", "prefix: 'elsewhere'"])
@@ -286,6 +285,13 @@ def test_planned_jobs_have_the_ids_that_are_logged(project):
     jobs = "print({job.id: job.rule for job in internals.jobs_to_run(workflow) if job.has_work})"
     output = run(project, f"internals.after_planning(workflow, lambda: {jobs})")
     assert "{0: 'write'}" in output and "jobid: 0" in output
+
+
+@pytest.mark.parametrize("with_finished", [False, True])
+def test_a_finished_job_is_listed_only_on_request(project, with_finished):
+    count = f"print('jobs:', len(internals.jobs_to_run(workflow, {with_finished})))"
+    output = run(project, f"workflow.onsuccess(lambda log: {count})")
+    assert f"jobs: {int(with_finished)}" in output
 
 
 def test_the_target_files_are_known_after_planning(project):
