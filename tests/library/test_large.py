@@ -209,7 +209,7 @@ def test_a_narrower_layer_that_is_kept_alone_is_not_filled_up():
 
 
 def test_small_jobs_share_gpus_and_a_large_one_waits_for_them(tmp_path):
-    names, started = [f"{tmp_path}-{gpu}" for gpu in range(2)], threading.SuiteTask()
+    names, started = [f"{tmp_path}-{gpu}" for gpu in range(2)], threading.Event()
     small = claims([80, 80], 15, 0)
 
     def large():
