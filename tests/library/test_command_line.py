@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -119,6 +120,16 @@ def test_locate_finds_a_name_without_its_accents_and_does_not_train_on_it(here, 
     main(["locate", "Sao Paulo", "--model", "known.npz"])
     found = capsys.readouterr().out
     assert "São Paulo (BR) is at" in found and f"fitted to {len(places) - 1} other" in found
+
+
+def test_locate_asks_a_model_whose_record_was_deleted(here, capfd, tiny):
+    model, project = str(tiny("llama")), Project(here)
+    towns().to_csv("towns.csv", index=False)
+    project.configure(models=[model], datasets=["towns.csv"], tasks=["gps"], probes=["lasso"])
+    project.prepare(leaving=["probe"])
+    shutil.rmtree("results/pieces/models")
+    main(["locate", "Rome", "--model", model])
+    assert " says: Rome " in capfd.readouterr().out and project.files("pieces/models/*.json")
 
 
 @pytest.mark.parametrize(
