@@ -9,15 +9,15 @@ from placeprobe.studies.strict.explorer import save_maps
 from placeprobe.studies.strict.findings import Findings
 from placeprobe.studies.strict.report import findings_document, page_sections
 from placeprobe.workflow.job import publishing
-from placeprobe.workflow.stamps import Watched
+from placeprobe.workflow.stamps import Stamp
 
-reports = Watched.now(snakemake.params.other_reports, snakemake.params.outdated)
+reports = Stamp.watching(snakemake.params.other_reports, snakemake.params.outdated)
 paper = snakemake.params.paper.study if snakemake.params.paper else None
 
 with publishing(snakemake, reports) as (strict, output):
     summary, differences = (read_csv(f"results/strict/{n}.csv") for n in ("summary", "differences"))
     findings = Findings(strict, summary, differences)
-    others = [report_section(path, path in reports.outdated) for path in reports.present]
+    others = [report_section(path, path in reports.outdated) for path in reports.files]
     if paper:
         title = "The tables of “Do Language Models Know the Way to Rome?”"
         others.append(Section("paper", "The paper's protocol", [Fold(title, paper_results(paper))]))

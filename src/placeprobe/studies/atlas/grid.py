@@ -121,7 +121,7 @@ class AtlasGrid(Grid):
     def vectors(self, run: TrainingRun, step: int, dataset: str) -> Average:
         # Both corpora start from the same weights.
         trained = run.piece if step else replace(run.piece, variant="real")
-        return self.stages.embedded(run.model.source, trained, step, dataset, "mean")
+        return self.stages.averaged(run.model.source, trained, step, dataset)
 
     def trial(
         self, run: TrainingRun, step: int, dataset: str, design: Design, seed: int

@@ -5,7 +5,6 @@ import json
 import warnings
 
 from placeprobe.errors import ConfigError
-from placeprobe.workflow.snakemake_internals import positional_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,6 +34,7 @@ def bench(options: argparse.Namespace) -> list[str]:
 
 def split_models(arguments: list[str]) -> tuple[list[str], list[str]]:
     """Separate the models from Snakemake's options, such as `--workflow-profile gpu`."""
+    from placeprobe.workflow.snakemake_internals import positional_arguments
 
     def refuse(message: str) -> None:
         raise ConfigError(f"{message}. If that is a model, put the models before the options.")
