@@ -1,6 +1,5 @@
 """Turn the entries of `probe_catalog` and `task_catalog` into built-in or user-defined classes."""
 
-import inspect
 import pkgutil
 import sys
 from pathlib import Path
@@ -37,27 +36,25 @@ def probe_entry(values: Any) -> Any:
     """Validate an entry of `probe_catalog`, and return the probe that it describes."""
     if not isinstance(values, dict):
         return values
-    settings = dict(values)
-    kind = str(settings.pop("kind", None))
+    kind = str(values.get("kind"))
     if kind in PROBES:
-        return PROBES[kind].model_validate(settings)
+        return PROBES[kind].model_validate(values)
     if ":" not in kind:
         choices = [*PROBES, "MODULE:CLASS"]
         raise KeyProblem(f"{kind!r} is not a kind of probe. {suggest(kind, choices)}", "kind")
     probe = _own_class(kind, Probe)
-    if probe.predict is Probe.predict and probe.fit is Probe.fit:
+    if (probe.predict, probe.fit_fold, probe.fit) == (Probe.predict, Probe.fit_fold, Probe.fit):
         raise KeyProblem(f"{kind} lacks predict. Add that method to the class.", "kind")
-    return _with_settings(probe, settings)
+    return _with_settings(probe, values)
 
 
 def task_entry(values: Any) -> Any:
     """Validate an entry of `task_catalog`, and return the task that it describes."""
     if not isinstance(values, dict):
         return values
-    settings = dict(values)
-    kind = str(settings.pop("kind", None))
+    kind = str(values.get("kind"))
     if kind in COLUMN_TASKS:
-        return COLUMN_TASKS[kind].model_validate(settings)
+        return COLUMN_TASKS[kind].model_validate(values)
     if ":" not in kind:
         raise KeyProblem("give `number`, `class`, or your own as in `my_module:MyTask`.", "kind")
     task = _own_class(kind, PlaceTask)  # type: ignore[type-abstract]
@@ -71,12 +68,12 @@ def task_entry(values: Any) -> Any:
     if isinstance(task.columns, str) or set(task.columns) & set(RESERVED_COLUMNS):
         others = ", ".join(RESERVED_COLUMNS)
         raise KeyProblem(f"{kind}: give `columns` as a tuple of names other than {others}.", "kind")
-    return _with_settings(task, settings)
+    return _with_settings(task, values)
 
 
-def _with_settings(kind: type[P], settings: dict[str, Any]) -> P:
+def _with_settings(kind: type[P], entry: dict[str, Any]) -> P:
     """Create an instance of a user's class, and check that its settings can be saved as JSON."""
-    part = kind.model_validate(settings)
+    part = kind.model_validate({key: value for key, value in entry.items() if key != "kind"})
     try:
         part.model_dump_json()
     except PydanticSerializationError:
@@ -99,6 +96,6 @@ def _own_class(kind: str, base: type[P]) -> type[P]:
             f"MODULE:CLASS, for a class in an installed module or in MODULE.py under {Path.cwd()}.",
             "kind",
         ) from None
-    if not (inspect.isclass(found) and issubclass(found, base)):
+    if not (isinstance(found, type) and issubclass(found, base)):
         raise KeyProblem(f"{kind} must be a subclass of placeprobe.{base.__name__}.", "kind")
     return found

@@ -9,11 +9,11 @@ from sklearn.utils import get_tags
 
 from placeprobe.arrays import Floats
 from placeprobe.errors import ConfigError
-from placeprobe.probing.probes.probe import Block, Fitted, Fold, FoldProbe
+from placeprobe.probing.probes.probe import Block, Fitted, Fold, Probe
 from placeprobe.probing.tasks.task import Task
 
 
-class Estimator(FoldProbe):
+class Estimator(Probe):
     """A probe that clones an estimator for each fit, and seeds any unset `random_state`."""
 
     estimator: Any

@@ -1,18 +1,21 @@
 """The Lasso probe: scikit-learn's solver, sharing one Gram matrix between all permutations."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt, field_serializer, field_validator
 
 from placeprobe.cost import FLOPS, SCIKIT_LEARN, Cost
-from placeprobe.probing.probes.probe import Block, Fitted, Fold, FoldProbe, Size, quiet_sklearn
+from placeprobe.probing.probes.probe import Block, Fitted, Fold, Probe, Size, quiet_sklearn
 
 #: The key in `alpha` whose value applies to all tasks that have no key of their own.
 OTHERS = "others"
 
 
-class Lasso(FoldProbe):
+class Lasso(Probe):
+    """A linear regression with an L1 penalty, whose weight `alpha` may differ by task."""
+
     title = "Lasso"
     meaning = "a sparse linear regression"
 
@@ -55,19 +58,12 @@ class Lasso(FoldProbe):
         intercepts = y.mean(axis=1)
         y = y - intercepts[:, None]
         gram, products = x.T @ x, y @ x
+        settings = {"alphas": [self.alpha[OTHERS]], "max_iter": self.max_iter, "check_input": False}
+        solve = partial(lasso_path, x, precompute=gram, **settings)
         weights, iterations = [], []
         for target, product in zip(y, products, strict=True):
             with quiet_sklearn():
-                _, path, _, (steps,) = lasso_path(
-                    x,
-                    target,
-                    alphas=[self.alpha[OTHERS]],
-                    precompute=gram,
-                    Xy=product,
-                    max_iter=self.max_iter,
-                    return_n_iter=True,
-                    check_input=False,
-                )
+                _, path, _, (steps,) = solve(target, Xy=product, return_n_iter=True)
             weights.append(path[:, 0])
             iterations.append(steps)
         predicted = np.array(weights) @ (fold.test - centre).T + intercepts[:, None]

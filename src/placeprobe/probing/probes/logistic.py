@@ -5,10 +5,10 @@ from pydantic import PositiveFloat, PositiveInt
 
 from placeprobe.arrays import Floats
 from placeprobe.cost import SCIKIT_LEARN, Cost
-from placeprobe.probing.probes.probe import Block, Fitted, Fold, FoldProbe, Size, quiet_sklearn
+from placeprobe.probing.probes.probe import Block, Fitted, Fold, Probe, Size, quiet_sklearn
 
 
-class Logistic(FoldProbe):
+class Logistic(Probe):
     title = "Logistic"
 
     c: PositiveFloat = 1.0

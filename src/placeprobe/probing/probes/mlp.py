@@ -83,9 +83,10 @@ class Mlp(Probe):
 
             return mlp_torch.fit(self, folds, block)
         with quiet_sklearn():
-            return [self._fit_with_sklearn(fold, block) for fold in folds]
+            return super().fit(folds, block)
 
-    def _fit_with_sklearn(self, fold: Fold, block: Block) -> Fitted:
+    def fit_fold(self, fold: Fold, block: Block) -> Fitted:
+        """Fit one fold with the scikit-learn back end."""
         from sklearn.neural_network import MLPClassifier, MLPRegressor
 
         train, test = fold.train.astype(np.float32), fold.test.astype(np.float32)

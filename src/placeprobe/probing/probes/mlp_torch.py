@@ -11,6 +11,7 @@ units and K outputs.
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -26,6 +27,8 @@ from placeprobe.probing.probes.mlp import Mlp, weight_seed
 from placeprobe.probing.probes.probe import Block, Fitted, Fold, Size
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
+#: torch's functional Adam update, with scikit-learn's constants.
+_plain_adam = partial(adam, beta1=BETA1, beta2=BETA2, eps=EPSILON, amsgrad=False, maximize=False)
 
 
 def fit(mlp: Mlp, folds: Iterable[Fold], block: Block) -> list[Fitted]:
@@ -133,22 +136,11 @@ class _Stack:
         return hidden, (w_output @ hidden).add_(b_output[..., None])
 
     def _adam(self, part: slice, gradients: list[Tensor], step_size: Tensor, decay: float) -> None:
-        adam(
-            self.parameters[part],
-            gradients,
-            self.first_moments[part],
-            self.second_moments[part],
-            [],
-            self.steps[part],
-            fused=True,
-            amsgrad=False,
-            beta1=BETA1,
-            beta2=BETA2,
-            lr=step_size,
-            weight_decay=decay,
-            eps=EPSILON,
-            maximize=False,
-        )
+        """Update a slice of `parameters` in place, given their gradients."""
+        parameters = self.parameters[part]
+        # The empty list stands for the moments that only AMSGrad keeps.
+        state = (self.first_moments[part], self.second_moments[part], [], self.steps[part])
+        _plain_adam(parameters, gradients, *state, lr=step_size, weight_decay=decay, fused=True)
 
 
 def _step_sizes(rate: float, first: int, count: int) -> Tensor:

@@ -4,7 +4,6 @@ In shapes, n is the number of training examples, m of test examples, and k of ta
 """
 
 import warnings
-from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -92,7 +91,8 @@ class Fitted:
 class Probe(Part):
     """The base class of probes. A subclass defines `predict`.
 
-    A subclass that can share work between permutations or folds defines `fit` instead.
+    A subclass that can share work between a fold's permutations defines `fit_fold` instead, and one
+    that can share work between folds defines `fit`.
     """
 
     title: ClassVar[str] = ""  # its name in tables
@@ -139,28 +139,15 @@ class Probe(Part):
         """Fit [n, features] to `targets` [n, k], and predict [m, k] for `test` [m, features]."""
         raise NotImplementedError
 
-    def fit(self, folds: Iterable[Fold], block: Block) -> list[Fitted]:
-        """Fit every permutation on every fold, and predict that fold's test rows."""
-        fitted, method = [], f"{type(self).__name__}.predict"
-        for fold in folds:
-            shape = (len(fold.test), fold.targets.shape[2])
-            # Pass copies, so that a `predict` that works in place cannot affect the next fit.
-            guesses = (
-                self.predict(fold.train.copy(), y.copy(), fold.test.copy()) for y in fold.targets
-            )
-            checked = [shaped(guess, shape, method) for guess in guesses]
-            fitted.append(Fitted.direct(np.stack(checked)))
-        return fitted
-
-
-class FoldProbe(Probe):
-    """A probe that fits one fold at a time, and shares work between that fold's permutations."""
-
-    @abstractmethod
     def fit_fold(self, fold: Fold, block: Block) -> Fitted:
         """Fit every permutation on one fold, and predict its test rows."""
+        shape, method = (len(fold.test), fold.targets.shape[2]), f"{type(self).__name__}.predict"
+        # Pass copies, so that a `predict` that works in place cannot affect the next fit.
+        made = (self.predict(fold.train.copy(), y.copy(), fold.test.copy()) for y in fold.targets)
+        return Fitted.direct(np.stack([shaped(guess, shape, method) for guess in made]))
 
     def fit(self, folds: Iterable[Fold], block: Block) -> list[Fitted]:
+        """Fit every permutation on every fold, and predict that fold's test rows."""
         return [self.fit_fold(fold, block) for fold in folds]
 
 

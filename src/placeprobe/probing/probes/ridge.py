@@ -10,7 +10,7 @@ from placeprobe.arrays import Floats, Ints, slices
 from placeprobe.cost import FLOPS, Cost
 from placeprobe.probing.probes.algebra import Algebra, algebra_on
 from placeprobe.probing.probes.discriminant import regress_or_classify
-from placeprobe.probing.probes.probe import Block, Fitted, Fold, FoldProbe, Size
+from placeprobe.probing.probes.probe import Block, Fitted, Fold, Probe, Size
 from placeprobe.probing.scaling import standardiser
 from placeprobe.settings import Some
 
@@ -22,7 +22,7 @@ SMALL = 256
 MARGIN = 100
 
 
-class Ridge(FoldProbe):
+class Ridge(Probe):
     title = "Ridge"
     meaning = "a tuned linear regression"
     uses_gpu = True

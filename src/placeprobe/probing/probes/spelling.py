@@ -11,7 +11,7 @@ from placeprobe.cost import SCIKIT_LEARN, Cost
 from placeprobe.probing.chance import stream
 from placeprobe.probing.probes.discriminant import regress_or_classify
 from placeprobe.probing.probes.logistic import Logistic
-from placeprobe.probing.probes.probe import Block, Fitted, Fold, FoldProbe, Size
+from placeprobe.probing.probes.probe import Block, Fitted, Fold, Probe, Size
 from placeprobe.probing.probes.sparse_ridge import SparseRidge
 from placeprobe.probing.splits import TEST_SHARE
 
@@ -20,7 +20,7 @@ from placeprobe.probing.splits import TEST_SHARE
 ALPHAS = (0.1, 0.3, 1.0, 3.0, 10.0, 100.0, 10_000.0)
 
 
-class Spelling(FoldProbe):
+class Spelling(Probe):
     """A probe that predicts from the names alone. The vectors only decide which places count."""
 
     slow = True
