@@ -13,7 +13,7 @@ from placeprobe.errors import ConfigError, suggest
 from placeprobe.places import gazetteer
 from placeprobe.places.borders import are_countries
 from placeprobe.places.columns import label
-from placeprobe.places.sphere import distance_km, points_of, to_degrees, to_points
+from placeprobe.places.sphere import distance_km, points_of, projected
 from placeprobe.places.wording import country_forms
 from placeprobe.probing.splits import MIN_PLACES
 
@@ -131,7 +131,7 @@ def _quiz(name: str, question: Question, places: pd.DataFrame) -> Quiz:
 
 def _mean_positions(places: pd.DataFrame, groups: pd.Series) -> dict[str, Floats]:
     sums = pd.DataFrame(points_of(places)).groupby(groups.to_numpy()).sum()
-    return dict(zip(sums.index, to_points(**to_degrees(sums.to_numpy())), strict=True))
+    return dict(zip(sums.index, projected(sums.to_numpy()), strict=True))
 
 
 def _listed(truths: pd.Series) -> pd.Series:

@@ -25,10 +25,13 @@ def points_of(places: pd.DataFrame) -> Floats:
 def to_degrees(points: Floats) -> dict[str, Floats]:
     """Return the `latitude` and `longitude` that vectors [..., 3] of any length point towards."""
     x, y, z = np.moveaxis(points, -1, 0)
-    return {
-        "latitude": np.degrees(np.arctan2(z, np.hypot(x, y))),
-        "longitude": np.degrees(np.arctan2(y, x)),
-    }
+    phi, lam = np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)
+    return {"latitude": np.degrees(phi), "longitude": np.degrees(lam)}
+
+
+def projected(vectors: Floats) -> Floats:
+    """Return the points on the sphere that vectors [..., 3] of any length point towards."""
+    return to_points(**to_degrees(vectors))
 
 
 def distance_km(a: Floats, b: Floats) -> Floats:

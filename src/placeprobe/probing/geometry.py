@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from placeprobe.arrays import Floats
-from placeprobe.places.sphere import distance_km, points_of, to_degrees, to_points
+from placeprobe.places.sphere import distance_km, points_of, projected
 from placeprobe.probing.chance import stream
 from placeprobe.probing.fit import TooFewPlaces
 from placeprobe.probing.probes.ridge import ridge
@@ -44,7 +44,7 @@ def anchor_curve(
             for draw in range(MAX_DRAWS if count and count <= 128 else 1):
                 anchors = stream("anchors", seed, fold, draw).permutation(train)[:count]
                 guess = ridge(vectors[anchors], points[None, anchors], vectors[test], alphas)[0]
-                errors.append(distance_km(points[test], to_points(**to_degrees(guess))))
+                errors.append(distance_km(points[test], projected(guess)))
         used = count or round(np.mean([len(train) for train, _ in splits]))
         mean_km = float(np.concatenate(errors).mean())
         curve.append({"anchors": used, "all": not count, "km": mean_km})

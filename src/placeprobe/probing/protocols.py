@@ -38,8 +38,5 @@ class Design:
 
 def paper_tasks(population_unit: float = 1.0) -> dict[str, Task]:
     """Return the paper's tasks by name, with population in units of `population_unit` people."""
-    return {
-        "gps": Degrees(),
-        "population": Population(per=population_unit),
-        "borders": OrderedPairs(),
-    }
+    population = Population(per=population_unit)
+    return {"gps": Degrees(), "population": population, "borders": OrderedPairs()}

@@ -1,10 +1,10 @@
 """The border tasks, which differ in the pairs that they ask about and in how those are split."""
 
-from collections import defaultdict
 from itertools import combinations
 from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 
 from placeprobe.arrays import Floats, Ints, Mask, is_sparse
 from placeprobe.places.dataset import Dataset
@@ -61,9 +61,7 @@ class HeldOutPairs(PairTask):
         side = stream("tested end", seed).integers(2, size=len(rows))
         tested_end = rows[np.arange(len(rows)), side]
         folds = draw_folds(groups_of(places, split.together), split.folds or MIN_PLACES, seed)
-        splits = [
-            (train[rows[:, 0]] & train[rows[:, 1]], test[tested_end]) for train, test in folds
-        ]
+        splits = [(train[rows].all(axis=1), test[tested_end]) for train, test in folds]
         return Examples(rows, labels, splits)
 
     def pairs(self, borders: Ints, degrees: Floats, seed: int) -> tuple[Ints, Floats]:
@@ -105,11 +103,8 @@ class Neighbours(HeldOutPairs):
 
 def _two_steps_apart(borders: Ints) -> Ints:
     """Return the pairs of places that have a neighbour in common but do not share a border."""
-    neighbours_of = defaultdict(list)
-    for a, b in borders.tolist():
-        neighbours_of[a].append(b)
-        neighbours_of[b].append(a)
-    near = {pair for others in neighbours_of.values() for pair in combinations(sorted(others), 2)}
+    neighbours = pd.Series(borders.ravel()).groupby(borders[:, ::-1].ravel()).agg(list)  # by place
+    near = {pair for others in neighbours for pair in combinations(sorted(others), 2)}
     return np.array(sorted(near - set(map(tuple, borders.tolist()))), np.int64).reshape(-1, 2)
 
 

@@ -35,6 +35,10 @@ class ColumnTask(PlaceTask):
         is_taken = self.column in RESERVED_COLUMNS or self.column.startswith("predicted_")
         return (f"target_{self.column}" if is_taken else self.column,)
 
+    @property
+    def reads(self) -> list[Column]:
+        return [Column(self.column, is_number=not self.has_classes)]
+
     def untitled(self) -> Self:
         return self.model_copy(update={"label": None})
 
@@ -61,10 +65,6 @@ class Number(ColumnTask):
         if self.scale == "log":
             return "MSE of log10"
         return f"MSE in ({self.measure})²" if self.measure else "MSE"
-
-    @property
-    def reads(self) -> list[Column]:
-        return [Column(self.column, is_number=True)]
 
     def untitled(self) -> Self:
         return self.model_copy(update={"label": None, "measure": None})
@@ -100,10 +100,6 @@ class Class(ColumnTask):
     has_classes: ClassVar[bool] = True
 
     rare: Annotated[str, one_of(["refuse", "skip"])] = "refuse"
-
-    @property
-    def reads(self) -> list[Column]:
-        return [Column(self.column)]
 
     def targets(self, places: pd.DataFrame) -> Floats:
         """Return each place's class as a number. `examples` replaces these with one-hot rows."""

@@ -9,7 +9,7 @@ import pandas as pd
 from placeprobe.arrays import Floats
 from placeprobe.places.dataset import Dataset
 from placeprobe.places.gazetteer import continents_of
-from placeprobe.places.sphere import distance_km, points_of, to_degrees, to_points
+from placeprobe.places.sphere import distance_km, points_of, projected, to_degrees
 from placeprobe.probing.metrics import proximity_error, r2
 from placeprobe.probing.splits import MIN_PLACES, Split, groups_of
 from placeprobe.probing.tasks.task import Examples, PlaceTask
@@ -40,19 +40,14 @@ class Sphere(OnSphere):
     heading: ClassVar[str] = "Mean km"
 
     def values(self, truth: Floats, predicted: Floats) -> Floats:
-        return distance_km(truth, self._project(predicted))
+        return distance_km(truth, projected(predicted))
 
     def further_metrics(self, truth: Floats, predicted: Floats, real: bool) -> dict[str, float]:
-        metrics = {
-            "median_km": float(np.median(self.values(truth, predicted))),
-            "r2": r2(truth, predicted),
-        }
+        errors = self.values(truth, predicted)
+        metrics = {"median_km": float(np.median(errors)), "r2": r2(truth, predicted)}
         if real:
-            metrics["proximity"] = proximity_error(truth, self._project(predicted))
+            metrics["proximity"] = proximity_error(truth, projected(predicted))
         return metrics
-
-    def _project(self, predicted: Floats) -> Floats:
-        return to_points(**to_degrees(predicted))
 
 
 class BalancedSphere(Sphere):
