@@ -17,7 +17,7 @@ from placeprobe.config.pins import without_retired_keys
 from placeprobe.config.schema import Config
 from placeprobe.config.studies import config_class
 from placeprobe.config.trust import is_trusting, require_no_code
-from placeprobe.errors import ConfigError
+from placeprobe.errors import ConfigError, warn
 from placeprobe.files import HOME, PathLike
 from placeprobe.text import decode
 
@@ -115,7 +115,7 @@ def _own_keys(values: dict[str, Any], schema: type[Config]) -> dict[str, Any]:
     known = list(schema.model_fields)
     others = [key for key in values if not get_close_matches(str(key), known, cutoff=0.8)]
     if others:
-        warnings.warn(f"these keys are left to your own rules: {others}.", stacklevel=2)
+        warn(f"these keys are left to your own rules: {others}.")
     return {key: value for key, value in values.items() if key not in others}
 
 
@@ -186,7 +186,7 @@ def _read(path: Path, origins: Origins) -> dict[str, Any]:
             f"{path}, line 1: a config holds keys and values, as in `models: [bert]`."
         )
     if not values:
-        warnings.warn(f"{path} {NOTHING_SET}", stacklevel=1)
+        warn(f"{path} {NOTHING_SET}")
     return values
 
 

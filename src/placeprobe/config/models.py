@@ -18,18 +18,8 @@ from placeprobe.vectors.source import Source
 from placeprobe.vectors.static import Static
 from placeprobe.vectors.transformer import Dtype, Kept, Store, Transformer
 
-SOURCES: dict[str, type[Source]] = {
-    source.kind: source
-    for source in (
-        Transformer,
-        Static,
-        Precomputed,
-        Constant,
-        RandomVectors,
-        CharNgrams,
-        Unvectored,
-    )
-}
+SOURCE_CLASSES = (Transformer, Static, Precomputed, Constant, RandomVectors, CharNgrams, Unvectored)
+SOURCES: dict[str, type[Source]] = {source.kind: source for source in SOURCE_CLASSES}
 #: The kinds of source that need no files. Each can also be listed by its name in `models`.
 BASELINES = [kind for kind, source in SOURCES.items() if not source.has_files]
 HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
@@ -117,9 +107,8 @@ def resolve_model(name: str, catalog: dict[str, ModelEntry], products: str = "fl
     if not local and not in_gensim and name not in catalog:
         _refuse_typo(name, [*catalog, *BASELINES, *GENSIM])
 
-    options = entry.model_dump(
-        exclude_defaults=True, exclude={"source", "label", "kind", "optional"}
-    )
+    general_keys = {"source", "label", "kind", "optional"}
+    options = entry.model_dump(exclude_defaults=True, exclude=general_keys)
     if in_gensim and kind == "static":
         options = GENSIM[source].model_dump(exclude_defaults=True) | options
     options = {key: value for key, value in options.items() if value is not False}
@@ -154,10 +143,8 @@ def _at_revision(name: str, catalog: dict[str, ModelEntry]) -> ModelEntry | None
     if is_file or not revision or not (model in catalog or HUB_ID.fullmatch(model)):
         return None
     entry = catalog.get(model, ModelEntry())
-    label = f"{entry.label or model}@{revision}"
-    return entry.model_copy(
-        update={"source": entry.source or model, "revision": revision, "label": label}
-    )
+    source, label = entry.source or model, f"{entry.label or model}@{revision}"
+    return entry.model_copy(update={"source": source, "revision": revision, "label": label})
 
 
 def _refuse_typo(name: str, known: list[str]) -> None:

@@ -1,6 +1,5 @@
 """The config key `pinned`, which records what a run used so that a later run can be compared."""
 
-import warnings
 from copy import deepcopy
 from importlib.metadata import version
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from placeprobe import __version__
 from placeprobe.checksums import digest
 from placeprobe.config.catalogs import entries_of
-from placeprobe.errors import ConfigError
+from placeprobe.errors import ConfigError, warn
 from placeprobe.pieces.code import LOCKED, edits
 from placeprobe.places.columns import Column
 from placeprobe.places.dataset import Dataset
@@ -30,14 +29,13 @@ class Pinned(Section):
         for name in dict.fromkeys([*self.versions, *now]) if self.versions else ():
             then, found = (each.get(name, "none") for each in (self.versions, now))
             if then != found:
-                message = f"pinned: {name} was {then}, and is {found}. Scores may differ."
-                warnings.warn(message, stacklevel=2)
+                warn(f"pinned: {name} was {then}, and is {found}. Scores may differ.")
 
     def require_table(self, name: str, dataset: Dataset, used: list[Column]) -> None:
         """Refuse a dataset in which a column that this run reads differs from the pinned one."""
         if name not in self.tables:
             if self.tables:
-                _warn_of_unpinned("dataset", name)
+                warn(f"pinned: the dataset {name} has no checksum, so is not compared.")
             return
         now = column_checksums(dataset)
         pinned = self.tables[name]
@@ -54,7 +52,7 @@ class Pinned(Section):
     def require_model(self, name: str, content: str | None) -> None:
         """Refuse a local model whose checksum `content` differs from the pinned one."""
         if content and self.tables and name.removeprefix("untrained:") not in self.models:
-            _warn_of_unpinned("model", name)
+            warn(f"pinned: the model {name} has no checksum, so is not compared.")
         if content and self.models.get(name, content) != content:
             raise ConfigError(
                 f"pinned: the files of the model {name} differ. Get those that were pinned, or "
@@ -81,10 +79,6 @@ def without_retired_keys(settings: dict[str, Any]) -> dict[str, Any]:
         for entry in entries_of(settings.get("probe_catalog")).values():
             entry.pop("permutations_per_gpu_job", None)
     return settings
-
-
-def _warn_of_unpinned(kind: str, name: str) -> None:
-    warnings.warn(f"pinned: the {kind} {name} has no checksum, so is not compared.", stacklevel=2)
 
 
 def current_versions() -> dict[str, str]:

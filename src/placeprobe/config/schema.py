@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, PositiveInt, field_validator, model_validator
 from pydantic_core.core_schema import ValidationInfo
 
+from placeprobe import settings
 from placeprobe.asking.questions import QuestionSettings
 from placeprobe.config.catalogs import COLUMN_TASKS, PROBES, entries_of, probe_entry, task_entry
 from placeprobe.config.models import ModelEntry, resolve_model
@@ -20,19 +21,7 @@ from placeprobe.probing.probes.mlp import Mlp
 from placeprobe.probing.probes.probe import Probe
 from placeprobe.probing.protocols import STRICT_TASKS, paper_tasks
 from placeprobe.probing.tasks.task import Task
-from placeprobe.settings import (
-    Context,
-    Controls,
-    Device,
-    KeyProblem,
-    Pooling,
-    Products,
-    Section,
-    Seed,
-    Some,
-    Text,
-    require_known,
-)
+from placeprobe.settings import Context, KeyProblem, Section, Seed, Some, Text, require_known
 from placeprobe.text import file_stems
 from placeprobe.vectors.model import Model, Reading
 
@@ -50,15 +39,15 @@ class Config(Section):
     contexts: Some[Context] = list(PAPER_CONTEXTS)
     per_context: bool = False
     layers: Some[int] = list(PAPER_LAYERS)
-    pooling: Pooling = "mean"
+    pooling: settings.Pooling = "mean"
     tasks: Some[Text] = [task for task in TASKS if task != "degrees"]
     probes: Some[Text] = ["lasso", "mlp"]
-    controls: Controls = 10
+    controls: settings.Controls = 10
     seeds: Some[Seed] = [0, 1, 2]
     common_places: bool = False
-    device: Device = "auto"
+    device: settings.Device = "auto"
     gpu_gb: Annotated[float, Field(ge=2, le=10_000)] = 80
-    products: Products = "float32"
+    products: settings.Products = "float32"
     names_per_job: PositiveInt = 8192
     note: str | None = None
     targets: Some[Text] = ["results/tables.md"]
@@ -89,9 +78,8 @@ class Config(Section):
         """Check that the selected tasks and probes exist, and that no catalogue entry is a typo."""
         for name in self.task_catalog:
             if name in TASKS:
-                raise KeyProblem(
-                    "a built-in task has this name. Choose another.", "task_catalog", name
-                )
+                problem = "a built-in task has this name. Choose another."
+                raise KeyProblem(problem, "task_catalog", name)
         tasks, probes = self.known_tasks, list(self.probe_catalog | PROBES)
         require_known(self.tasks, tasks, "tasks")
         require_known(self.probes, probes, "probes")

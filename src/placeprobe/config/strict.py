@@ -17,6 +17,8 @@ from placeprobe.settings import Choices, Folds, Section, Some, Text
 
 
 class StrictSettings(Section):
+    """The settings of the strict protocol. docs/config.md explains each key."""
+
     splits: Some[Text] = ["random", "country"]
     breakdowns: Choices[Text] = []
     folds: Folds = 5
@@ -43,8 +45,7 @@ class StrictSettings(Section):
                 splits = ["country" if by_country else "random"]
             if task.only_split:
                 splits = [task.only_split]
-            for split in dict.fromkeys(splits):
-                designs.append(
-                    Design(name, task.suited_to(places), Split.strict(split, places, self.folds))
-                )
+            for split_name in dict.fromkeys(splits):
+                split = Split.strict(split_name, places, self.folds)
+                designs.append(Design(name, task.suited_to(places), split))
         return designs
