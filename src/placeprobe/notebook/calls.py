@@ -22,7 +22,7 @@ from placeprobe.probing.fit import fit_block
 from placeprobe.probing.probes.probe import Block
 from placeprobe.probing.protocols import PAPER_CLASSIFIER, paper_tasks
 from placeprobe.probing.splits import Split
-from placeprobe.probing.tasks.borders import OrderedPairs
+from placeprobe.probing.tasks.pairs import OrderedPairs
 from placeprobe.settings import Controls, Device, Folds, Section, Seed, Some, Template, Text, one_of
 from placeprobe.vectors.average import distinct
 from placeprobe.vectors.transformer import Transformer

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from placeprobe.probing.splits import Split
-from placeprobe.probing.tasks.borders import HeldOutPairs, Neighbours, OrderedPairs
 from placeprobe.probing.tasks.gps import Degrees, ExplainedDegrees
 from placeprobe.probing.tasks.gps_sphere import Sphere, WithinCountry
+from placeprobe.probing.tasks.pairs import HeldOutPairs, Neighbours, OrderedPairs
 from placeprobe.probing.tasks.population import LogPopulation, Population
 from placeprobe.probing.tasks.task import Task
 
