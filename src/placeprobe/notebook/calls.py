@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import pandas as pd
 from numpy.typing import ArrayLike
-from pydantic import Field, PositiveFloat
+from pydantic import Field
 
 from placeprobe.arrays import Floats
 from placeprobe.asking.answers import best_answers, prompts_for
@@ -16,31 +16,33 @@ from placeprobe.errors import CannotPredictWords, ConfigError, TableError, sugge
 from placeprobe.files import PathLike
 from placeprobe.models.fetch import fetch
 from placeprobe.notebook.arguments import as_model, as_probe, check_vectors, clean_names
-from placeprobe.places.dataset import Dataset
+from placeprobe.places.dataset import Dataset, DatasetEntry
 from placeprobe.places.table import check_places
 from placeprobe.probing.fit import fit_block
 from placeprobe.probing.probes.probe import Block
 from placeprobe.probing.protocols import PAPER_CLASSIFIER, paper_tasks
 from placeprobe.probing.splits import Split
 from placeprobe.probing.tasks.pairs import OrderedPairs
-from placeprobe.settings import Controls, Device, Folds, Section, Seed, Some, Template, Text, one_of
+from placeprobe.settings import Controls, Device, Section, Seed, Some, Template, Text, one_of
 from placeprobe.vectors.average import distinct
 from placeprobe.vectors.transformer import Transformer
 
 
 class _Asking(Section):
+    """The arguments of `ask` that pydantic checks."""
+
     template: Template
     answers: Annotated[dict[Text, Some[Text]], Field(min_length=1)]
     device: Device
 
 
 class _Probing(Section):
+    """The arguments of `probe` that pydantic checks, apart from those of a `DatasetEntry`."""
+
     task: Annotated[str, one_of(paper_tasks())]
     probe: Annotated[str, one_of(PROBES)]
     controls: Controls
     seed: Seed
-    folds: Folds | None
-    population_unit: PositiveFloat
 
 
 def embed(
@@ -102,9 +104,8 @@ def ask(
     prompts = prompts_for(template, distinct(cleaned), asked.answers, {})
     if chosen.why_predicts_no_words or not isinstance(chosen.source, Transformer):
         raise CannotPredictWords(f"{chosen.why_predicts_no_words} Give a trained transformer.")
-    with chosen.source.load_scorer(
-        fetch(chosen.origin).path if chosen.origin else "", device
-    ) as scorer:
+    path = fetch(chosen.origin).path if chosen.origin else ""
+    with chosen.source.load_scorer(path, device) as scorer:
         table = best_answers(scorer, prompts, asked.answers)
     return table.set_index("name").loc[cleaned].reset_index()
 
@@ -140,17 +141,11 @@ def probe(
         entry: any keys of the probe's `probe_catalog` entry, such as `max_epochs`.
     """
     with explained():
-        asked = _Probing(
-            task=task,
-            probe=probe if isinstance(probe, str) else "lasso",
-            controls=controls,
-            seed=seed,
-            folds=folds,
-            population_unit=population_unit,
-        )
-        problem = paper_tasks(asked.population_unit)[task]
-        if isinstance(problem, OrderedPairs):
-            problem = OrderedPairs(uses_folds=True)
+        probe_name = probe if isinstance(probe, str) else "lasso"
+        asked = _Probing(task=task, probe=probe_name, controls=controls, seed=seed)
+        table_settings = DatasetEntry(folds=folds, population_unit=population_unit)
+        tasks = paper_tasks(table_settings.population_unit)
+        problem = OrderedPairs(uses_folds=True) if task == "borders" else tasks[task]
         if isinstance(probe, str):
             fitter = PROBES[PAPER_CLASSIFIER if problem.classifies else probe](**entry)
         elif entry:
@@ -158,14 +153,12 @@ def probe(
         else:
             fitter = as_probe(probe, {task: problem})
     for name in fitter.named_tasks():
-        if name not in paper_tasks():
-            raise ConfigError(
-                f"{probe}: the task {name!r} is unknown. {suggest(name, paper_tasks())}"
-            )
+        if name not in tasks:
+            raise ConfigError(f"{probe}: the task {name!r} is unknown. {suggest(name, tasks)}")
     dataset = Dataset.of(check_places(places).table(), borders)
     if why := problem.lacks(dataset):
         raise TableError(f"The {task} task cannot run on this table: {why}.")
     problem = problem.suited_to(dataset.places)
     block = Block(asked.seed, range(asked.controls + 1), problem.classifies)
-    matrix, split = check_vectors(vectors, len(places)), Split(folds=asked.folds)
+    matrix, split = check_vectors(vectors, len(places)), Split(folds=table_settings.folds)
     return fit_block(matrix, dataset, problem, split, fitter.for_task(task), block).scores

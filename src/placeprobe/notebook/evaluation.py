@@ -1,6 +1,5 @@
-"""`evaluate`: the strict protocol for one model, in memory."""
+"""The library's function `evaluate`, which runs the strict protocol for one model in memory."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +11,7 @@ from placeprobe.arrays import Floats, Mask
 from placeprobe.config import Config, load_config
 from placeprobe.config.schema import PAPER_CONTEXTS, PAPER_LAYERS
 from placeprobe.config.strict import StrictSettings
-from placeprobe.errors import ConfigError
+from placeprobe.errors import ConfigError, warn
 from placeprobe.files import PathLike
 from placeprobe.notebook.arguments import as_model, as_probe, check_vectors, is_in_memory, is_named
 from placeprobe.notebook.result import Result
@@ -54,20 +53,20 @@ def evaluate(
     Args:
         model: a name, a path, a model in memory, or vectors [places, width].
         places: a DataFrame, a table's path, or a name such as "countries".
-        tokenizer: that of a model in memory, which is left exactly as it was.
+        tokenizer: needed only for a model in memory. Neither of them is changed.
         tasks: strict tasks, or names from `task_catalog`.
-        task_catalog: as in `{"zone": {"column": "timezone", "kind": "class"}}`.
+        task_catalog: further tasks, as in `{"zone": {"column": "timezone", "kind": "class"}}`.
         probe: a scikit-learn estimator, in place of the protocol's own probes.
         borders: a table of neighbours, if the places are not the countries.
         label: the model's name in the result.
-        keys: any under the config's `strict`, such as `splits` or `baselines`, and any of a
-            `model_catalog` entry. The other arguments are as in the config.
+        keys: any keys of the config's section `strict`, such as `splits` or `baselines`, and any
+            keys of a `model_catalog` entry.
+
+    The remaining arguments mean the same as the config's keys of those names.
     """
     strict = {key: keys.pop(key) for key in list(keys) if key in StrictSettings.model_fields}
     for key in sorted({"breakdowns", "layer_sweep", "paper_tables"} & set(strict)):
-        raise ConfigError(
-            f"{key}: only the workflow's report uses this key. Remove it from the call."
-        )
+        raise ConfigError(f"{key}: only the workflow's report uses this key. Remove it.")
     asked = {"tasks": tasks, "task_catalog": task_catalog or {}, "controls": controls}
     asked |= {"seeds": seeds, "contexts": contexts, "layers": layers, "pooling": pooling}
     config = load_config(local=False, arguments=asked | {"device": device, "strict": strict})
@@ -80,10 +79,8 @@ def evaluate(
         if not each.has_vectors:
             return _ComparedVectors(title, np.ones((len(dataset.places), 1)), True, Spelling())
         vectors = each.embed(list(dataset.places["name"]), config.reading(), device)
-        is_constant = isinstance(each.source, Constant)
-        return _ComparedVectors(
-            title, vectors, each.is_baseline, None if is_constant else own_probe
-        )
+        fitter = None if isinstance(each.source, Constant) else own_probe
+        return _ComparedVectors(title, vectors, each.is_baseline, fitter)
 
     if is_named(model) or is_in_memory(model):
         chosen = as_model(model, tokenizer, keys)
@@ -109,6 +106,8 @@ def evaluate(
 
 @dataclass(frozen=True)
 class _ComparedVectors:
+    """The vectors of the model or of a baseline, with what is needed to fit and report them."""
+
     name: str
     vectors: Floats
     is_baseline: bool
@@ -116,6 +115,7 @@ class _ComparedVectors:
 
 
 def _dataset(config: Config, places: Any, borders: PathLike | None) -> tuple[str, Dataset]:
+    """Return the name and the dataset for a DataFrame, a path or a bundled dataset's name."""
     if is_named(places):
         entry = config.dataset(str(places))
         entry = entry.model_copy(update={"borders": str(borders)}) if borders else entry
@@ -141,7 +141,7 @@ def _designs(config: Config, name: str, dataset: Dataset) -> list[Design]:
                 f"{why.task} cannot run on {name}: {why.reason}. Change the places, or `tasks`."
             )
         if why:
-            warnings.warn(f"{why.task} is left out, as {why.reason}.", stacklevel=3)
+            warn(f"{why.task} is left out, as {why.reason}.")
     return designs
 
 
@@ -174,6 +174,7 @@ def _scored(
 
 
 def _predictions(scored: ScoredCondition, model: str, regions: pd.Series) -> pd.DataFrame:
+    """Return one model's predictions, with the columns of the workflow's predictions.parquet."""
     table = scored.examples[model].drop(columns=["permutation", "control"]).reset_index()
     table = named_predictions(table, scored.condition.places, regions)
     labels = {"model": model, **scored.condition.key, "context": "mean"}
