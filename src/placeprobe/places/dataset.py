@@ -121,9 +121,8 @@ class DatasetEntry(TableSettings):
             sheet.warn_of_gaps_and_variants(places)
             pairs = self._borders(unfiltered, sheet)
         first = {name: label(to_cell(places[name].iloc[0])) or "" for name in sheet.fields}
-        return Dataset(
-            places, pairs, sheet.available, ReadingSummary(dict(sheet.fields), first, caught)
-        )
+        account = ReadingSummary(dict(sheet.fields), first, caught)
+        return Dataset(places, pairs, sheet.available, account)
 
     def _borders(self, unfiltered: Sheet, filtered: Sheet) -> Ints | None:
         """Return the borders between the places that `where` keeps, by their new row numbers."""

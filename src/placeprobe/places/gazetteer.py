@@ -47,7 +47,7 @@ def countries(min_population: float | None = None) -> pd.DataFrame:
 
 
 def cities(min_population: float | None = None) -> pd.DataFrame:
-    """Return GeoNames' cities that have at minimum `min_population` people, by default 100,000."""
+    """Return GeoNames' cities that have at least `min_population` people, by default 100,000."""
     minimum = 100_000 if min_population is None else min_population
     if minimum < CITY_LISTS[-1]:
         raise ConfigError(

@@ -99,9 +99,8 @@ def _candidates(cells: list[Cell], columns: Columns) -> dict[str, list[int]]:
             found[field] = next(filter(None, (_matching(keys, group) for group in groups)), [])
         elif wanted := columns[field]:
             exact = [i for i, cell in enumerate(cells) if cell == wanted]
-            found[field] = exact or [
-                i for i, c in enumerate(cells) if match_key(str(c)) == match_key(wanted)
-            ]
+            loose = [i for i, cell in enumerate(cells) if match_key(str(cell)) == match_key(wanted)]
+            found[field] = exact or loose
         else:
             found[field] = []
     are_capitals = any(keys[i].startswith("capital") for i in found["latitude"])
@@ -132,12 +131,11 @@ def find_columns(cells: list[Cell], columns: Columns, where: str) -> dict[str, l
             f"{where}: {headers[:8]} looks like a place, so the table has no header row. Add one "
             "that names each column, among them name, latitude and longitude."
         )
-    found = {
-        field: positions for field, positions in _candidates(cells, columns).items() if positions
-    }
-    for field in SPELLINGS:
-        if field in found:
-            _check_unit(str(cells[found[field][0]]), field, where)
+    found = {}
+    for field, positions in _candidates(cells, columns).items():
+        if positions:
+            _check_unit(str(cells[positions[0]]), field, where)
+            found[field] = positions
         elif wanted := columns.get(field):
             raise TableError(f"{where}: no column is called {wanted!r}. {suggest(wanted, headers)}")
         elif field in REQUIRED:

@@ -52,9 +52,8 @@ def coordinate(cell: Cell, field: str) -> float:
     match = COORDINATE.fullmatch(cell.removeprefix("'").upper())
     if not match or (match["before"] and match["after"]):
         raise ValueError("is not a number of degrees. Write it like -22.55 or 22.55 S")
-    degrees, minutes, seconds = (
-        float((match[part] or "0").replace(",", ".")) for part in ("degrees", "minutes", "seconds")
-    )
+    parts = match.group("degrees", "minutes", "seconds")
+    degrees, minutes, seconds = (float((part or "0").replace(",", ".")) for part in parts)
     if max(minutes, seconds) >= 60:
         raise ValueError("has 60 or more minutes or seconds. Correct it")
     letter, minus = match["before"] or match["after"], match["sign"] not in (None, "+")

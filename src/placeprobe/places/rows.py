@@ -12,7 +12,7 @@ import json
 import lzma
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
@@ -254,12 +254,10 @@ def _csv_reader(text: str, separator: str) -> Any:
 
 def _count_csv_rows(text: str, separator: str, limit: int) -> int:
     """Count the non-empty rows up to `limit`. Return 0 if there are too few lines to reach it."""
-    if max(text.count("\n"), text.count("\r")) < limit - 1:
-        return 0
-    try:
-        return sum(islice(filter(None, map(any, _csv_reader(text, separator))), limit))
-    except csv.Error:  # `_csv_rows` reports the error later, with its line number.
-        return 0
+    if max(text.count("\n"), text.count("\r")) >= limit - 1:
+        with suppress(csv.Error):  # `_csv_rows` reports the error later, with its line number.
+            return sum(islice(filter(None, map(any, _csv_reader(text, separator))), limit))
+    return 0
 
 
 def _csv_rows(path: Path, text: str, separator: str, check_quotes: bool = False) -> Iterator[Row]:
@@ -267,9 +265,8 @@ def _csv_rows(path: Path, text: str, separator: str, check_quotes: bool = False)
     try:
         for cells in reader:
             # A cell may hold a line break, but if it holds whole rows its closing quote is missing.
-            if check_quotes and any(
-                "\n" in c and c.count(separator) >= max(len(cells), 2) for c in cells
-            ):
+            whole_row = max(len(cells), 2)
+            if check_quotes and any("\n" in c and c.count(separator) >= whole_row for c in cells):
                 raise csv.Error("a quoted cell runs on over other rows")
             yield line, [cell.strip() for cell in cells]
             line = reader.line_num + 1
@@ -293,12 +290,13 @@ def _workbook_rows(path: Path, data: bytes, header_score: HeaderScore) -> Iterat
         # Limit the width, or empty but formatted cells far to the right would all be read.
         width = max(map(len, heads[best]), default=0) + 1
         formulas: Iterator[Any] = repeat([None] * width)
-        if _archive_contains(archive, "worksheets/", rb"<(\w+:)?f[ >/]"):
+        if any(re.search(rb"<(\w+:)?f[ >/]", xml) for xml in _contents(archive, "worksheets/")):
             with_formulas = load_workbook(io.BytesIO(data), read_only=True)[best]
             with_formulas.reset_dimensions()
             formulas = with_formulas.iter_rows(max_col=width)
         # XlsxWriter stores 0 as every formula's result, and flags the file for recalculation.
-        is_stale = _archive_contains(archive, "workbook.xml", rb'fullCalcOnLoad="(1|true)"')
+        flag = rb'fullCalcOnLoad="(1|true)"'
+        is_stale = any(re.search(flag, xml) for xml in _contents(archive, "workbook.xml"))
         rows = zip(book[best].iter_rows(max_col=width), formulas, strict=False)
         for line, (stored, typed) in enumerate(rows, 1):
             if line > LAST_WORKBOOK_ROW:
@@ -309,7 +307,7 @@ def _workbook_rows(path: Path, data: bytes, header_score: HeaderScore) -> Iterat
 def _count_workbook_rows(path: Path, data: bytes) -> int:
     """Count the rows that end with a value in the longest sheet, without parsing any XML."""
     with _open_workbook(path, data) as archive:
-        sheets = (archive.read(name) for name in archive.namelist() if "worksheets/" in name)
+        sheets = _contents(archive, "worksheets/")
         return max((sheet.count(b"></c></row>") for sheet in sheets), default=0)
 
 
@@ -346,8 +344,6 @@ def _workbook_cell(stored: Any, typed: Any, is_stale: bool) -> Cell:
     return to_cell(stored.value)
 
 
-def _archive_contains(archive: ZipFile, part: str, pattern: bytes) -> bool:
-    """Return whether `pattern` occurs in any file of the archive whose name contains `part`."""
-    return any(
-        re.search(pattern, archive.read(name)) for name in archive.namelist() if part in name
-    )
+def _contents(archive: ZipFile, part: str) -> Iterator[bytes]:
+    """Yield the content of each file in the archive whose name contains `part`."""
+    return (archive.read(name) for name in archive.namelist() if part in name)

@@ -19,11 +19,8 @@ def train(
 ) -> Iterator[tuple[int, Tensor]]:
     """Train up to the last of `stops`. At each, give the step and every seed's loss."""
     parameters = list(model.parameters.values())
-    adam = (
-        torch.optim.Adam(parameters, settings.rate, fused=True)
-        if settings.optimizer == "adam"
-        else None
-    )
+    uses_adam = settings.optimizer == "adam"
+    adam = torch.optim.Adam(parameters, settings.rate, fused=True) if uses_adam else None
     batches, last = _batches(model, examples, settings.batch_size), max(stops)
     sample = examples[:: math.ceil(len(examples) / CURVE_EXAMPLES)]
     start = mean_loss(model, sample)
