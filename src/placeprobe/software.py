@@ -1,10 +1,10 @@
-"""Which libraries made a piece. Reports list them, and no digest covers them."""
+"""The versions of the libraries that made a piece. Reports list them, but no path uses them."""
 
 import sys
 from importlib.metadata import version
 
 
 def versions(*packages: str) -> dict[str, str]:
-    """The versions of those of the packages that this job has imported."""
+    """Return the version of each of `packages` that this process has imported."""
     modules = {"scikit-learn": "sklearn"}
     return {name: version(name) for name in packages if modules.get(name, name) in sys.modules}

@@ -1,4 +1,4 @@
-"""Each name's best answer, among answers that have several forms."""
+"""Finding a model's best answer for each name, when an answer can be written in several ways."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
@@ -12,11 +12,12 @@ from placeprobe.models.prompts import Prompt
 if TYPE_CHECKING:
     from placeprobe.models.scorers import AnswerScorer
 
-#: For each answer, the ways in which it stands in a sentence.
+#: Maps each answer to its forms: the ways of writing it, such as "the United States" and "America".
 Forms = Mapping[str, Sequence[str]]
 
 
 def answers_by_form(forms: Forms, key: str = "answers") -> dict[str, str]:
+    """Map each form to its answer. A blank or shared form is an error, which names `key`."""
     found: dict[str, str] = {}
     for answer, own in forms.items():
         for form in own:
@@ -30,7 +31,11 @@ def answers_by_form(forms: Forms, key: str = "answers") -> dict[str, str]:
 
 
 def scoring_version(template: str, forms: Iterable[str]) -> int:
-    """Version 1 could not prefer a statement to a shorter one that it begins with."""
+    """Return the version of the scoring that goes into the paths of this question's stored answers.
+
+    Versions 1 and 2 only differ if one complete statement begins with another, in which case
+    version 1 could never prefer the longer. All other questions keep version 1, and their paths.
+    """
     after = template.partition("{answer}")[2]
     endings = sorted(form + after for form in forms)
     return 2 if any(b.startswith(a) for a, b in pairwise(endings)) else 1
@@ -39,7 +44,7 @@ def scoring_version(template: str, forms: Iterable[str]) -> int:
 def prompts_for(
     template: str, names: Sequence[str], forms: Forms, barred: Mapping[str, str]
 ) -> list[Prompt]:
-    """`barred` has the answer that a name cannot have."""
+    """Return a prompt for each name. `barred` maps a name to an answer that it is not offered."""
     every, prompts = list(answers_by_form(forms)), []
     for name in names:
         own = forms.get(barred[name], ()) if name in barred else ()
@@ -48,6 +53,7 @@ def prompts_for(
 
 
 def best_answers(scorer: "AnswerScorer", prompts: list[Prompt], forms: Forms) -> pd.DataFrame:
+    """Return a row for each prompt, with the answer whose form the model finds likeliest."""
     answer_of = answers_by_form(forms)
     rows = [
         (prompt.name, answer_of[reply.answer], reply.log_probability)

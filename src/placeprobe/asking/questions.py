@@ -6,6 +6,7 @@ from pydantic import model_validator
 
 from placeprobe.settings import KeyProblem, Section, Some, Template, Text
 
+#: The default templates of each built-in question.
 WORDINGS = {
     "country": [
         "{name} is a city in {answer}.",
@@ -31,9 +32,11 @@ WORDINGS = {
 
 
 class Question(Section):
-    column: Text | None = None
+    """An entry of `ask.question_catalog`: a new question, or changes to a built-in one."""
+
+    column: Text | None = None  # the column that holds a new question's right answers
     templates: Some[Template] | None = None
-    forms: dict[Text, Some[Text]] = {}
+    forms: dict[Text, Some[Text]] = {}  # the ways of writing an answer, in place of the defaults
 
 
 class QuestionSettings(Section):
@@ -54,6 +57,7 @@ class QuestionSettings(Section):
 
     @property
     def known(self) -> list[str]:
+        """List the names of the built-in questions and the user's own."""
         return list(WORDINGS | self.question_catalog)
 
     def question(self, name: str) -> Question:

@@ -20,25 +20,27 @@ from placeprobe.probing.splits import MIN_PLACES
 
 @dataclass(frozen=True)
 class Quiz:
+    """The places that a question is asked about, their right answers, and all the candidates."""
+
     places: pd.DataFrame  # the whole table
-    truths: pd.Series  # by place, of those that are asked about: a list of right answers
-    forms: dict[str, list[str]]  # by answer
-    centres: dict[str, Floats] = field(default_factory=dict)  # where these are known beforehand
-    in_english: bool = False  # countries' names take their article
-    bars_itself: bool = False  # a country is no answer to a question about it
+    truths: pd.Series  # a list of right answers for each place that is asked about
+    forms: dict[str, list[str]]  # the ways of writing each candidate answer
+    centres: dict[str, Floats] = field(default_factory=dict)  # answers' positions, if built in
+    in_english: bool = False  # True if a country's name takes its article, as in "the Bahamas"
+    bars_itself: bool = False  # True if a country cannot be the answer to a question about itself
 
     @cached_property
     def truth(self) -> pd.Series:
-        """All of each place's right answers, as one text."""
+        """Return each place's right answers, joined into one text."""
         return self.truths.map("; ".join).rename_axis("place")
 
     @property
     def has_classes(self) -> bool:
-        """Whether each place has one answer, which it mostly shares with others."""
+        """Return whether each place has one right answer, and most share theirs with another."""
         return self.truths.map(len).max() == 1 and self.truth.duplicated(keep=False).mean() > 0.5
 
     def names(self, template: str) -> pd.Series:
-        """By place, as they stand in it."""
+        """Return the name of each place that is asked about, as it is written in `template`."""
         asked = self.places.loc[self.truths.index]
         if not self.in_english:
             return asked["name"]
@@ -49,18 +51,18 @@ class Quiz:
         return usual.where(is_usual, asked["name"])
 
     def barred(self, template: str) -> dict[str, str]:
-        """For each name, the answer that it cannot have."""
+        """Map each name to the answer that it cannot have, which is its own country."""
         if not self.bars_itself:
             return {}
         own = gazetteer.country_names(self.places)[self.truths.index]
         return dict(zip(self.names(template), own, strict=True))
 
     def points(self, answers: pd.Series) -> Floats:
-        """[answers, 3]"""
+        """Return the position of each answer as a unit vector [answers, 3]."""
         return np.array([self._centres[answer] for answer in answers])
 
     def marked(self, answers: pd.Series) -> pd.DataFrame:
-        """For an answer for each place: whether it is `right`, and the `km` to where it lies."""
+        """Mark each place's answer: whether it is `right`, and how many `km` away it lies."""
         right = [answer in self.truths[place] for place, answer in answers.items()]
         km = distance_km(points_of(self.places.loc[answers.index]), self.points(answers))
         table = pd.DataFrame({"answer": answers, "right": np.array(right, float), "km": km})
@@ -68,13 +70,13 @@ class Quiz:
 
     @cached_property
     def _centres(self) -> dict[str, Floats]:
-        """Any other answer lies at the mean position of the places that have it."""
+        """Return each answer's position: the one in `centres`, or else the mean of its places."""
         each = self.truths.explode()
         return _mean_positions(self.places.loc[each.index], each) | self.centres
 
 
 def lacks(name: str, question: Question, places: pd.DataFrame) -> str | None:
-    """Why the question cannot be asked of these places, if it cannot."""
+    """Return the reason why the question cannot be asked of these places, or None if it can."""
     if (column := question.column or "country") not in places:
         return f"it has no {column} column"
     if not question.column and are_countries(places) == (name == "country"):
@@ -86,6 +88,7 @@ def lacks(name: str, question: Question, places: pd.DataFrame) -> str | None:
 
 
 def quiz(name: str, question: Question, places: pd.DataFrame) -> Quiz:
+    """Build the quiz for the question `name`, with any forms of answers that the user gave."""
     found, facts = _quiz(name, question, places), gazetteer.country_facts()
     forms = dict(found.forms)
     for given, own in question.forms.items():
@@ -102,6 +105,7 @@ def quiz(name: str, question: Question, places: pd.DataFrame) -> Quiz:
 
 
 def _quiz(name: str, question: Question, places: pd.DataFrame) -> Quiz:
+    """Build a quiz with the default forms, from a column of the table or from the gazetteer."""
     facts, column = gazetteer.country_facts(), question.column
     if column not in (None, "country"):
         truths = places[column].dropna().map(label).dropna()
@@ -114,7 +118,8 @@ def _quiz(name: str, question: Question, places: pd.DataFrame) -> Quiz:
         return Quiz(places, truths, {continent: [continent] for continent in points}, points)
     if not column and name == "capital":
         capitals = gazetteer.capitals()
-        by_size = facts.loc[list(capitals)].sort_values("population").index  # Two are Kingston.
+        # Two capitals are called Kingston. The larger country comes last, so its centre is kept.
+        by_size = facts.loc[list(capitals)].sort_values("population").index
         points = {capitals[code]: centres[code] for code in by_size}
         forms = {capital: [capital] for capital in sorted(points)}
         return Quiz(places, _listed(codes.map(capitals).dropna()), forms, points)
@@ -130,9 +135,11 @@ def _quiz(name: str, question: Question, places: pd.DataFrame) -> Quiz:
 
 
 def _mean_positions(places: pd.DataFrame, groups: pd.Series) -> dict[str, Floats]:
+    """Return the mean position of each group's places, as a unit vector."""
     sums = pd.DataFrame(points_of(places)).groupby(groups.to_numpy()).sum()
     return dict(zip(sums.index, projected(sums.to_numpy()), strict=True))
 
 
 def _listed(truths: pd.Series) -> pd.Series:
+    """Wrap each place's single right answer in a list."""
     return truths.astype(object).map(lambda answer: [answer])

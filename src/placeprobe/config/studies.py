@@ -1,4 +1,4 @@
-"""Each study adds its own section to the config."""
+"""Add a section for each study's settings to the schema of the config."""
 
 import pkgutil
 from functools import cache

@@ -1,4 +1,4 @@
-"""The toy model's files: texts as examples of a context and the next word, and embeddings."""
+"""Reading a text as examples for the toy model, and writing the embeddings that it learns."""
 
 import re
 import unicodedata
@@ -18,12 +18,15 @@ MAX_BYTES = 100_000_000
 
 @dataclass(frozen=True)
 class Corpus:
+    """A text cut into examples, in which each word is given by its position in `vocabulary`."""
+
     vocabulary: list[str]  # sorted
     examples: Ints  # [n, context length + 1]: the context, then the next word
-    heldout: Ints  # the same, and empty if nothing is held out
+    heldout: Ints  # the examples of the held-out text, which may be none
 
     @classmethod
     def of(cls, words: Sequence[str], heldout: Sequence[str], context_length: int) -> "Corpus":
+        """Build a corpus with an example for every run of `context_length` + 1 words."""
         vocabulary = sorted({*words, *heldout})
         ids = {word: number for number, word in enumerate(vocabulary)}
 
@@ -36,7 +39,7 @@ class Corpus:
         return cls(vocabulary, windows(words), windows(heldout))
 
     def floor(self) -> float:
-        """The least loss that any model can reach: the next word's entropy given its context."""
+        """Return the lowest possible loss, which is the next word's entropy given its context."""
 
         def occurrences(rows: Ints) -> Ints:
             _, inverse, counts = np.unique(rows, axis=0, return_inverse=True, return_counts=True)
@@ -46,13 +49,14 @@ class Corpus:
 
 
 def tokenize(text: str) -> list[str]:
-    """Words, and each mark of punctuation. Apostrophes, hyphens and accents stay inside words."""
+    """Split text into words and punctuation. Apostrophes, hyphens and accents stay inside words."""
     text = unicodedata.normalize("NFC", text)
     marks = "".join(c for c in set(text) if unicodedata.category(c).startswith("M"))
     return re.findall(rf"[\w{marks}]+(?:['’-][\w{marks}]+)*|\S", text)
 
 
 def read_text(source: str) -> str:
+    """Return the text of a user's file, and refuse one that is missing or too large."""
     path = Path(source).expanduser()
     if not path.is_file():
         raise ConfigError(f"{source!r} is not a file under {Path.cwd()}. Correct the path.")
@@ -62,6 +66,7 @@ def read_text(source: str) -> str:
 
 
 def check_length(source: str, words: Sequence[str], context_length: int) -> None:
+    """Refuse a text that is too short to give a single example."""
     if len(words) <= context_length:
         raise ConfigError(
             f"{source} is too short: it has {len(words)} words, and a context of {context_length} "
@@ -70,7 +75,7 @@ def check_length(source: str, words: Sequence[str], context_length: int) -> None
 
 
 def write_word2vec(path: PathLike, vocabulary: Sequence[str], embeddings: Floats) -> None:
-    """word2vec's text format. Nine digits give back each float32 exactly."""
+    """Write embeddings in word2vec's text format. Nine digits preserve each float32 exactly."""
     lines = [f"{len(vocabulary)} {embeddings.shape[1]}"]
     for word, vector in zip(vocabulary, embeddings.tolist(), strict=True):
         lines.append(" ".join([word, *(f"{value:.9g}" for value in vector)]))

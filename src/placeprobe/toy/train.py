@@ -10,14 +10,14 @@ from placeprobe.errors import ModelError
 from placeprobe.toy.model import Nplm
 from placeprobe.toy.settings import ToyModel
 
-#: The loss along the way is measured on this many examples, spread evenly over the corpus.
+#: During training, the loss is measured on at most this many examples, evenly spread in the corpus.
 CURVE_EXAMPLES = 2048
 
 
 def train(
     model: Nplm, examples: Tensor, settings: ToyModel, stops: Collection[int]
 ) -> Iterator[tuple[int, Tensor]]:
-    """Train up to the last of `stops`. At each, give the step and every seed's loss."""
+    """Train until the last step in `stops`. At each stop, yield the step and every seed's loss."""
     parameters = list(model.parameters.values())
     uses_adam = settings.optimizer == "adam"
     adam = torch.optim.Adam(parameters, settings.rate, fused=True) if uses_adam else None
@@ -27,7 +27,7 @@ def train(
     for step in range(last + 1):
         if step in stops:
             loss = mean_loss(model, sample)
-            # A loss may leap and recover, but one that ends far above its start has not trained.
+            # The loss may spike and recover, so the limit is only strict at the last step.
             if not (loss <= start * (2 if step == last else 1000) + 1e-6).all():
                 raise ModelError(
                     f"The loss diverged: from {start.max():.3g} to {loss.max():.3g} at step "
@@ -51,13 +51,13 @@ def train(
 
 @torch.no_grad()
 def mean_loss(model: Nplm, examples: Tensor) -> Tensor:
-    """Each seed's loss on any number of examples, without the penalty."""
+    """Return each seed's mean loss without weight decay, working in chunks to limit memory."""
     sums = [model.loss(part).double() * len(part) for part in examples.split(512)]
     return torch.stack(sums).sum(0) / len(examples)
 
 
 def _batches(model: Nplm, examples: Tensor, size: int) -> Iterator[Tensor]:
-    """All the examples each time if they fit in a batch, or else each seed's own shuffle."""
+    """Yield batches forever. Each seed shuffles the examples, unless they fit in one batch."""
     while True:
         if len(examples) <= size:
             yield examples

@@ -9,6 +9,8 @@ from placeprobe.probing.probes.probe import Block, Fitted, Fold, Probe, Size, qu
 
 
 class Logistic(Probe):
+    """A binary classifier with an L2 penalty. A smaller `c` gives a stronger penalty."""
+
     title = "Logistic"
 
     c: PositiveFloat = 1.0

@@ -23,6 +23,8 @@ MARGIN = 100
 
 
 class Ridge(Probe):
+    """A linear regression with an L2 penalty, which is chosen from `alphas` for each fit."""
+
     title = "Ridge"
     meaning = "a tuned linear regression"
     uses_gpu = True
