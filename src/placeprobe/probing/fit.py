@@ -51,9 +51,8 @@ def blocks(controls: int, size: int) -> list[list[int]]:
     The real task, permutation 0, is added to the first job. If `size` is 1, it gets a job of its
     own.
     """
-    if size == 1:
-        return [[permutation] for permutation in range(controls + 1)]
-    ends = range(1 + size, controls + 1, size)
+    first_size = 1 if size == 1 else 1 + size
+    ends = range(first_size, controls + 1, size)
     return [list(range(a, b)) for a, b in zip([0, *ends], [*ends, controls + 1], strict=True)]
 
 

@@ -29,11 +29,9 @@ def anchor_curve(
 ) -> list[dict[str, Any]]:
     """Return a ridge probe's mean error in km with 2, 4, 8, … and finally all training places."""
     covered, points = np.isfinite(vectors).all(axis=1), points_of(places)
-    splits = [
-        (np.flatnonzero(train & covered), np.flatnonzero(test & covered))
-        for train, test in draw_folds(groups_of(places, "name"), folds, seed)
-        if (test & covered).any()
-    ]
+    drawn = draw_folds(groups_of(places, "name"), folds, seed)
+    masks = [(train & covered, test & covered) for train, test in drawn]
+    splits = [(np.flatnonzero(train), np.flatnonzero(test)) for train, test in masks if test.any()]
     fewest = min((len(train) for train, _ in splits), default=0)
     if fewest < 2:
         raise TooFewPlaces(f"Too few places for anchors: {covered.sum()} have a vector.")

@@ -39,7 +39,7 @@ class Estimator(Probe):
                 mean, scale = targets.mean(axis=0), float(np.sqrt(targets.var(axis=0).mean())) or 1
             scaled = self._predict(train, (targets - mean) / scale, test, block.seed)
             guesses.append(mean + scale * scaled)
-        return Fitted.direct(np.stack(guesses))
+        return Fitted(np.stack(guesses))
 
     def _predict(self, train: Floats, targets: Floats, test: Floats, seed: int) -> Floats:
         model, width = clone(self.estimator), targets.shape[1]

@@ -75,17 +75,14 @@ class Size:
 
 @dataclass(frozen=True)
 class Fitted:
-    """A probe's predictions for one fold's test set, and how long each fit took to converge."""
+    """A probe's predictions for one fold's test set, and how long each fit took to converge.
+
+    The defaults describe a probe that is solved directly, without iterating.
+    """
 
     predictions: Floats  # [permutations, m, k]; probabilities if the task classifies
-    iterations: Ints  # [permutations]
-    at_limit: Mask  # [permutations]; True if the fit ran out of iterations
-
-    @classmethod
-    def direct(cls, predictions: Floats) -> Self:
-        """Wrap the predictions of a probe that is solved directly, without iterating."""
-        count = len(predictions)
-        return cls(predictions, np.ones(count, int), np.zeros(count, bool))
+    iterations: Ints | int = 1  # [permutations]
+    at_limit: Mask | bool = False  # [permutations]; True if the fit ran out of iterations
 
 
 class Probe(Part):
@@ -143,8 +140,8 @@ class Probe(Part):
         """Fit every permutation on one fold, and predict its test rows."""
         shape, method = (len(fold.test), fold.targets.shape[2]), f"{type(self).__name__}.predict"
         # Pass copies, so that a `predict` that works in place cannot affect the next fit.
-        made = (self.predict(fold.train.copy(), y.copy(), fold.test.copy()) for y in fold.targets)
-        return Fitted.direct(np.stack([shaped(guess, shape, method) for guess in made]))
+        given = (self.predict(fold.train.copy(), y.copy(), fold.test.copy()) for y in fold.targets)
+        return Fitted(np.stack([shaped(guess, shape, method) for guess in given]))
 
     def fit(self, folds: Iterable[Fold], block: Block) -> list[Fitted]:
         """Fit every permutation on every fold, and predict that fold's test rows."""

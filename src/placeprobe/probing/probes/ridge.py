@@ -42,7 +42,7 @@ class Ridge(Probe):
         return Cost(memory + 4 * size.cells, size.folds * (products / FLOPS + size.cells / 5e7))
 
     def fit_fold(self, fold: Fold, block: Block) -> Fitted:
-        return Fitted.direct(regress_or_classify(partial(self._fit, device=block.device), fold))
+        return Fitted(regress_or_classify(partial(self._fit, device=block.device), fold))
 
     def _fit(self, fold: Fold, device: str) -> Floats:
         (train, test), targets, group_sizes = fold.centred(), fold.targets, None

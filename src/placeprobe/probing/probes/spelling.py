@@ -39,7 +39,7 @@ class Spelling(Probe):
     def fit_fold(self, fold: Fold, block: Block) -> Fitted:
         if block.classifies:
             return Logistic().fit_fold(fold, block)
-        return Fitted.direct(regress_or_classify(partial(_tuned_ridge, seed=block.seed), fold))
+        return Fitted(regress_or_classify(partial(_tuned_ridge, seed=block.seed), fold))
 
 
 def _tuned_ridge(fold: Fold, seed: int) -> Floats:
