@@ -28,7 +28,7 @@ from placeprobe.probing.probes.probe import Block, Fitted, Fold, Size
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 #: torch's functional Adam update, with scikit-learn's constants.
-_plain_adam = partial(adam, beta1=BETA1, beta2=BETA2, eps=EPSILON, amsgrad=False, maximize=False)
+_adam = partial(adam, beta1=BETA1, beta2=BETA2, eps=EPSILON, amsgrad=False, maximize=False)
 
 
 def fit(mlp: Mlp, folds: Iterable[Fold], block: Block) -> list[Fitted]:
@@ -124,8 +124,8 @@ class _Stack:
         error /= rows
         hidden_error = torch.ops.aten.threshold_backward(w_output.mT @ error, hidden, 0)
         hidden_gradient = _product(hidden_error.flatten(1, 2), x.mT).view_as(w_hidden)
-        self._adam(slice(2), [hidden_gradient, error @ hidden.mT], step_size, self.l2 / rows)
-        self._adam(slice(2, 4), [hidden_error.sum(3), error.sum(3)], step_size, 0.0)
+        self._update(slice(2), [hidden_gradient, error @ hidden.mT], step_size, self.l2 / rows)
+        self._update(slice(2, 4), [hidden_error.sum(3), error.sum(3)], step_size, 0.0)
         return loss
 
     def _forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
@@ -135,12 +135,12 @@ class _Stack:
         hidden.add_(b_hidden[..., None]).relu_()
         return hidden, (w_output @ hidden).add_(b_output[..., None])
 
-    def _adam(self, part: slice, gradients: list[Tensor], step_size: Tensor, decay: float) -> None:
+    def _update(self, part: slice, gradients: list[Tensor], rate: Tensor, decay: float) -> None:
         """Update a slice of `parameters` in place, given their gradients."""
-        parameters = self.parameters[part]
+        values, steps = self.parameters[part], self.steps[part]
+        moments = (self.first_moments[part], self.second_moments[part])
         # The empty list stands for the moments that only AMSGrad keeps.
-        state = (self.first_moments[part], self.second_moments[part], [], self.steps[part])
-        _plain_adam(parameters, gradients, *state, lr=step_size, weight_decay=decay, fused=True)
+        _adam(values, gradients, *moments, [], steps, lr=rate, weight_decay=decay, fused=True)
 
 
 def _step_sizes(rate: float, first: int, count: int) -> Tensor:

@@ -85,7 +85,8 @@ class HeldOutPairs(PairTask):
         side = stream("tested end", seed).integers(2, size=len(rows))
         tested_end = rows[np.arange(len(rows)), side]
         folds = draw_folds(groups_of(places, split.together), split.folds or MIN_PLACES, seed)
-        splits = [(train[rows].all(axis=1), test[tested_end]) for train, test in folds]
+        first, second = rows.T
+        splits = [(train[first] & train[second], test[tested_end]) for train, test in folds]
         return Examples(rows, labels, splits)
 
     def pairs(self, borders: Ints, degrees: Floats, seed: int) -> tuple[Ints, Floats]:
