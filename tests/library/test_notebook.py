@@ -208,7 +208,7 @@ def test_baselines_meet_partial_vectors_on_their_places():
         ({"probe": LogisticRegression()}, "Give a regressor"),
         ({"probe": Ridge}, r"as in Ridge\(\)"),
         ({"probe": "lasso"}, "not a scikit-learn estimator"),
-        ({"fold": 3}, "fold: it is unknown"),
+        ({"fold": 3}, "fold: this argument is unknown"),
         ({"controls": -1}, "^controls: "),
     ],
 )
