@@ -118,7 +118,7 @@ def test_a_new_model_runs_alone_and_its_file_can_be_sent(tmp_path):
     with chdir(project.folder), pytest.raises(ConfigError, match="would be overwritten"):
         both = load_config([], {"bench": {"models": ["known.npz", str(sent)]}})
         grid = BenchGrid(Stages(both))
-        grid.study([grid.run("known.npz", [], None)])
+        grid.study(runs=[grid.run("known.npz", [], None)])
     other = Project.create(tmp_path / "theirs", bench={"models": [str(sent)]})
     assert {rule for rule, _ in other.pending(BENCH)} == {"places", "bench_report"}
 

@@ -58,7 +58,7 @@ def test_a_task_meets_the_strict_protocol_too(finished):
     page = finished.text("results/report.html")
     assert "Distance from the equator: towns.csv, countries held out (degrees)" in page
     assert re.search(
-        r"equator\? On towns.csv \(random split\), known\.npz scores .* constant", page
+        r"equator\? On towns.csv \(random split\), known\.npz scores .* \(constant\)", page
     )
 
 

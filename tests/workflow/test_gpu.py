@@ -41,7 +41,7 @@ def test_only_models_and_mlps_ask_for_a_gpu(project):
 )
 def test_the_device_is_a_setting_and_no_resource(project, arguments, jobs_on_gpu):
     output = project.run(TABLES, "--dry-run", *arguments)
-    assert (output.count("gpu=1"), output.count("gpu=0")) == (jobs_on_gpu, 2 - jobs_on_gpu)
+    assert (output.count("gpu=1"), output.count("gpu=0")) == (jobs_on_gpu, 5 - jobs_on_gpu)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")

@@ -178,9 +178,7 @@ def test_no_headline_names_a_winner_that_does_not_beat_a_constant_guess(tmp_path
     gps, population = project.text().split("\n\n")[2:4]
     km = project.table().query("model == 'constant' and task == 'gps' and permutation == 0")
     expected = "no model is significantly better than a constant guess, which scores"
-    assert gps.startswith(
-        f"GPS, towns.csv: {expected} {km['value'].mean():,.0f} km. The best probe"
-    )
+    assert gps == f"GPS, towns.csv: {expected} {km['value'].mean():,.0f} km."
     assert population.startswith(f"Population, towns.csv: {expected}")
 
     project.configure(models=["noise.npz", "known.npz"])

@@ -75,7 +75,7 @@ def test_the_answer_comes_first(finished, page):
     win = (
         f"significantly better than the strongest baseline (constant), by {lead['value']:,.0f} km "
     )
-    assert f"{win}({lead['high']:,.0f} to" in first.inner_text()
+    assert f"{win}(95% CI {lead['high']:,.0f} to" in first.inner_text()
     assert "Unavailable, and so not measured: away." in page.inner_text("#findings")
     assert win in finished.text("results/strict/findings.md")
 

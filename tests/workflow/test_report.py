@@ -80,12 +80,12 @@ def test_users_text_stays_text_and_layers_have_intervals(finished):
 
 def test_tables_open_with_what_was_found_and_name_only_the_probes_that_ran(finished):
     km = finished.table().query("model == 'known.npz'")["value"]
-    opening = finished.text().split("\n\n")[1:3]
-    assert opening == [
-        "## What was found",
+    heading, opening = finished.text().split("\n\n")[1:3]
+    assert heading == "## What was found" and opening.startswith(
         f"GPS, towns.csv: known.npz with the Lasso probe does best, with {km.iloc[0]:,.0f} km, "
-        f"against its control's {km[1:].mean():,.0f} (PER {1 - km.iloc[0] / km[1:].mean():.3f}).",
-    ]
+        f"against its control's {km[1:].mean():,.0f} (PER {1 - km.iloc[0] / km[1:].mean():.3f}). "
+        "It is not significantly better than a constant guess: it is ahead by "  # on 10 places
+    )
     assert "MLP" not in finished.text() and "neural" not in finished.text()
 
 

@@ -235,45 +235,6 @@ def test_a_configfile_counts_as_received_beside_a_snakefiles_own_config(tmp_path
     assert "would run code" in project.call_module("snakemake", command, ok=False)
 
 
-def test_an_edit_to_an_outside_study_rebuilds_its_report(tmp_path):
-    project = Project.create(tmp_path)
-    project.write("mine/__init__.py", "")
-    grid = project.write(
-        "mine/grid.py",
-        "from placeprobe.workflow.grid import Grid\n"
-        "class Mine(Grid):\n    name, public, title = 'mine', ['mine.md'], 'First'\n",
-    )
-    project.write(
-        "report.py",
-        "from mine.grid import Mine\n"
-        "from placeprobe.files import write_text\n"
-        "from placeprobe.workflow.job import publishing\n"
-        "with publishing(snakemake) as (_, output):\n    write_text(output.report, Mine.title)\n",
-    )
-    snakefile = """
-import placeprobe
-from mine.grid import Mine
-
-include: placeprobe.SNAKEFILE
-
-mine = plan.study(Mine, lambda grid: [grid.stages.plain("towns.csv")])
-
-rule mine_report:
-    input: **mine.inputs("results/mine.md", pieces=lambda study: study)
-    output: report=public_file("results/mine.md", "Mine")
-    log: "results/logs/mine_report.log"
-    params: mine=mine.study_for_job
-    script: "report.py"
-"""
-    project.write("Snakefile", snakefile)
-    command = ["-j1", "results/mine.md"]
-    project.call_module("snakemake", command)
-    assert "Nothing to be done" in project.call_module("snakemake", command)
-    grid.write_text(grid.read_text().replace("First", "The second"))
-    project.call_module("snakemake", command)
-    assert project.text("results/mine.md") == "The second"
-
-
 def test_the_api_has_the_snakefiles_workflow(here):
     Path("Snakefile").write_text("itself = workflow")
     with api.SnakemakeApi(api.OutputSettings()) as snakemake:

@@ -2,27 +2,25 @@ from placeprobe.studies.ask.grid import AskGrid
 
 ask = plan.study(
     AskGrid,
-    lambda grid: grid.study(
-        questions=[
-            grid.question(dataset, question)
-            for dataset in grid.datasets
-            for question in grid.questions(dataset)
-        ],
-        wordings=[
-            grid.wording(model, dataset, question, template)
-            for dataset in grid.datasets
-            for model in grid.models
-            for question in grid.questions(dataset)
-            for template in grid.config.ask.templates(question)
-        ],
-        # The report compares what a model says with what this probe reads from its vectors.
-        probes=[
-            grid.probe(model, dataset)
-            for dataset in grid.datasets
-            for model in grid.models
-            if grid.questions(dataset)
-        ],
-    ),
+    questions=lambda grid: [
+        grid.question(dataset, question)
+        for dataset in grid.datasets
+        for question in grid.questions(dataset)
+    ],
+    wordings=lambda grid: [
+        grid.wording(model, dataset, question, template)
+        for dataset in grid.datasets
+        for model in grid.models
+        for question in grid.questions(dataset)
+        for template in grid.config.ask.templates(question)
+    ],
+    # The report compares what a model says with what this probe reads from its vectors.
+    probes=lambda grid: [
+        grid.probe(model, dataset)
+        for dataset in grid.datasets
+        for model in grid.models
+        if grid.questions(dataset)
+    ],
 )
 
 

@@ -3,35 +3,33 @@ from placeprobe.studies.atlas.grid import AtlasGrid
 # A run is one training. Its checkpoints go through `embed`, `average` and `probe`.
 atlas = plan.study(
     AtlasGrid,
-    lambda grid: grid.study(
-        trials=[
-            grid.trial(run, step, dataset, design, seed)
-            for dataset in grid.datasets
-            for model in grid.settings.models
-            for training_seed in grid.seeds(model)
-            for run in grid.runs(model, training_seed)  # on the real and the shuffled corpus
-            for design in grid.designs(dataset)
-            for step in run.steps
-            for seed in run.probe_seeds
-        ],
-        within_groups=[
-            grid.within_groups(run, step, dataset, design, seed)
-            for dataset in grid.datasets
-            for model in grid.tuned_models
-            for training_seed in grid.seeds(model)
-            for run in grid.runs(model, training_seed)
-            for design in grid.designs(dataset)
-            for step in (0, run.steps[-1])
-            for seed in run.probe_seeds
-            if design.task.locates
-        ],
-        drifts=[
-            grid.drift(run, dataset)
-            for dataset in grid.datasets
-            for model in grid.settings.models
-            for run in grid.runs(model, grid.seeds(model)[0])
-        ],
-    ),
+    trials=lambda grid: [
+        grid.trial(run, step, dataset, design, seed)
+        for dataset in grid.datasets
+        for model in grid.settings.models
+        for training_seed in grid.seeds(model)
+        for run in grid.runs(model, training_seed)  # on the real and the shuffled corpus
+        for design in grid.designs(dataset)
+        for step in run.steps
+        for seed in run.probe_seeds
+    ],
+    within_groups=lambda grid: [
+        grid.within_groups(run, step, dataset, design, seed)
+        for dataset in grid.datasets
+        for model in grid.tuned_models
+        for training_seed in grid.seeds(model)
+        for run in grid.runs(model, training_seed)
+        for design in grid.designs(dataset)
+        for step in (0, run.steps[-1])
+        for seed in run.probe_seeds
+        if design.task.locates
+    ],
+    drifts=lambda grid: [
+        grid.drift(run, dataset)
+        for dataset in grid.datasets
+        for model in grid.settings.models
+        for run in grid.runs(model, grid.seeds(model)[0])
+    ],
 )
 
 

@@ -4,16 +4,14 @@ from placeprobe.studies.bench.grid import BenchGrid
 # The references ship as finished results, so `grid.models` holds only the new models.
 bench = plan.study(
     BenchGrid,
-    lambda grid: grid.study(
-        runs=[
-            grid.run(
-                model,
-                fits=[grid.fit(model, task) for task in suite.PROBED],
-                asked=grid.asked(model),
-            )
-            for model in grid.models
-        ]
-    ),
+    runs=lambda grid: [
+        grid.run(
+            model,
+            fits=[grid.fit(model, task) for task in suite.PROBED],
+            asked=grid.asked(model),
+        )
+        for model in grid.models
+    ],
 )
 
 

@@ -3,19 +3,17 @@ from placeprobe.studies.languages.grid import LanguageGrid
 # The models include the two baselines, and a design is the GPS task with one split.
 languages = plan.study(
     LanguageGrid,
-    lambda grid: grid.study(
-        transfers=[
-            grid.transfer(
-                model,
-                dataset,
-                design,
-                vectors=[grid.vectors(model, dataset, code) for code in grid.languages_of(model)],
-            )
-            for dataset in grid.datasets
-            for design in grid.designs(dataset)
-            for model in grid.models
-        ]
-    ),
+    transfers=lambda grid: [
+        grid.transfer(
+            model,
+            dataset,
+            design,
+            vectors=[grid.vectors(model, dataset, code) for code in grid.languages_of(model)],
+        )
+        for dataset in grid.datasets
+        for design in grid.designs(dataset)
+        for model in grid.models
+    ],
 )
 
 

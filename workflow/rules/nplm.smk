@@ -2,7 +2,7 @@ from placeprobe.studies.nplm.grid import NplmGrid
 
 nplm = plan.study(
     NplmGrid,
-    lambda grid: [
+    blocks=lambda grid: [
         grid.block(experiment, seeds)
         for experiment in grid.experiments
         for seeds in grid.blocks_of_seeds(experiment)

@@ -3,23 +3,21 @@ from placeprobe.studies.paper.grid import PaperGrid
 # A trial is a task and its controls: a `probe` job for each block of permutations.
 paper = plan.study(
     PaperGrid,
-    lambda grid: grid.study(
-        trials=[
-            grid.trial(model, dataset, context, task, probe, seed)
-            for dataset in grid.datasets
-            for model in grid.models
-            for context in grid.contexts(model, dataset)
-            for task in grid.designs(dataset)
-            for probe in grid.probes(task)
-            for seed in grid.config.seeds
-        ],
-        similarities=[
-            grid.similarity(model, dataset)
-            for dataset in grid.datasets
-            for model in grid.models
-            if grid.compares(dataset)
-        ],
-    ),
+    trials=lambda grid: [
+        grid.trial(model, dataset, context, task, probe, seed)
+        for dataset in grid.datasets
+        for model in grid.models
+        for context in grid.contexts(model, dataset)
+        for task in grid.designs(dataset)
+        for probe in grid.probes(task)
+        for seed in grid.config.seeds
+    ],
+    similarities=lambda grid: [
+        grid.similarity(model, dataset)
+        for dataset in grid.datasets
+        for model in grid.models
+        if grid.compares(dataset)
+    ],
 )
 
 

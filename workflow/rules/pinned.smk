@@ -1,6 +1,6 @@
 from placeprobe.workflow.pinning import PinnedGrid
 
-pinned = plan.study(PinnedGrid, lambda grid: grid.study())
+pinned = plan.study(PinnedGrid)
 
 
 rule pin:

@@ -2,16 +2,14 @@ from placeprobe.studies.steer.grid import SteerGrid
 
 steer = plan.study(
     SteerGrid,
-    lambda grid: grid.study(
-        plain=[grid.steered(model) for model in grid.models],
-        edited=[
-            grid.steered(model, layer, edit, strength)
-            for model in grid.models
-            for layer in grid.layers
-            for edit in grid.edits
-            for strength in grid.strengths(edit)
-        ],
-    ),
+    plain=lambda grid: [grid.steered(model) for model in grid.models],
+    edited=lambda grid: [
+        grid.steered(model, layer, edit, strength)
+        for model in grid.models
+        for layer in grid.layers
+        for edit in grid.edits
+        for strength in grid.strengths(edit)
+    ],
 )
 
 

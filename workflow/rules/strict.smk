@@ -3,47 +3,45 @@ from placeprobe.studies.strict.grid import StrictGrid
 # The models include the baselines, and a design is a task with one split.
 strict = plan.study(
     StrictGrid,
-    lambda grid: grid.study(
-        options=grid.settings,
-        trials=[
-            grid.strict_trial(model, dataset, design, seed, context)
-            for dataset in grid.datasets
-            for model in grid.models
-            for context in grid.contexts(model, dataset)
-            for seed in grid.config.seeds
-            for design in grid.designs(dataset)
-        ],
-        # To compare a model with one that covers fewer places, it is fitted again on those places.
-        rematches=[
-            grid.rematch(model, dataset, design, seed)
-            for dataset in grid.datasets
-            for model in grid.models
-            for seed in grid.config.seeds
-            for design in grid.designs(dataset)
-            if grid.rivals(model, dataset)
-        ],
-        balanced=[
-            grid.balanced(model, dataset, design, seed)
-            for dataset in grid.datasets
-            for model in grid.models
-            for seed in grid.config.seeds
-            for design in grid.mapped(dataset)
-            if grid.balances(model, dataset)
-        ],
-        sweeps=[
-            grid.strict_trial(model, dataset, design, min(grid.config.seeds), sweep=True)
-            for dataset in grid.datasets
-            for model in grid.models
-            for design in grid.designs(dataset)
-            if grid.sweeps(model)
-        ],
-        geometries=[
-            grid.geometry(model, dataset, min(grid.config.seeds))
-            for dataset in grid.datasets
-            for model in grid.models
-            if grid.mapped(dataset) and grid.has_vectors(model)
-        ],
-    ),
+    options=lambda grid: grid.settings,
+    trials=lambda grid: [
+        grid.strict_trial(model, dataset, design, seed, context)
+        for dataset in grid.datasets
+        for model in grid.models
+        for context in grid.contexts(model, dataset)
+        for seed in grid.config.seeds
+        for design in grid.designs(dataset)
+    ],
+    # To compare a model with one that covers fewer places, it is fitted again on those places.
+    rematches=lambda grid: [
+        grid.rematch(model, dataset, design, seed)
+        for dataset in grid.datasets
+        for model in grid.models
+        for seed in grid.config.seeds
+        for design in grid.designs(dataset)
+        if grid.rivals(model, dataset)
+    ],
+    balanced=lambda grid: [
+        grid.balanced(model, dataset, design, seed)
+        for dataset in grid.datasets
+        for model in grid.models
+        for seed in grid.config.seeds
+        for design in grid.mapped(dataset)
+        if grid.balances(model, dataset)
+    ],
+    sweeps=lambda grid: [
+        grid.strict_trial(model, dataset, design, min(grid.config.seeds), sweep=True)
+        for dataset in grid.datasets
+        for model in grid.models
+        for design in grid.designs(dataset)
+        if grid.sweeps(model)
+    ],
+    geometries=lambda grid: [
+        grid.geometry(model, dataset, min(grid.config.seeds))
+        for dataset in grid.datasets
+        for model in grid.models
+        if grid.mapped(dataset) and grid.has_vectors(model)
+    ],
 )
 
 

@@ -3,10 +3,8 @@ from placeprobe.studies.world.grid import WorldGrid
 # The models include the two baselines.
 world = plan.study(
     WorldGrid,
-    lambda grid: grid.study(
-        trials=[grid.last_layer(model) for model in grid.models],
-        sweeps=[grid.sweep(model) for model in grid.models if grid.sweeps(model)],
-    ),
+    trials=lambda grid: [grid.last_layer(model) for model in grid.models],
+    sweeps=lambda grid: [grid.sweep(model) for model in grid.models if grid.sweeps(model)],
 )
 
 

@@ -69,9 +69,9 @@ class Plan:
         # Jobs under `--sdm conda` import placeprobe from here: see envs/environment.post-deploy.sh.
         os.environ["PLACEPROBE_LIBRARY"] = str(PACKAGE.parent)
 
-    def study(self, grid: type[Grid], fan_out: Callable[[Any], Any]) -> Targets:
-        """Register a study. `fan_out` takes an instance of `grid`, and returns the recipes."""
-        self.studies[grid.name] = Targets(self, grid, fan_out)
+    def study(self, grid: type[Grid], **parts: Callable[[Any], Any]) -> Targets:
+        """Register a study. Each of `parts` takes the grid, and lists a field of its `Study`."""
+        self.studies[grid.name] = Targets(self, grid, parts)
         return self.studies[grid.name]
 
     @cached_property

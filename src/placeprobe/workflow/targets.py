@@ -34,15 +34,15 @@ STARTED = STAMPS / "studies.json"
 Input = Callable[[Any], Any]
 #: A rule's input functions, by the names of its inputs.
 Inputs = dict[str, Input]
-#: A function that picks some recipes, or some public files, from a planned study.
+#: A function that lists some recipes or public files, given a grid or a planned study.
 Part = Callable[[Any], Any]
 
 
 class Targets:
     """One study in a `Plan`. It supplies the inputs and parameters of the study's report rules."""
 
-    def __init__(self, plan: "Plan", grid: type[Grid], fan_out: Callable[[Any], Any]) -> None:
-        self.plan, self.grid, self.fan_out = plan, grid, fan_out
+    def __init__(self, plan: "Plan", grid: type[Grid], parts: dict[str, Part]) -> None:
+        self.plan, self.grid, self.parts = plan, grid, parts
         #: The planned study, for each set of models that is left out of it.
         self.variants: dict[frozenset[str], Any] = {}
         #: Whether a target of this command needs one of the study's public files.
@@ -52,7 +52,8 @@ class Targets:
     def planned(self, without: frozenset[str] = frozenset()) -> Any:
         """Plan the study, leaving out the models in `without`, and return its recipes."""
         if without not in self.variants:
-            self.variants[without] = self.fan_out(self.grid(self.plan.stages, without))
+            grid = self.grid(self.plan.stages, without)
+            self.variants[without] = grid.study(**{key: of(grid) for key, of in self.parts.items()})
             self.plan.add(self.variants[without])
         return self.variants[without]
 

@@ -10,14 +10,7 @@ from placeprobe.pieces.vectors import Average
 from placeprobe.probing.protocols import Design
 from placeprobe.scoring.study import ComparedModel, Study, Trial
 from placeprobe.studies.atlas.settings import AtlasSettings
-from placeprobe.studies.atlas.steps.recipes import (
-    Corpus,
-    Drift,
-    Finetuned,
-    Toy,
-    Trained,
-    WithinGroups,
-)
+from placeprobe.studies.atlas.steps import recipes
 from placeprobe.toy.corpus import read_text
 from placeprobe.vectors.model import Model, with_unique_labels
 from placeprobe.vectors.static import Static
@@ -34,7 +27,7 @@ class TrainingRun:
 
     model: Model
     seed: int
-    piece: Trained
+    piece: recipes.Trained
     steps: list[int]
     probe_seeds: list[int]
 
@@ -55,7 +48,7 @@ class VectorDrift:
     dataset: str
     before: Average
     after: Average
-    drift: Drift
+    drift: recipes.Drift
 
 
 @dataclass(frozen=True)
@@ -68,7 +61,7 @@ class Atlas(Study):
 
 
 class AtlasGrid(Grid):
-    name, study_class, traces = "atlas", Atlas, [Corpus.folder]
+    name, study_class, traces = "atlas", Atlas, [recipes.Corpus.folder]
     public = ["atlas.md", "atlas/scores.csv", "atlas/within_groups.csv", "atlas/figures"]
     settings: AtlasSettings
 
@@ -84,14 +77,14 @@ class AtlasGrid(Grid):
         return [name for name in self.settings.models if name != TOY.name]
 
     @cache
-    def corpus(self, seed: int) -> Corpus:
+    def corpus(self, seed: int) -> recipes.Corpus:
         atlas, places = self.settings, [self.stages.plain(d) for d in self.datasets]
         content = None
         if atlas.text:
             text = read_text(atlas.text)
             self.stages.pin_text(atlas.text, text)
             content = digest(text)
-        return Corpus(places, atlas.writing(seed), content, atlas.text)
+        return recipes.Corpus(places, atlas.writing(seed), content, atlas.text)
 
     def seeds(self, model: str) -> list[int]:
         return self.settings.toy.seeds if model == TOY.name else self.settings.all_seeds
@@ -101,7 +94,7 @@ class AtlasGrid(Grid):
         if name == TOY.name:
             corpus = self.corpus(seeds[0])
             toy = self.settings.toy.model_copy(update={"seeds": [seed]})
-            toys = (Toy(corpus, variant, toy) for variant in CORPORA)
+            toys = (recipes.Toy(corpus, variant, toy) for variant in CORPORA)
             return [TrainingRun(TOY, seed, piece, toy.checkpoints, [seed]) for piece in toys]
         with under_key("atlas.models"):
             model = config.model(name)
@@ -114,7 +107,9 @@ class AtlasGrid(Grid):
         # The study measures the drift of every layer.
         model = replace(model, source=source.model_copy(update={"keep_layers": "all"}))
         trust, device = source.trust_remote_code, config.device
-        pieces = (Finetuned(self.corpus(seed), c, base, tuning, trust, device) for c in CORPORA)
+        pieces = (
+            recipes.Finetuned(self.corpus(seed), c, base, tuning, trust, device) for c in CORPORA
+        )
         probe_seeds = config.seeds if len(seeds) == 1 else [seed]
         return [TrainingRun(model, seed, each, tuning.checkpoints, probe_seeds) for each in pieces]
 
@@ -136,12 +131,14 @@ class AtlasGrid(Grid):
         self, run: TrainingRun, step: int, dataset: str, design: Design, seed: int
     ) -> CheckpointTrial:
         trial = self.trial(run, step, dataset, design, seed)
-        refit = trial.fits[0].real_as(WithinGroups, corpus=run.piece.corpus)
+        refit = trial.fits[0].real_as(recipes.WithinGroups, corpus=run.piece.corpus)
         return replace(trial, fits=[refit])
 
     def drift(self, run: TrainingRun, dataset: str) -> VectorDrift:
         before, after = self.vectors(run, 0, dataset), self.vectors(run, run.steps[-1], dataset)
-        drift = Drift(before.states, after.states, self.stages.plain(dataset), run.piece.corpus)
+        drift = recipes.Drift(
+            before.states, after.states, self.stages.plain(dataset), run.piece.corpus
+        )
         return VectorDrift(run, dataset, before, after, drift)
 
     def study(self, **parts: Any) -> Atlas:

@@ -78,7 +78,7 @@ class Leaderboard:
         return stacked(tables, ["first", "second", "task", *estimate])
 
 
-def with_unique_labels(results: Sequence[Result]) -> list[Result]:
+def with_unique_names(results: Sequence[Result]) -> list[Result]:
     """Give each result a unique name and label. The first result with a name keeps that name."""
     names: Counter[str] = Counter()
     labels, found = Counter(result.label for result in results), []

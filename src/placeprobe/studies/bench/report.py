@@ -9,7 +9,7 @@ from placeprobe.scoring.study import Study
 from placeprobe.studies.bench import suite
 from placeprobe.studies.bench.figures import scaling, training
 from placeprobe.studies.bench.grid import Bench
-from placeprobe.studies.bench.ranking import Leaderboard, TaskRanking, with_unique_labels
+from placeprobe.studies.bench.ranking import Leaderboard, TaskRanking, with_unique_names
 from placeprobe.studies.bench.result import SUFFIX, Result, ResultFile
 
 MARK = "→ "
@@ -22,7 +22,7 @@ def leaderboard_of(study: Bench) -> tuple[Leaderboard, list[str]]:
     for given, name in {given: name for name, given in study.named.items()}.items():
         is_renamed = not (name.endswith(SUFFIX) or given.result.is_baseline)
         own.append(given.result.model_copy(update={"name": name} if is_renamed else {}))
-    results = with_unique_labels([*(each.result for each in study.others), *own])
+    results = with_unique_names([*(each.result for each in study.others), *own])
     marked = [result.name for result in results[len(study.others) :]] if study.others else []
     return Leaderboard(results, study.stored), marked
 

@@ -1,6 +1,7 @@
 """The grid of the toy study: experiments, and blocks of their seeds."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from placeprobe.errors import ConfigError, PlaceprobeError
 from placeprobe.studies.nplm.settings import Experiment, NplmSettings
@@ -45,3 +46,6 @@ class NplmGrid(Grid):
             self.stages.pin_text(path, read_text(path))
         stem = file_stems({each: each for each in experiments})[name]
         return SeedBlock(name, stem, experiments[name], Training(block, texts_digest(block), words))
+
+    def study(self, **parts: Any) -> list[SeedBlock]:
+        return parts["blocks"]

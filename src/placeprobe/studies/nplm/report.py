@@ -12,8 +12,8 @@ from placeprobe.studies.nplm.runs import TrainedExperiment, unit
 from placeprobe.studies.nplm.steps.corpus import BUILT_IN
 
 CAPTIONS = {
-    figures.losses: "The training loss, and the floor that no model can get below. The floor is "
-    "above 0 if one context is followed by several different words.",
+    figures.losses: "The training loss against its floor. Where one context has several next "
+    "words, no model can reach 0.",
     figures.similarities: "The cosine of each watched pair over training. Bands span the seeds.",
     figures.heat_maps: "The cosines between rows of C. They are averaged over seeds.",
     figures.paths: "The path of each row of C, from ○ to ●. The first seed is shown.",

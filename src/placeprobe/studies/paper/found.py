@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from placeprobe.probing.tasks.population import Population
@@ -12,7 +13,7 @@ from placeprobe.scoring.fits import against_controls, read_examples
 from placeprobe.scoring.formats import number
 from placeprobe.scoring.study import Trial
 from placeprobe.studies.paper.grid import Paper
-from placeprobe.studies.paper.luck import ConstantGuess
+from placeprobe.studies.paper.luck import ConstantGuess, mean_r2
 from placeprobe.studies.paper.similarity import gather_similarity
 
 #: A smaller difference may come from rounding in float32.
@@ -48,10 +49,9 @@ def _widest_gap(paper: Paper, similarity: pd.DataFrame) -> str:
 
 
 def _best(paper: Paper, constant: ConstantGuess, trials: list[Trial]) -> str:
-    """Name the best model and probe for one task and dataset.
+    """Name the best model and probe for one task and dataset, and test it against a constant.
 
-    Only those that are significantly better than a constant guess are considered. Among them the
-    gain over the control decides, because the models may cover different places.
+    The gain over the control decides which is best, because models may cover different places.
     """
     task, opening = trials[0].design.task, f"{trials[0].design.task.title}, {trials[0].dataset}:"
     fitted = defaultdict(list)
@@ -65,21 +65,38 @@ def _best(paper: Paper, constant: ConstantGuess, trials: list[Trial]) -> str:
     scores = condition.table({name: read_examples(own) for name, own in fitted.items()})
     guesses = {(CONSTANT, name): constant.values(own) for name, own in fitted.items()}
     paired = replace(scores, refits=guesses).differences(guesses)
-    winners = [name for name, lead in paired.leads(CONSTANT).items() if lead.sign < 0]
+    leads = {name: paired.lead_over([CONSTANT], name) for name in fitted}
     means = pd.DataFrame({name: against_controls(own).mean() for name, own in fitted.items()}).T
-    if not winners:
+    winners = [name for name, lead in leads.items() if lead and lead.sign > 0]
+    candidates = winners or [name for name in fitted if _is_ahead(constant, fitted[name])]
+    meaning = f" That is {task.meaning}" if isinstance(task, Population) else ""
+    if not candidates:
         guess = max(guesses.values(), key=len).groupby("seed").mean().mean()
-        text = f"{opening} no model is significantly better than a constant guess, which scores "
-        score = means["real"].max() if task.higher_is_better else means["real"].min()
-        text += f"{number(guess)} {task.unit}. The best probe scores {number(score)} {task.unit}"
-    else:
-        ascending = [False, not task.higher_is_better]
-        ranked = means.loc[winners].sort_values(["gain", "real"], ascending=ascending)
-        best, verb = ranked.iloc[0], "does best, with" if len(means) > 1 else "scores"
-        text = f"{opening} {best.name} {verb} {number(best['real'])} {task.unit}"
-        if not math.isnan(best["gain"]):
-            gain = f"{task.gain_heading} {number(best['gain'])}"
-            text += f", against its control's {number(best['control'])} ({gain})"
-        if best["n"] < (most := means["n"].max()):
-            text += f", but on {best['n']:,.0f} test examples where others have up to {most:,.0f}"
-    return f"{text}. That is {task.meaning}" if isinstance(task, Population) else f"{text}."
+        text = f"no model is significantly better than {CONSTANT}, which scores {number(guess)}"
+        return f"{opening} {text} {task.unit}.{meaning}"
+    ascending = [False, not task.higher_is_better]
+    best = means.loc[candidates].sort_values(["gain", "real"], ascending=ascending).iloc[0]
+    verb = "does best, with" if len(means) > 1 else "scores"
+    text = f"{opening} {best.name} {verb} {number(best['real'])} {task.unit}"
+    if not math.isnan(best["gain"]):
+        gain = f"{task.gain_heading} {number(best['gain'])}"
+        text += f", against its control's {number(best['control'])} ({gain})"
+    if best["n"] < (most := means["n"].max()):
+        text += f", but on {best['n']:,.0f} test examples where others have up to {most:,.0f}"
+    lead = leads[best.name]
+    test = lead.sentence("It", CONSTANT) if lead else "Too few places were tested for a comparison."
+    return f"{text}.{meaning} {test}"
+
+
+def _is_ahead(constant: ConstantGuess, trials: list[Trial]) -> bool:
+    """Tell whether a probe that is not significantly better than a constant is worth naming.
+
+    It needs a better score and a larger gain than the constant guess. With a squared error it also
+    needs an R² above 0, since the test places' own mean is a constant too.
+    """
+    task, own = trials[0].design.task, against_controls(trials).mean()
+    guess = constant.values(trials).groupby("seed").mean().mean()
+    lead = (own["real"] - guess) * (1 if task.higher_is_better else -1)
+    has_less_gain = own["gain"] <= np.mean([constant.gain(trial) for trial in trials])
+    explains = task.metric != "mse" or np.mean([mean_r2(trial) for trial in trials]) > 0
+    return lead > ROUNDING * abs(guess) and not has_less_gain and bool(explains)

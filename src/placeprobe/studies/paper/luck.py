@@ -30,10 +30,10 @@ class ConstantGuess:
         return condition.constant(covered, trial.seed, self.permutations)
 
     def gain(self, trial: Trial) -> float:
-        """Return the constant's gain over its own controls."""
+        """Return the constant's gain over its own controls, or NaN if there are none."""
         task, scores = trial.design.task, self.outcome(trial).scores
         real, *controls = scores.loc[scores["metric"] == task.metric, "value"]
-        return float(task.gain(real, np.mean(controls)))
+        return float(task.gain(real, np.mean(controls))) if controls else np.nan
 
     def values(self, trials: list[Trial]) -> pd.Series:
         """Return the constant's score on each example that the trials were tested on."""

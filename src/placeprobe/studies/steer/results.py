@@ -54,8 +54,9 @@ def answers_table(study: Steer) -> pd.DataFrame:
 
 def edit_scores(study: Steer, answers: pd.DataFrame) -> pd.DataFrame:
     """Score each edit on each metric. The control `permuted` is scored only on `moved`."""
-    rows = answers.set_index("place").melt(KEYS, METRICS, "metric", ignore_index=False)
-    rows = rows.query("edit != 'permuted' or metric == 'moved'").astype({"value": float})
+    values = answers.set_index(["place", *KEYS])[METRICS].rename_axis(columns="metric").stack()
+    rows = values.astype(float).reset_index([*KEYS, "metric"], name="value")
+    rows = rows.query("edit != 'permuted' or metric == 'moved'")
     share = Metric(Bootstrap(study.stored[study.settings.dataset].places, study.bootstrap))
     return ScoreTable(rows, share).summary("layer", "edit", "strength", "metric")
 
