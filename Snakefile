@@ -1,7 +1,7 @@
-# placeprobe: places → vectors → probing, and on those the studies.
+# placeprobe reads places, turns their names into vectors and probes those. The studies build on that.
 #
-# A study's file says what it fans out over. Each point of its grid is a recipe, whose digest ends
-# the path of its piece, and `plan` finds a job's recipe by that (docs/architecture.md).
+# Each study's rules file lists its jobs. A recipe holds the settings of one job, its digest ends
+# the path of its piece, and `plan` finds a job's recipe by that digest (docs/architecture.md).
 
 from snakemake.utils import min_version
 
