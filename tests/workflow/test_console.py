@@ -143,3 +143,17 @@ def test_no_interval_is_broken_at_80_columns(tmp_path, capsys, monkeypatch, mode
     table = capsys.readouterr().out.partition("Open ")[0]
     assert model in table and cell in table and "(0.00 to 0.76)" in table
     assert max(map(len, table.splitlines())) <= 80
+
+
+def test_a_table_that_cannot_fit_is_listed_row_by_row(tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "60")
+    (tmp_path / "wide.md").write_text(
+        "| Task | Best model | Verdict |\n| :-- | :-- | :-- |\n"
+        "| GPS: countries | \\[b\\]distilbert/distilgpt2 | significantly better than spelling |\n"
+    )
+    show_findings([tmp_path / "wide.md"])
+    assert [line.rstrip() for line in capsys.readouterr().out.strip().splitlines()[:3]] == [
+        "GPS: countries",
+        "  Best model: [b]distilbert/distilgpt2",
+        "  Verdict: significantly better than spelling",
+    ]

@@ -6,6 +6,7 @@ from typing import Any
 
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.markdown import Markdown, TableElement
+from rich.text import Text
 
 from placeprobe.pieces.recipe import PIECES
 
@@ -14,15 +15,25 @@ SUMMARIES = {"report.html": "strict/findings.md"}
 
 
 class NarrowTable(TableElement):
-    """A table with no margins. If it is still too wide, each interval gets a line of its own."""
+    """A table with no margins. If it is too wide, each interval gets a line of its own.
+
+    If even that does not fit, each row is shown as a list, so that no name is cut short.
+    """
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         table: Any = next(iter(super().__rich_console__(console, options)))
-        table.show_edge = False
-        if console.measure(table, options=options.update_width(1000)).maximum > options.max_width:
+        table.show_edge, unlimited = False, options.update_width(1000)
+        rows = list(zip(*(map(str, column.cells) for column in table.columns), strict=True))
+        if console.measure(table, options=unlimited).maximum > options.max_width:
             for cell in (cell for column in table.columns for cell in column.cells):
                 cell.plain = cell.plain.replace(" (", "\n(")
-        yield table
+        if console.measure(table, options=unlimited).maximum <= options.max_width:
+            yield table
+            return
+        for first, *others in rows:
+            yield Text(first, "bold")
+            for column, cell in zip(table.columns[1:], others, strict=True):
+                yield Text(f"  {column.header}: {cell}")
 
 
 class NarrowMarkdown(Markdown):
