@@ -239,3 +239,14 @@ def test_a_languages_names_are_checked_as_any_are(here):
 def test_contexts_of_no_chosen_language_get_a_warning(finished, capsys):
     finished.ask(TARGET, languages={"contexts": {"ger": ["In {name}"]}})
     assert "ger is not among the `codes` (en, de, ja, it)" in capsys.readouterr().err
+
+
+def test_another_order_of_the_languages_rebuilds_only_the_report(project):
+    """The report compares each language with the first."""
+    codes = CODES[::-1]
+    project.configure(
+        languages={"models": ["known.npz"], "datasets": ["towns.csv"], "codes": codes}
+    )
+    assert project.pending(TARGET) == [("languages_report", "")]
+    project.run(TARGET)
+    assert matrix(project, metric="lead_over_first").loc["it", "it"] == 0

@@ -36,13 +36,9 @@ class TransferFits:
 
 @dataclass(frozen=True)
 class Languages(Study):
-    contexts: dict[str, list[str]]  # for each language, in the config's order
+    codes: list[str]  # in the config's order, whereas a piece has the languages sorted
+    contexts: dict[str, list[str]]  # by language
     transfers: list[TransferFits]
-
-    @property
-    def codes(self) -> list[str]:
-        """The languages in the config's order. A piece has them sorted."""
-        return list(self.contexts)
 
 
 class LanguageGrid(ModelGrid):
@@ -122,4 +118,4 @@ class LanguageGrid(ModelGrid):
                     f"({', '.join(settings.codes)}), so its contexts are not used."
                 )
         contexts = {code: settings.contexts_in(code) for code in settings.codes}
-        return super().study(contexts=contexts, **parts)
+        return super().study(codes=settings.codes, contexts=contexts, **parts)
