@@ -139,6 +139,19 @@ def test_a_handful_of_shared_places_gives_no_difference():
     assert np.isnan(found.value) and significant([found]) == [False]
 
 
+def test_of_two_models_that_do_not_win_the_one_with_the_lower_error_is_the_best():
+    rows = [
+        ("worse", "better", 10, -40, 60, False, 564),
+        ("worse", "constant", -250, -400, -100, True, 564),
+        ("worse", "spelling", -300, -700, 100, False, 564),
+        ("better", "constant", -260, -600, 80, False, 564),
+        ("better", "spelling", -310, -700, 80, False, 564),
+    ]
+    pairs = pd.DataFrame(rows, columns="first second value low high significant n".split())
+    paired = PairedDifferences(pairs, condition_of(CITIES, "gps").metric)
+    assert paired.verdict(["worse", "better"], ["constant", "spelling"]).lead.model == "better"
+
+
 def test_a_lead_by_chance_on_few_places_makes_no_model_the_best():
     condition = condition_of(CITIES, "gps")
     rows = [

@@ -113,12 +113,16 @@ class PairedDifferences:
         """Choose the best of the models, and compare it with the strongest baseline.
 
         Significant differences decide, since a large lead on a few shared places may be chance.
+        A tie is broken by each model's smallest lead over a baseline: first by the number of
+        examples in that comparison, and then by the size of the lead.
         """
 
         def merit(lead: Lead) -> tuple[bool, int, int, float]:
             leads = self.leads(lead.model).values()
             wins_less_losses = sum(each.sign for each in leads if each.rival in models)
-            return lead.sign > 0, wins_less_losses, lead.margin.n, lead.margin.value
+            margins = (each.margin for each in leads if each.rival in baselines)
+            smallest = min(margins, key=lambda margin: margin.value)
+            return lead.sign > 0, wins_less_losses, smallest.n, smallest.value
 
         leads = [lead for model in models if (lead := self.lead_over(baselines, model))]
         if not leads:
