@@ -151,3 +151,39 @@ def test_shards_and_single_contexts(tmp_path, tiny):
 def test_a_mistake_stops_the_run_before_any_job(tmp_path, change, message):
     output = Project.create(tmp_path, **change).run(TABLES, ok=False)
     assert output.count(message) == 1 and "Traceback" not in output and not jobs_in(output)
+
+
+def test_probes_with_one_title_or_the_name_of_a_setting_stay_apart(tmp_path):
+    weak = {"kind": "lasso", "alpha": 50}
+    catalog = {"Lasso": weak, "seeds": weak}
+    project = Project.create(tmp_path, probes=["lasso", *catalog], probe_catalog=catalog)
+    project.run()
+    (km,) = project.table().query("probe == 'lasso' and permutation == 0")["value"]
+    assert f"known.npz with the lasso probe does best, with {km:,.0f} km" in project.text()
+    assert "| seeds | 0 |" in project.text() and "| probe seeds | kind lasso" in project.text()
+
+
+RELATIVE_TASK = """
+import placeprobe
+
+class North(placeprobe.PlaceTask):
+    title, metric, unit, columns = "North", "r2", "R²", ("north",)
+    higher_is_better = is_relative = True
+
+    def targets(self, places):
+        return places[["latitude"]].to_numpy()
+
+    def values(self, truth, predicted):
+        return 1 - ((truth - predicted) ** 2)[:, 0] / truth.var()
+"""
+
+
+def test_a_relative_score_is_tested_on_a_single_split(tmp_path):
+    catalog = {"north": {"kind": "north:North"}}
+    project = Project.create(
+        tmp_path, models=["known.npz", "constant"], tasks=["north"], task_catalog=catalog
+    )
+    project.write("north.py", RELATIVE_TASK)
+    project.run()
+    r2 = project.table().query("permutation == 0").set_index("model")["value"]
+    assert f"by {r2['known.npz'] - r2['constant']:.3f} in R² (95% CI" in project.text()

@@ -94,7 +94,9 @@ def _listed(value: object) -> str:
         )
         return ", ".join(parts) or NOTHING
     if isinstance(value, list | tuple):
-        return "; ".join(map(_listed, value))
+        return "; ".join(
+            f"{each:g}" if isinstance(each, float) else _listed(each) for each in value
+        )
     return f"{value:,.12g}" if isinstance(value, float) else str(value)
 
 

@@ -141,11 +141,11 @@ class Condition:
 
     def _constant_scores(self, examples: pd.DataFrame, covered: Mask | None = None) -> pd.Series:
         """Score the constant guess on the `covered` places, or else on the examples' places."""
-        values = {}
+        values, split = {}, self.design.split
         for seed, own in examples.groupby("seed"):
             tested = self.places.index.isin(own.index.get_level_values("place"))
-            if self.design.split.fixed:  # The training places of such a split are never tested.
-                tested |= self.design.split.sides(self.places, seed)[0][0]
+            if split.fixed or not split.folds:  # A single split never tests its training places.
+                tested |= split.sides(self.places, seed)[0][0]
             counted = tested if covered is None else covered
             values[seed] = self.constant(counted, seed).predictions.set_index("place")["value"]
         return pd.concat(values, names=["seed"])

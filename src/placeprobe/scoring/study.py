@@ -3,6 +3,7 @@
 A grid builds these, and a report reads its scores from them.
 """
 
+from collections import Counter
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Generic, TypeVar
@@ -136,9 +137,12 @@ class ProbingStudy(Study):
 
     @property
     def probe_titles(self) -> dict[str, str]:
-        return {name: probe.titled(name) for name, probe in self.probes}
+        """Each probe's title in the tables. Probes that share a title go by their names."""
+        titles = {name: probe.titled(name) for name, probe in self.probes}
+        counts = Counter(titles.values())
+        return {name: title if counts[title] == 1 else name for name, title in titles.items()}
 
     def settings(self) -> dict[str, object]:
         """Return the settings that a report lists under "What was run"."""
-        probes = {name: {"kind": probe.kind, **dict(probe)} for name, probe in self.probes}
+        probes = {f"probe {name}": {"kind": each.kind, **dict(each)} for name, each in self.probes}
         return asdict(self.reading) | {"controls": self.controls, "seeds": self.seeds} | probes
