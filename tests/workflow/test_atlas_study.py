@@ -1,5 +1,9 @@
 from support.project import Project
 
+from placeprobe.config import load_config
+from placeprobe.studies.atlas.grid import AtlasGrid
+from placeprobe.workflow.stages import Stages
+
 STUDY = "results/atlas.md"
 
 
@@ -44,3 +48,12 @@ def test_the_study(tmp_path, tiny):
     assert len(runs) == 6 and all(run["loss"][-1] < run["loss"][0] for run in runs)
     assert "measures recall, not inference" in project.text(STUDY)
     assert "after the real atlas" in project.text(STUDY)
+
+
+def test_the_toy_model_is_not_taken_for_a_probed_model_of_its_name(here):
+    atlas = {"models": ["nplm"], "datasets": ["towns.csv"]}
+    Project.create(here, model_catalog={"nplm": {"source": "known.npz"}}, atlas=atlas)
+    stages = Stages(load_config())
+    assert stages.fetch(stages.config.model("nplm"))  # as when tables.md is planned first
+    (toy,) = AtlasGrid(stages).compared_models()
+    assert (toy.model.label, toy.files) == ("Toy model", None)

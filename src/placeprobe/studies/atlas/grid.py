@@ -70,7 +70,8 @@ class AtlasGrid(Grid):
 
     def compared_models(self) -> list[ComparedModel]:
         models = [self.runs(name, self.seeds(name)[0])[0].model for name in self.settings.models]
-        return [ComparedModel(m, self.stages.fetch(m)) for m in with_unique_labels(models)]
+        files = {name: self.stages.fetch(self.config.model(name)) for name in self.tuned_models}
+        return [ComparedModel(m, files.get(m.name)) for m in with_unique_labels(models)]
 
     @property
     def tuned_models(self) -> list[str]:
