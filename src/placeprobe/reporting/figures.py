@@ -30,10 +30,8 @@ STYLE: Any = {
 class Picture(Figure):
     def savefig(self, *arguments: Any, **options: Any) -> None:
         choose_fonts(self)
-        with warnings.catch_warnings():
-            warnings.filterwarnings(
-                "ignore", "Glyph .* missing"
-            )  # `choose_fonts` has warned of it.
+        with warnings.catch_warnings():  # `choose_fonts` has warned of any missing glyph.
+            warnings.filterwarnings("ignore", "Glyph .* missing")
             super().savefig(*arguments, **options)
 
     def _repr_png_(self) -> bytes:

@@ -89,10 +89,8 @@ class AskingGrid(ModelGrid):
 
     def column_advice(self, question: str) -> str:
         """Suggest another column, if no dataset has the one that holds the question's answers."""
-        tables, column = (
-            map(self.stages.dataset, self.datasets),
-            self.config.ask.question(question).column,
-        )
+        column = self.config.ask.question(question).column
+        tables = map(self.stages.dataset, self.datasets)
         available = dict.fromkeys(name for table in tables for name in table.available)
         return f" {suggest(column, available)}" if column and column not in available else ""
 

@@ -44,9 +44,8 @@ class AskGrid(AskingGrid):
 
     def probe(self, model: str, dataset: str) -> ModelPiece[Fit]:
         """Plan the strict protocol's own fit of the position, on the random split."""
-        split = Split.strict(
-            "random", self.stages.dataset(dataset).places, self.config.strict.folds
-        )
+        places = self.stages.dataset(dataset).places
+        split = Split.strict("random", places, self.config.strict.folds)
         design = Design("gps", STRICT_TASKS["gps"], split)
         self.stages.left_out(design, dataset)  # This refuses a dataset with too few places.
         trial = self.strict_trial(model, dataset, design, min(self.config.seeds))

@@ -61,9 +61,8 @@ def training_curves(study: Atlas, trials: list[CheckpointTrial]) -> list[Trainin
     """Return a curve for each model and condition that was measured at every checkpoint."""
     grouped = defaultdict(list)
     for trial in trials:
-        grouped[trial.model, trial.dataset, trial.design.name, trial.design.split.name].append(
-            trial
-        )
+        key = (trial.model, trial.dataset, trial.design.name, trial.design.split.name)
+        grouped[key].append(trial)
     whole = (own for own in grouped.values() if not any(e.why_unmeasured() for e in own))
     return [_curve(study, own) for own in whole]
 

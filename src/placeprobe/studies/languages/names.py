@@ -67,9 +67,8 @@ def _of_countries(stages: Stages, dataset: str, codes: list[str]) -> Names:
     for code in codes:
         names = gazetteer.country_names_in(normal(code))
         if len(names) <= len(gazetteer.country_facts()) / 2:
-            raise _lacks(
-                dataset, code, gazetteer.languages_of_countries(), f"Remove {code} from that list"
-            )
+            known = gazetteer.languages_of_countries()
+            raise _lacks(dataset, code, known, f"Remove {code} from that list")
         found[code] = [names.get(country, "") for country in countries]
     return found
 

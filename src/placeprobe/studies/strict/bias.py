@@ -23,10 +23,8 @@ def breakdowns(results: StrictResults) -> list[Block]:
                 examples = _labelled(results, results.examples(condition))
                 groups = groups_by(condition.places, column)
                 means = condition.table(examples).means_by(dict.fromkeys(examples, groups))
-                name, caption = (
-                    f"breakdown-{position}-{index}",
-                    f"{condition.title_with_unit}, by {column}",
-                )
+                name = f"breakdown-{position}-{index}"
+                caption = f"{condition.title_with_unit}, by {column}"
                 table = group_table(name, caption, column, means, condition.digits)
                 tables.append(replace(table, folded=len(table.rows) > 20))
             elif (note := f"{condition.name} has no {column} column.") not in tables:
@@ -52,10 +50,8 @@ def bias(results: StrictResults) -> tuple[list[Block], list[Block]]:
             means = scores.means_by(columns)
             if title == "Country":
                 means = means.sort_values(means.columns[0], ascending=False, kind="stable")
-            name, caption = (
-                f"bias-{position}-{title.lower()}",
-                f"{condition.title}, by {title.lower()}",
-            )
+            name = f"bias-{position}-{title.lower()}"
+            caption = f"{condition.title}, by {title.lower()}"
             table = group_table(name, caption, title, means, condition.digits)
             if position == 1 and title in ("Continent", "Country"):
                 shown.append(table)

@@ -70,13 +70,8 @@ def _ranking(findings: Findings, condition: Condition) -> Ranking:
     groups = [(title, [points[n] for n in names if n in own]) for title, own in roles.items()]
     winner = findings.labels[found.lead.model] if found and found.is_win else None
     axis = f"{task.heading} ({'higher' if task.higher_is_better else 'lower'} is better)"
-    return Ranking(
-        condition.title,
-        axis,
-        [group for group in groups if group[1]],
-        winner,
-        _answer(findings, condition),
-    )
+    filled = [(title, members) for title, members in groups if members]
+    return Ranking(condition.title, axis, filled, winner, _answer(findings, condition))
 
 
 def _best(findings: Findings, condition: Condition) -> str | None:
@@ -94,9 +89,8 @@ def _answer(findings: Findings, condition: Condition) -> str:
         return f"{text}{'no model was measured' if findings.models else ONLY_BASELINES}."
     label, score = findings.labels[best], findings.scores(condition)[best]
     if task.locates:
-        text += (
-            f"{label} is off by {score.text(condition.digits).replace(' (', ' km (')} on average."
-        )
+        in_km = score.text(condition.digits).replace(" (", " km (")
+        text += f"{label} is off by {in_km} on average."
     else:
         text += f"{label} scores {score.text(condition.digits)} in {task.unit}."
     if score.n < (most := findings.most(condition)):
