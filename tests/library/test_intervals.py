@@ -147,7 +147,8 @@ def test_of_two_models_that_do_not_win_the_one_with_the_lower_error_is_the_best(
         ("better", "constant", -260, -600, 80, False, 564),
         ("better", "spelling", -310, -700, 80, False, 564),
     ]
-    pairs = pd.DataFrame(rows, columns="first second value low high significant n".split())
+    columns = ["first", "second", "value", "low", "high", "significant", "n"]
+    pairs = pd.DataFrame(rows, columns=columns)
     paired = PairedDifferences(pairs, condition_of(CITIES, "gps").metric)
     assert paired.verdict(["worse", "better"], ["constant", "spelling"]).lead.model == "better"
 
