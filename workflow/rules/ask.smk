@@ -25,7 +25,7 @@ ask = plan.study(
 
 
 rule ask_model:
-    """Find a model's best answer for each of a shard of names, in one wording."""
+    """Find a model's best answer for each name in a shard, in one wording."""
     input:
         **plan.reads("language_model"),
     output:

@@ -65,7 +65,7 @@ rule similarity_table:
 
 
 rule publish_places:
-    """Give a dataset its public name."""
+    """Copy a stored dataset to results/places, under its name in the config."""
     input:
         paper.each("results/places/{dataset}.parquet", lambda study, dataset: study.datasets),
     output:

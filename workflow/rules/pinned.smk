@@ -4,7 +4,7 @@ pinned = plan.study(PinnedGrid)
 
 
 rule pin:
-    """Write the config with every revision and checksum. So does each rule with a public file."""
+    """Write the config with every revision and checksum. The report rules also write this file."""
     input:
         **pinned.inputs("results/pinned.yaml"),
     output:

@@ -42,7 +42,7 @@ rule similarity:
 
 
 rule geometry:
-    """Measure error against the number of anchors, and vector against ground distance."""
+    """Fit probes to a few places (anchors), and correlate vector distances with true ones."""
     input:
         **plan.reads("vectors", "places", "common"),
     output:

@@ -52,7 +52,7 @@ rule steer_model:
 
 
 rule steer_report:
-    """Count how far the answers moved."""
+    """Count how often each edit moved the answer toward its goal."""
     input:
         **steer.inputs("results/steer.md"),
     output:

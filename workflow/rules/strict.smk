@@ -46,7 +46,7 @@ strict = plan.study(
 
 
 rule rematch:
-    """Fit a probe again on the places of each model that covers fewer."""
+    """Refit a probe on only the places of each rival that covers fewer places."""
     input:
         **plan.reads("vectors", "places", "rivals"),
     output:

@@ -54,7 +54,7 @@ rule embed:
 
 
 rule average:
-    """Average the stored vectors over layers, and over contexts if the context is mean."""
+    """Average the stored vectors over layers, and also over contexts for the context `mean`."""
     input:
         **plan.reads("states"),
     output:

@@ -9,7 +9,7 @@ world = plan.study(
 
 
 rule world_report:
-    """Score the test rows beside the published figures, and choose a layer on the others."""
+    """Choose a layer on the training rows, and show the test scores beside the published ones."""
     input:
         **world.inputs("results/world.md"),
     output:

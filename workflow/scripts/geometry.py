@@ -1,4 +1,4 @@
-"""Measure the error against the number of anchors, and vector against ground distance."""
+"""Fit probes to a few places (anchors), and correlate vector distances with true ones."""
 
 from placeprobe.files import write_json
 from placeprobe.probing.fit import TooFewPlaces

@@ -10,7 +10,7 @@ from placeprobe.workflow.job import making
 
 with making(snakemake) as steering:
     states, unrelated, record = steering.states, steering.unrelated, steering.states.record()
-    if "why" not in record:  # Otherwise the model cannot be steered, and this record says why too.
+    if "why" not in record:  # A model that cannot be steered passes its reason on.
         model = steering.language_model
         layer = resolve_layer(steering.layer, record["layers"], model.weights.origin.source)
         edit = edit_of(steering.edit, states.at_layer(layer, steering.seed))

@@ -11,7 +11,7 @@ from placeprobe.reporting.document import Block, Heading, Table, titled
 from placeprobe.scoring.formats import NOTHING
 from placeprobe.scoring.study import ComparedModel, PlannedDataset, Study
 
-#: Options that only save time or space. They are listed only if they have another value.
+#: The defaults of the options that only save time or space. Reports list only other values.
 USUAL = {"products": "float32", "store": "float32", "keep_layers": "all"}
 CREDIT = (
     "The built-in cities, countries, capitals and borders are from GeoNames (CC BY 4.0), and the "
@@ -25,7 +25,7 @@ def closing(study: Study, settings: Mapping[str, object], *method: Block) -> lis
 
 
 def what_is_missing(study: Study, *others: Study) -> list[Block]:
-    """List the models and tasks that have no scores, with the trials of any `others` too."""
+    """List the study's models, tasks and trials that have no score, and such trials of `others`."""
     unmeasured = dict.fromkeys(tuple(row) for each in (study, *others) for row in each.unmeasured())
     trials = [list(row) for row in unmeasured]
     tasks = [[each.dataset, each.task, each.reason] for each in study.left_out]
@@ -40,7 +40,7 @@ def what_is_missing(study: Study, *others: Study) -> list[Block]:
 
 
 def what_was_run(study: Study, settings: Mapping[str, object], *method: Block) -> list[Block]:
-    """List the study's models, datasets, `settings` and software, after its own `method`."""
+    """Show the `method` blocks, and then the study's models, datasets, settings and software."""
     models = [
         [e.model.label, e.model.identifier, _revision(e), _listed(dict(e.model.source))]
         for e in study.models

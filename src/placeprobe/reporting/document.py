@@ -16,7 +16,7 @@ class Heading:
 
 @dataclass(frozen=True)
 class Table:
-    name: str  # of its LaTeX file
+    name: str  # the stem of its LaTeX file
     caption: str
     header: list[str]
     rows: list[list[str]]
@@ -27,7 +27,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Image:
-    name: str  # of its PNG and PDF files
+    name: str  # the stem of its PNG and PDF files
     figure: Figure
     caption: str
     panels: Sequence[Curves] = ()  # the plotted data, from which the page draws a chart

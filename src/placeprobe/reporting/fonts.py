@@ -1,4 +1,4 @@
-"""Fonts for the characters that matplotlib's own lacks, such as Chinese ones."""
+"""Fonts for the characters that matplotlib's default font lacks, such as Chinese ones."""
 
 from contextlib import suppress
 from functools import cache
@@ -43,7 +43,7 @@ def _installed() -> list[font_manager.FontEntry]:
     """List the installed fonts, plain ones first. matplotlib's own list may be out of date."""
     manager, paths = font_manager.fontManager, set(font_manager.findSystemFonts())
     for path in sorted(paths - {font.fname for font in manager.ttflist}):
-        with suppress(RuntimeError, OSError):  # It cannot draw with every file.
+        with suppress(RuntimeError, OSError):  # matplotlib cannot read every font file.
             manager.addfont(path)
     fonts = (font for font in manager.ttflist if font.fname in paths)
     return sorted(fonts, key=lambda f: (f.style != "normal", f.weight != 400, f.name))

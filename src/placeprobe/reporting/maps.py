@@ -117,7 +117,7 @@ def draw_predictions(
     dots = axes.scatter(x, y, _dot(placed), own.map(colours).iloc[order])
     dots.set(alpha=0.75, linewidth=0, rasterized=True, clip_on=False)
     for name, colour in legend_of(colours).items():
-        axes.plot([], [], "o", color=colour, label=f" {name}")  # "_name" would be hidden.
+        axes.plot([], [], "o", color=colour, label=f" {name}")  # Legends skip a leading "_".
 
 
 def draw_classes(

@@ -1,1 +1,1 @@
-"""From per-place scores to summaries, paired differences, groups, ranks and verdicts."""
+"""Turning per-place scores into summaries, paired differences, groups, ranks and verdicts."""

@@ -40,7 +40,7 @@ class Estimate:
     low: float = np.nan
     high: float = np.nan
     n: int = 0  # the number of examples, not counting seeds
-    freedom: float = np.inf  # the effective number of clusters, less one
+    freedom: float = np.inf  # the degrees of freedom: the effective number of clusters minus 1
 
     @classmethod
     def of(cls, row: Any) -> Self:
@@ -49,7 +49,7 @@ class Estimate:
 
     @property
     def p(self) -> float:
-        """The p-value for a true value of 0. It is below 0.05 just if the interval excludes 0."""
+        """The p-value against a true value of 0. It is below 0.05 when the interval excludes 0."""
         reach = self.value - self.low if self.value > 0 else self.high - self.value
         if not self.value or np.isnan(reach):
             return 1.0
@@ -64,7 +64,7 @@ class Estimate:
         return replace(self, value=-self.value, low=-self.high, high=-self.low)
 
     def text(self, digits: int | None = None, among: int = 0) -> str:
-        """Format the value and its interval, and add n if it is less than `among`."""
+        """Format the value and its interval. Add n if it is below `among`, the rivals' n."""
         if not np.isfinite(self.value):
             return NOTHING
         digits = digits_for(self.value) if digits is None else digits
@@ -102,7 +102,8 @@ class Bootstrap:
 
     places: pd.DataFrame
     draws: int
-    held_out: str | None = None  # the column by which groups were held out, whose errors correlate
+    #: The column whose groups the split held out. The errors within such a group are correlated.
+    held_out: str | None = None
 
     def mean(self, values: pd.Series) -> Estimate:
         """Estimate the mean of the values. Its interval stays within the values' range."""
@@ -121,14 +122,14 @@ class Bootstrap:
         else:
             clusters = list(np.unique(np.array(ends), return_inverse=True)[1].reshape(2, -1))
         count = max(_effective(np.concatenate(clusters)), 2)
-        # Student's correction for so few clusters.
-        few = stats.t.isf(0.025, count - 1) / 1.96 * np.sqrt(count / (count - 1))
+        # With few clusters, Student's t gives a wider interval than the normal distribution.
+        student = stats.t.isf(0.025, count - 1) / 1.96 * np.sqrt(count / (count - 1))
         if len(ends) == 1 and self.held_out not in (None, "country"):
-            widening = WIDENING * few  # Each probe is also trained on few groups.
+            widening = WIDENING * student  # Both apply, as each probe is trained on few groups too.
         elif len(ends) == 1:
-            widening = max(WIDENING, few)
+            widening = max(WIDENING, student)
         else:
-            widening = PAIR_WIDENING * few * _counted_once(examples.iloc[:, 0], clusters)
+            widening = PAIR_WIDENING * student * _dyadic_factor(examples.iloc[:, 0], clusters)
 
         value, *drawn = statistic(self._means(examples, clusters))
         finite = np.array(drawn)[np.isfinite(drawn)]
@@ -159,8 +160,8 @@ class Bootstrap:
 def clusters_of(places: pd.DataFrame, held_out: str | None = None) -> Ints:
     """Return the number of the cluster that each place is resampled with.
 
-    The clusters are countries, or compact regions if there are too few countries. Where groups were
-    held out and those are coarser, they are the clusters.
+    The clusters are countries, or compact regions if there are too few countries. If the split held
+    out groups that are coarser still, those groups are the clusters.
     """
     regions = _regions(points_of(places), REGIONS)
     countries = pd.factorize(places.reindex(columns=["country"])["country"], sort=True)[0]
@@ -185,7 +186,7 @@ def _regions(points: Floats, count: int) -> Ints:
     return regions
 
 
-def _counted_once(values: pd.Series, ends: list[Ints]) -> float:
+def _dyadic_factor(values: pd.Series, ends: list[Ints]) -> float:
     """Return the factor that corrects the bootstrap's spread for pairs of places.
 
     Resampling both places counts the noise of a pair three times, and that of a place once. The

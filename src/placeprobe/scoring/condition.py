@@ -24,7 +24,10 @@ from placeprobe.scoring.table import ScoreTable
 
 @dataclass(frozen=True)
 class Condition:
-    """What all models and probes meet alike. Its methods take examples from `read_examples`."""
+    """A dataset, a task and a split, on which all models and probes are compared.
+
+    The methods take tables of examples, as `read_examples` returns them.
+    """
 
     name: str  # the dataset's name
     dataset: Dataset
@@ -106,8 +109,8 @@ class Condition:
 
         The control's error at a place belongs to another place's target, so the two cannot be
         paired. Each error is paired with the constant guess's at the same place instead, and the
-        control only sets the scale. The control and the constant differ by the chance of the
-        shuffles, so the interval spans the gain over either.
+        control only sets the scale. The control's score differs from the constant's by the luck of
+        the shuffles, so the interval covers the gain over each of the two.
         """
         if isinstance(self.task, PairTask) or examples.empty:
             return self.metric.difference(examples["value"], examples["control"])
@@ -140,7 +143,7 @@ class Condition:
         return self._constants[key]
 
     def _constant_scores(self, examples: pd.DataFrame, covered: Mask | None = None) -> pd.Series:
-        """Score the constant guess on the `covered` places, or else on the examples' places."""
+        """Score the constant guess, fitted to the `covered` places or else to the examples'."""
         values, split = {}, self.design.split
         for seed, own in examples.groupby("seed"):
             tested = self.places.index.isin(own.index.get_level_values("place"))

@@ -68,7 +68,7 @@ def read_examples(trials: Iterable[Trial]) -> pd.DataFrame:
 
 
 def as_examples(predictions: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    """Build that table from the predictions of fits, each of which has a column `seed`."""
+    """Build a table like that of `read_examples` from predictions with a column `seed`."""
     tables = list(predictions)
     table = pd.concat([each for each in tables if len(each)] or tables)
     keys = [key for key in ("seed", "place", "other") if key in table]
@@ -83,7 +83,7 @@ def examples_by_layer(fit: Fit) -> dict[str, pd.DataFrame]:
 
 
 def read_refits(trials: Sequence[Trial]) -> dict[str, pd.DataFrame]:
-    """Read the examples of each subset that was fitted again. Too small a subset has no rows."""
+    """Read the examples of each subset that was refitted. A subset that was too small has none."""
     examples, labels = read_examples(trials), trials[0].fits[0].record()["subsets"]
     return {label: examples[examples["subset"] == label] for label in labels}
 

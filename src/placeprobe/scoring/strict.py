@@ -25,7 +25,7 @@ class ScoredCondition:
     condition: Condition
     examples: dict[str, pd.DataFrame]
     covered: dict[str, Mask]  # the places that each model has a vector for
-    refits: dict[tuple[str, str], pd.Series]  # as in `ScoreTable`
+    refits: dict[tuple[str, str], pd.Series]  # a model's scores when refitted on a rival's places
     baselines: list[str]
     seeds: list[int]
     controls: int

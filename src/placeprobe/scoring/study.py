@@ -69,9 +69,11 @@ class Trial:
 
 @dataclass(frozen=True)
 class ComparedModel:
+    """One of a study's models, with the pieces that say where its files are."""
+
     model: Model
     files: Fetch | None  # None for a baseline, and for an optional model that is unavailable
-    tried: Availability | None = None  # only for an optional model
+    tried: Availability | None = None  # whether an optional model could be fetched
 
     @property
     def unavailable(self) -> bool:
@@ -80,7 +82,7 @@ class ComparedModel:
 
 @dataclass(frozen=True)
 class Study:
-    """What every study has. A study's own subclass adds its recipes.
+    """The fields that every study has. Each study's subclass adds its own recipes.
 
     A subclass that fits probes keeps them in a field called `trials`.
     """

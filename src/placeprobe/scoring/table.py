@@ -1,4 +1,4 @@
-"""The table of per-place scores in which every study ends, and the statistics that follow."""
+"""The table of per-place scores that every study produces, and the statistics drawn from it."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -22,8 +22,8 @@ class ScoreTable:
 
     rows: pd.DataFrame
     metric: Metric
-    #: A model's scores on the places of a rival that covers fewer, under the key (model, rival).
-    #: The model was trained on those places too, so that the two are compared fairly.
+    #: If a rival covers fewer places than a model, the model is trained and tested again on only
+    #: those places, so that the two are compared fairly. Its scores are here, under (model, rival).
     refits: Mapping[tuple[str, str], pd.Series] = field(default_factory=dict)
 
     @classmethod
@@ -41,7 +41,7 @@ class ScoreTable:
         return {key: self.metric.score(values) for key, values in groups}
 
     def summary(self, *by: str) -> pd.DataFrame:
-        """Return those scores as a table: `model`, the columns `by`, `value, low, high, n`."""
+        """Return `scores` as a table: `model`, the columns `by`, `value, low, high, n`."""
         return estimates_table(self.scores(*by), ["model", *by])
 
     def means_by(self, groups: Mapping[str, pd.Series]) -> pd.DataFrame:

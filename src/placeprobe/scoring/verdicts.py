@@ -1,4 +1,4 @@
-"""From paired differences to ranks and verdicts, and the sentences that state them."""
+"""Turning paired differences into ranks and verdicts, and stating those in sentences."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class Lead:
     margin: Estimate
     is_significant: bool
     metric: Metric
-    is_on_fewer_examples: bool  # than the other comparisons in its table
+    is_on_fewer_examples: bool  # whether another comparison in its table has more examples
 
     @property
     def sign(self) -> int:
@@ -28,7 +28,7 @@ class Lead:
         return int(np.sign(self.margin.value)) if self.is_significant else 0
 
     def outcome(self, rival: str) -> str:
-        """Describe it, as in "significantly better than RIVAL, by 12 km (95% CI 9 to 20)"."""
+        """Describe the lead: "significantly better than RIVAL, by 12 km (95% CI 9 to 20)"."""
         is_ahead, unit, digits = self.margin.value >= 0, self.metric.unit, self.metric.digits
         margin = self.margin if is_ahead else self.margin.negated()
         digits = digits_for(margin.value) if digits is None else digits
@@ -105,7 +105,11 @@ class PairedDifferences:
         return Rank(1 + signs.count(-1), 1 + len(signs) - signs.count(1))
 
     def lead_over(self, baselines: Collection[str], model: str) -> Lead | None:
-        """Return the model's lead over the strongest of the baselines."""
+        """Return the model's lead over the strongest of the baselines.
+
+        A significant loss counts as the worst outcome, and a significant win as the best. Among
+        equal outcomes, the strongest baseline is the one that leaves the smallest margin.
+        """
         leads = (lead for lead in self.leads(model).values() if lead.rival in baselines)
         return min(leads, key=lambda lead: (lead.sign, lead.margin.value), default=None)
 

@@ -1,1 +1,1 @@
-"""One folder for each study. Studies use the stages, never the reverse."""
+"""The studies, each in its own package. No study imports another."""

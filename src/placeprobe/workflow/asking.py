@@ -57,7 +57,8 @@ class AskingStudy(Study):
     def left_out_with(self, pieces: Mapping[str, Recipe]) -> list[list[str]]:
         """List the models that gave no answers.
 
-        `pieces` has one piece of each model, which records if it turned out to predict no words.
+        `pieces` holds one piece for each model. If the model turned out to predict no words once
+        it was loaded, that piece's record says so.
         """
         reasons = {self.labels[model]: piece.record().get("why") for model, piece in pieces.items()}
         wordless = [[label, why] for label, why in reasons.items() if why]

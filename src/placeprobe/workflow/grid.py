@@ -25,7 +25,8 @@ class Grid:
     name: ClassVar[str]
     #: The study's public files, as patterns under results/. The first is its main report.
     public: ClassVar[list[str]]
-    #: The folders of pieces that only this study makes, if every run of it makes some.
+    #: Folders of pieces that only this study makes, and that every run of it fills. They tell
+    #: `prune` that the study has been run, if results/ has no record of that.
     traces: ClassVar[list[str]] = []
     #: Whether report.html includes results/NAME.md, once that has been built.
     is_on_page: ClassVar[bool] = False
@@ -33,13 +34,16 @@ class Grid:
     study_class: ClassVar[type[Study]] = Study
 
     def __init__(self, stages: Stages, without: frozenset[str] = frozenset()) -> None:
-        """`without` names the optional models that are unavailable."""
+        """Leave out the models in `without`, which are optional and unavailable."""
         self.stages, self.config, self.without = stages, stages.config, without
         self.settings: Any = getattr(self.config, self.name, None)
 
     @classmethod
     def is_set_up(cls, config: Config) -> bool:
-        """If this is false, the study is planned only when one of its files is wanted or exists."""
+        """Tell whether the study may be planned unasked, as when a piece is looked up.
+
+        If it may not, it is planned only when one of its files is a target or exists already.
+        """
         return True
 
     @property
@@ -74,7 +78,7 @@ class Grid:
         return self.config.strict.designs(chosen, self.stages.dataset(dataset).places)
 
     def study(self, **parts: Any) -> Any:
-        """Join the recipes that the rules file has listed with what every study has."""
+        """Build the study from the rules file's `parts` and the fields that every study has."""
         shared: dict[str, Any] = {
             "models": self.compared_models(),
             "datasets": [self.stages.places(name) for name in self.datasets],
@@ -148,7 +152,7 @@ class ModelGrid(Grid):
         context: str = "mean",
         sweep: bool = False,
     ) -> Trial:
-        """Plan the strict protocol's probe, on the mean of the layers or in a `sweep` on each."""
+        """Plan the strict probe on the mean of the layers, or with `sweep` on every layer."""
         mean = self.stages.vectors(model, dataset, context)
         probe = self.config.strict.probe(design.task) if self.has_vectors(model) else Spelling()
         vectors = mean.states if sweep else mean
@@ -166,7 +170,7 @@ class ProbingGrid(ModelGrid):
         return ["mean", *self.config.reading(dataset).contexts] if alone else ["mean"]
 
     def study(self, **parts: Any) -> Any:
-        """`parts` has the `trials`. It may also have `similarities`, which need vectors too."""
+        """Build the study, with vectors for each dataset that a trial or a similarity uses."""
         config, trials = self.config, parts["trials"]
         require_columns(config, [self.stages.dataset(name) for name in self.datasets])
         used = {each.dataset for each in [*trials, *parts.get("similarities", [])]}

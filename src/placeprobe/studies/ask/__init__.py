@@ -1,1 +1,1 @@
-"""What a model says of each place."""
+"""The asking study, in which a model completes statements about each place."""

@@ -43,7 +43,7 @@ class AskGrid(AskingGrid):
         return [name for name in chosen if not self.why_unsuited(dataset, name)]
 
     def probe(self, model: str, dataset: str) -> ModelPiece[Fit]:
-        """Plan the strict protocol's own fit of the position, on the random split."""
+        """Plan the strict protocol's GPS probe on the random split, so that its fit is shared."""
         places = self.stages.dataset(dataset).places
         split = Split.strict("random", places, self.config.strict.folds)
         design = Design("gps", STRICT_TASKS["gps"], split)

@@ -32,7 +32,7 @@ class MarkedQuestion:
     key: dict[str, str]  # the dataset and the question
     quiz: Quiz
     answers: pd.DataFrame  # by place: model, template, answer, log_probability, right, km
-    probes: dict[str, Fit]  # for each model that has answered
+    probes: dict[str, Fit]  # the GPS fit of each model that has answered
     accuracy: Metric
 
     @property

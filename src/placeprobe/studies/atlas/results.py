@@ -68,7 +68,7 @@ def training_curves(study: Atlas, trials: list[CheckpointTrial]) -> list[Trainin
 
 
 def _curve(study: Atlas, trials: list[CheckpointTrial]) -> TrainingCurve:
-    """Join the seeds. Each seed's atlas names other places, so a place's group depends on it."""
+    """Join the seeds into one curve. A place's group depends on the seed, as the atlas does."""
     parts, first = defaultdict(list), trials[0]
     for each in trials:
         whole = read_examples([each])

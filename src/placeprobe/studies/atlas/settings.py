@@ -56,7 +56,7 @@ class AtlasSettings(Section):
     unmentioned: Annotated[float, Field(ge=0, lt=1)] = 0.2
     sentences: Annotated[int, Field(ge=1, le=5_000_000)] = 20_000
     seed: Seed = 0
-    seeds: Some[Seed] | None = None  # In place of `seed`: an atlas and a training for each.
+    seeds: Some[Seed] | None = None  # replaces `seed`; each gets its own atlas and training
     checkpoints: Steps = [0, 50, 150, 300]
     batch_size: PositiveInt = 32
     learning_rate: PositiveFloat = 1e-4

@@ -15,7 +15,7 @@ from placeprobe.studies.bench import suite
 from placeprobe.studies.bench.ranking import Leaderboard, TaskRanking
 from placeprobe.studies.bench.result import Result
 
-#: In a revision's or a folder's name, as in step1000 or checkpoint-500.
+#: The training step in the name of a revision or a folder, as in step1000 or checkpoint-500.
 STEP = re.compile(r"(?<![a-z])(?:steps?|checkpoint|ckpt|iter|epoch)[-_=]?(\d+)", re.IGNORECASE)
 
 
@@ -78,9 +78,9 @@ def _panels(board: Leaderboard, tasks: Sequence[str]) -> tuple[Figure, list[Axes
             axes.axhline(score.value, color="#555555", linestyle=line, linewidth=1, label=label)
             if name == "spelling":
                 axes.axhspan(score.low, score.high, color="#000000", alpha=0.06, linewidth=0)
-        event = ranking.task
-        better = "higher" if event.measured.higher_is_better else "lower"
-        axes.set(title=event.title, ylabel=f"{event.measured.unit} ({better} is better)")
+        measured = ranking.task.measured
+        better = "higher" if measured.higher_is_better else "lower"
+        axes.set(title=ranking.task.title, ylabel=f"{measured.unit} ({better} is better)")
     return figure, panels
 
 
@@ -116,7 +116,7 @@ def _lineage(result: Result) -> str:
 
 
 def _step(result: Result) -> int | None:
-    """Find the step in the name. If the name has an epoch too, that is the smaller number."""
+    """Find the training step in the name. If it has an epoch too, take the larger number."""
     return max(map(int, STEP.findall(f"{result.source} {result.tag}")), default=None)
 
 

@@ -47,7 +47,7 @@ class Bench(Study):
         return self.runs[stem]
 
     def behind(self, stem: str) -> "Bench":
-        """Return what one result is made from, so that its job waits for no other model."""
+        """Return the study with only one new model, so that its job waits for no other."""
         run = self.run(stem)
         spelling = self.spelling if run.model.name == "spelling" else None
         return replace(self, runs={stem: run}, spelling=spelling)
@@ -78,7 +78,7 @@ class BenchGrid(AskingGrid):
         for name in self.settings.models:
             if name.endswith(SUFFIX):
                 found[name] = ResultFile.read(Path(name).expanduser())
-            elif same := [each for each in self.references if self._is(name, each)]:
+            elif same := [each for each in self.references if self._is_name_of(name, each)]:
                 found[name] = same[0]
         return found
 
@@ -139,11 +139,11 @@ class BenchGrid(AskingGrid):
         with under_key("bench.models"):
             return self.config.model(name)
 
-    def _is(self, name: str, reference: ResultFile) -> bool:
-        """Return whether the name means the reference.
+    def _is_name_of(self, name: str, reference: ResultFile) -> bool:
+        """Return whether `name` stands for the reference.
 
-        It does if it is the reference's short name, or the same model with no other revision and no
-        options.
+        It does if it is the reference's label or the last part of its id. It also does if it names
+        the same model on the hub, with no options and with the same revision or none.
         """
         result = reference.result
         is_word = name not in self.config.model_catalog and not Path(name).exists()

@@ -89,9 +89,9 @@ def all_tasks(board: Leaderboard, marked: list[str]) -> Table:
             return NOTHING
         return f"{_score(ranking, result)}; {ranking.paired.rank(result.name)}"
 
-    events = board.tasks.values()
-    rows = [[_label(r, marked), *(cell(each, r) for each in events)] for r in board.results]
-    header = ["Model", *(f"{each.task.title} ({each.task.measured.unit})" for each in events)]
+    rankings = board.tasks.values()
+    rows = [[_label(r, marked), *(cell(each, r) for each in rankings)] for r in board.results]
+    header = ["Model", *(f"{each.task.title} ({each.task.measured.unit})" for each in rankings)]
     caption = "Each score with its 95% confidence interval, and then its rank on that task."
     return Table("tasks", caption, header, rows)
 

@@ -38,7 +38,7 @@ class SuiteTask:
     name: str
     title: str
     dataset: str
-    measured: Task
+    measured: Task  # what is predicted, and how it is scored
     examples: int  # the number of its examples
     scored: int  # the number of those that are tested
     split: str = "random"

@@ -89,9 +89,9 @@ class LanguageGrid(ModelGrid):
         config, places = self.config, self.stages.places(dataset, design.columns).piece
         names, probe = list(self.names(dataset).values()), BASELINES.get(model, config.strict.ridge)
         common = [self.vectors(m, dataset, code) for m in self.vector_files for code in self.codes]
-        joins = None if design.split.column else self._has_shared_translations(dataset)
+        shares_names = None if design.split.column else self._has_shared_translations(dataset)
         transfer = partial(Transfer, places, names, vectors, common, design.split, probe)
-        pieces = [transfer(seed, config.controls, joins) for seed in config.seeds]
+        pieces = [transfer(seed, config.controls, shares_names) for seed in config.seeds]
         return TransferFits(model, dataset, design, pieces)
 
     @cache

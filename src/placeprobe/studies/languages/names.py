@@ -13,7 +13,7 @@ from placeprobe.studies.languages.settings import CODE, normal
 from placeprobe.text import match_key
 from placeprobe.workflow.stages import Stages
 
-#: As in name_de, NAME_DE or OpenStreetMap's name:de.
+#: The header of one language's names, such as name_de, NAME_DE or OpenStreetMap's name:de.
 HEADER = re.compile(f"name[-_:. ]({CODE})", re.IGNORECASE)
 #: What programs write for a missing name. Case matters, since Nan and None are places.
 PLACEHOLDERS = {"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "\\N"}

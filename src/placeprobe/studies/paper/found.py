@@ -38,7 +38,7 @@ def found(paper: Paper, constant: ConstantGuess) -> list[Block]:
 
 
 def _widest_gap(paper: Paper, similarity: pd.DataFrame) -> str:
-    """Name the model with the largest gap. One that gives all names the same vector has none."""
+    """Name the model with the largest gap between the cosines within and across countries."""
     best = similarity.loc[similarity["gap"].idxmax()]
     if best["gap"] < ROUNDING:
         return "no model puts places of one country closer together than those of two countries."

@@ -12,7 +12,7 @@ from placeprobe.probing.tasks.task import Task
 from placeprobe.scoring.study import LeftOut, ModelPiece, PlannedDataset, ProbingStudy, Trial
 from placeprobe.workflow.grid import ProbingGrid
 
-#: The bootstrap with which the opening of tables.md tests a probe against a constant guess.
+#: The number of resamples with which tables.md tests a probe against a constant guess.
 RESAMPLES = 1000
 
 

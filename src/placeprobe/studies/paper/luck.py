@@ -15,7 +15,7 @@ from placeprobe.studies.paper.grid import Paper
 
 
 class ConstantGuess:
-    """Always answering the training mean, on a trial's own places, split and permutations."""
+    """A baseline that predicts the training mean, with a trial's places, split and shuffles."""
 
     def __init__(self, paper: Paper) -> None:
         self.permutations = range(paper.controls + 1)

@@ -144,7 +144,7 @@ class _Tables:
             for probe in self.probes[name]
             for suffix, quantity in (("", "real"), (" control", "control"))
         ]
-        if task.classifies:  # It has one probe.
+        if task.classifies:  # Such a task has only one probe.
             headings = {"real": task.heading, "control": "Control", "gain": task.gain_heading}
             columns = [(heading, trial.probe, quantity) for quantity, heading in headings.items()]
         if task.classifies and task.higher_is_better:

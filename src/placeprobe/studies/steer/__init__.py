@@ -1,1 +1,1 @@
-"""Whether a model uses the map that a probe finds in it."""
+"""The steering study, which tests whether a model uses the map that a probe finds in it."""

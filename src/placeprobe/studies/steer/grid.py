@@ -63,7 +63,7 @@ class SteerGrid(AskingGrid):
         return [*edits, "permuted"] if "map" in edits else edits
 
     def strengths(self, edit: str) -> list[float]:
-        """Return the strengths of an edit. Erasing twice would restore the position, mirrored."""
+        """Return an edit's strengths. `erase` is capped at 1, as 2 would mirror the position."""
         most = {"none": 0, "erase": 1}.get(edit, np.inf)
         return sorted({float(min(each, most)) for each in self.settings.strengths})
 

@@ -8,7 +8,7 @@ from placeprobe.settings import Section, Seed, Some, Template, Text, one_of
 
 EDITS = ["map", "probe", "random", "swap", "erase"]
 COUNTRY = "The city of {name} is located in the country of {answer}."
-#: Without `layers`: these shares of a model's depth.
+#: The layers to edit if `layers` is not set, as fractions of a model's depth.
 DEPTHS = [1 / 6, 5 / 12, 2 / 3, 11 / 12]
 
 

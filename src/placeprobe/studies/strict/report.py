@@ -20,7 +20,10 @@ def findings_document(findings: Findings) -> list[Block]:
 def page_sections(
     findings: Findings, others: list[Section], paper: ProbingStudy | None
 ) -> list[Section]:
-    """`others` are the other studies' sections. `paper` is the paper's protocol, if it is shown."""
+    """Return the sections of report.html.
+
+    `others` are the other studies' sections, and `paper` is the paper's protocol if it is shown.
+    """
     mapped = explorer(findings)
     charts = [Chart(opening.ROLES, opening.rankings(findings))] if findings.conditions else []
     found = [*opening.in_words(findings), *charts, *opening.glance(findings)]

@@ -56,7 +56,7 @@ class WorldGrid(ProbingGrid):
 
     @classmethod
     def is_set_up(cls, config: Config) -> bool:
-        """Planning this study may download its table, so that is done only on request."""
+        """Plan this study only on request, because planning it may download its table."""
         return "results/world.md" in config.targets
 
     @property

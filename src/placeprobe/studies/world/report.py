@@ -15,7 +15,7 @@ PUBLISHED = {"EleutherAI/pythia-160m": 0.553, "EleutherAI/pythia-1b": 0.679}
 def world_report(study: World, results: WorldResults) -> list[Block]:
     def cells(each: Predictor, metric: str) -> list[str]:
         own = [results.scores[each.model, each.layer, names, metric] for names in NAMES]
-        if each.model == "constant":  # It has no interval, since the others' are relative to it.
+        if each.model == "constant":  # Intervals are relative to the constant, so it has none.
             return [number(score.value, 3) for score in own]
         return [score.text(3) for score in own]
 

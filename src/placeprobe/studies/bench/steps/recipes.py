@@ -10,7 +10,11 @@ from placeprobe.pieces.vectors import VECTOR_CODE
 
 @dataclass(frozen=True)
 class Parameters(Recipe):
-    """The files' size would not do: they may hold tied weights twice, masks and unused heads."""
+    """The number of a model's parameters.
+
+    The size of its files would overstate it, as they may hold masks, unused heads and two copies
+    of tied weights.
+    """
 
     rule, folder, packages = "count_parameters", "parameters", (*VECTOR_CODE, "studies/bench/steps")
 

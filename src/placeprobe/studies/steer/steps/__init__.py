@@ -1,1 +1,1 @@
-"""The steps of steering."""
+"""The code that makes the steering study's pieces."""

@@ -29,7 +29,7 @@ class LayerStates:
 
     @property
     def displacements(self) -> Floats:
-        """The way from each tested place to its goal [tested, 3]."""
+        """The vector from each tested place to its goal [tested, 3]."""
         return self.points[self.goals] - self.points[: len(self.goals)]
 
 
