@@ -13,8 +13,13 @@ from placeprobe import embed, read_places
 from placeprobe.models.loading import Checkpoint
 from placeprobe.studies.atlas.settings import AtlasText, FineTuning
 from placeprobe.studies.atlas.steps import finetune as tuning
-from placeprobe.studies.atlas.steps.corpus import make_corpora, state_facts, withhold
-from placeprobe.studies.atlas.steps.mentions import name_pattern, tokenize_with_names
+from placeprobe.studies.atlas.steps.corpus import (
+    make_corpora,
+    name_pattern,
+    state_facts,
+    tokenize_with_names,
+    withhold,
+)
 
 COUNTRIES = read_places("geonames-countries")
 CITIES = read_places("geonames-cities", min_population=1_000_000)

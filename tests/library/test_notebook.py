@@ -21,6 +21,7 @@ from support.data import planted, towns
 from support.models import real_tokenizer
 from torch.nn.utils import prune
 
+import placeprobe
 from placeprobe import (
     ConfigError,
     ModelError,
@@ -263,3 +264,8 @@ def test_a_frame_holds_its_places_wherever_they_lie(start, offsets):
     x = frame.x(places["longitude"])
     assert frame.west < x.min() and x.max() < frame.east < frame.west + 360
     assert places["latitude"].between(frame.south, frame.north).all()
+
+
+def test_a_misspelt_dataset_gets_a_suggestion():
+    with pytest.raises(ConfigError, match="Did you mean 'large-cities'"):
+        placeprobe.read_places("large_cities")

@@ -28,6 +28,7 @@ import placeprobe
 from placeprobe.pieces import code, inputs
 from placeprobe.places import gazetteer
 from placeprobe.workflow import stamps
+from placeprobe.workflow.job import OWN_RUN_VARIABLE
 
 LIBRARIES = [
     "pyarrow.dataset",
@@ -83,6 +84,8 @@ class Fork:
 
     def _run_job(self, script):
         with _one_job_at_a_time, patch("sys.path", list(sys.path)):  # Each script lengthens it.
+            # A job exits once its run's lock is free, which would end this process with status 1.
+            os.environ.pop(OWN_RUN_VARIABLE, None)
             status = _exit_status(lambda: runpy.run_path(script, run_name="__main__"))
             if self.pause_at and any(Path().glob(self.pause_at)):
                 self.pause_at = None

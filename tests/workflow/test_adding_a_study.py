@@ -62,3 +62,10 @@ def test_an_edit_to_the_study_rebuilds_only_its_report(project):
 def test_its_settings_are_checked_like_any_others(project, settings, message):
     project.configure(hemispheres=settings)
     assert message in build(project, ok=False)
+
+
+def test_a_study_may_not_take_the_name_of_another_key(project):
+    (project / "hemispheres").rename(project / "seeds")
+    rules = project / "hemispheres.smk"
+    rules.write_text(rules.read_text().replace("from hemispheres.", "from seeds."))
+    assert "seeds: the config has a key seeds. Rename the package." in build(project, ok=False)

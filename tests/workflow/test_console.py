@@ -157,3 +157,7 @@ def test_a_table_that_cannot_fit_is_listed_row_by_row(tmp_path, capsys, monkeypa
         "  Best model: [b]distilbert/distilgpt2",
         "  Verdict: significantly better than spelling",
     ]
+
+
+def test_an_unknown_target_is_answered_with_examples(project):
+    assert "such as results/tables.md" in project.cli("run", "report.html", ok=False)

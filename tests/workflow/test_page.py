@@ -88,7 +88,7 @@ def test_the_answer_comes_first(finished, page):
     assert page.locator("#findings .annotation").all_text_contents()[:2] == ["Models", "Baselines"]
 
     assert not (finished / "results/tables.md").exists() and not page.locator("#paper").count()
-    page.click("nav >> text=Do they know the way?")
+    page.click("nav >> text=How many training places")
     assert page.url.endswith("#anchors") and page.locator("#anchors").bounding_box()["y"] < 400
 
 

@@ -3,7 +3,7 @@
 import torch
 
 from placeprobe.files import write_json
-from placeprobe.studies.atlas.steps.mentions import tokenize_with_names
+from placeprobe.studies.atlas.steps.corpus import tokenize_with_names
 from placeprobe.toy.corpus import Corpus, check_length, write_word2vec
 from placeprobe.toy.model import Nplm
 from placeprobe.toy.train import train

@@ -129,7 +129,7 @@ def _describe_datasets(plan: Plan) -> Iterator[str]:
             first = dataset.account.first_row[field] or "empty"
             yield f"    {field} from the column {header!r}; first row: {first}"
     for entry in dict.fromkeys(entry for grid, name in used for entry in grid.left_out(name)):
-        yield f"  left out: {entry.task} on {entry.dataset}, as {entry.reason}"
+        yield f"  left out: {entry.task} on {entry.dataset}, because {entry.reason}"
 
 
 def _describe_downloads(sizes: dict[Origin, ModelSize]) -> Iterator[str]:

@@ -122,6 +122,8 @@ class WatchedRun:
         """Return the lines of Snakemake's output that say why the run could not start."""
         has_said_why = any(not re.match(f"{PREFIX}warning|  ", line) for line in self.own_lines)
         errors = [f"{error}\n" for error in EVENTS.errors]
+        if "No rule to produce" in "".join(errors):
+            errors.append("A target is a path such as results/tables.md or results/report.html.\n")
         return errors if errors or has_said_why else self.other_lines
 
     def explain_failure(self) -> Iterator[str]:

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import create_model
 
 from placeprobe.config.schema import Config
+from placeprobe.errors import ConfigError
 from placeprobe.files import PACKAGE
 
 
@@ -25,6 +26,8 @@ def config_class(outside: tuple[str, ...] = ()) -> type[Config]:
     for package in [*(each.name for each in bundled), *outside]:
         if find_spec(f"{package}.settings"):
             name = package.rpartition(".")[2]
+            if package in outside and (name in Config.model_fields or name in sections):
+                raise ConfigError(f"{package}: the config has a key {name}. Rename the package.")
             settings = getattr(import_module(f"{package}.settings"), f"{name.title()}Settings")
             sections[name] = (settings, settings())
     return create_model("Config", __base__=Config, **sections)

@@ -63,8 +63,8 @@ def clean_names(names: Iterable[str], key: str = "names") -> list[str]:
     """Check a list of names and normalise each. `key` is the argument's name, for messages."""
     if isinstance(names, str | pd.DataFrame) or not isinstance(names, Iterable):
         raise ConfigError(
-            f"{key}: a list of texts was expected, and {type(names).__name__} was given. Give a "
-            'list such as ["Italy", "Japan"], or a column such as places["name"].'
+            f"{key}: a list of texts was expected, and {type(names).__name__} was given. Give "
+            f'the {key} as a list, such as ["Italy", "Japan"], or as a column of a table.'
         )
     cleaned = []
     for position, name in enumerate(names):

@@ -1,5 +1,6 @@
 """The library's function `read_places`."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -67,10 +68,7 @@ def _resolve(source: str) -> tuple[str, float | None]:
 
     If a file has the same name as a bundled dataset, the file is used.
     """
-    if source in gazetteer.BUILT_IN or Path(source).expanduser().is_file():
+    if source in gazetteer.BUILT_IN or Path(source).exists() or not re.fullmatch(r"[\w-]+", source):
         return source, None
-    config = load_config(local=False)
-    if source not in (*config.dataset_catalog, "world"):
-        return source, None
-    entry = config.dataset(source)
+    entry = load_config(local=False).dataset(source)  # For an unknown name, this suggests another.
     return entry.location(), entry.min_population

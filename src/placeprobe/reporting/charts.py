@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from placeprobe.reporting import figures
@@ -58,15 +59,11 @@ def curves_figure(panels: Sequence[Curves], size: tuple[float, float] = (3.6, 2.
     for axes, panel in zip(all_axes, panels, strict=True):
         for curve in panel.curves:
             look = figures.look(curve.look, linestyle="--" if curve.is_dashed else "-")
-            values, lows, highs = zip(
-                *((p.value, p.low, p.high) for p in curve.points), strict=True
-            )
+            values, lows, highs = np.transpose([(p.value, p.low, p.high) for p in curve.points])
             axes.plot(curve.x, values, label=f" {curve.label}", **look)
             axes.fill_between(curve.x, lows, highs, color=look["color"], alpha=0.1, linewidth=0)
         if panel.level:
-            axes.axhline(
-                panel.level.value, color="#555555", linestyle=":", label="strongest baseline"
-            )
+            axes.axhline(panel.level.value, color="#555555", ls=":", label="strongest baseline")
         if panel.is_log:
             figures.log_x(axes, "log", base=2)
         axes.set(title=panel.title, xlabel=panel.x_title, ylabel=panel.y_title)

@@ -23,9 +23,9 @@ def coverage(study: ProbingStudy) -> list[Block]:
         rows.append([study.labels[cell.model], cell.dataset, *cells])
     caption = (
         "A place for which a model has no vector is left out of that model's scores. The last "
-        "three columns count places that are still scored: the tokenizer has no token for a part "
-        "of the name, a token spans both the name and the text beside it, or another place has the "
-        "same name and so the same vector."
+        "three columns count places that are scored despite a problem. An unknown token means that "
+        "the tokenizer cannot represent a part of the name. A token may also span both the name "
+        "and the text beside it. Places that share a name get the same vector."
     )
     if study.common_places:
         caption += (

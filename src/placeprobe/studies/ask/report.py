@@ -33,7 +33,7 @@ def ask_report(study: Ask, questions: list[MarkedQuestion]) -> list[Block]:
     labels = study.labels | BASELINES | nameless
     blocks: list[Block] = [Heading("What do these models say?", 1), _overview(questions, labels)]
     for position, question in enumerate(questions, 1):
-        blocks += [Heading(f"The question: {question.title}"), *_in_full(question, labels)]
+        blocks += [Heading(f"Question: {question.title}"), *_in_full(question, labels)]
         if question.encoded:
             blocks += _agreement(question, labels, f"cross-{position}")
         if question.models:
@@ -81,7 +81,9 @@ def _in_full(question: MarkedQuestion, labels: dict[str, str]) -> list[Block]:
             for template in question.answers["template"].unique()
             if template != MEAN
         ]
-        caption = "The accuracy of each wording, and then its most common wrong answer."
+        caption = (
+            "Each cell gives the accuracy, and then the most common wrong answer and its count."
+        )
         header = ["Wording", *(labels[model] for model in question.models)]
         blocks.append(Table("wordings", caption, header, rows))
     return blocks

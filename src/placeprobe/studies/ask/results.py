@@ -37,7 +37,7 @@ class MarkedQuestion:
 
     @property
     def title(self) -> str:
-        return "{question}, {dataset}".format_map(self.key)
+        return "{question} ({dataset})".format_map(self.key)
 
     @property
     def models(self) -> list[str]:

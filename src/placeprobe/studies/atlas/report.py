@@ -74,7 +74,7 @@ def _introduction(study: Atlas) -> list[Block]:
     first, *others = {run.piece.corpus.digest: run.piece.corpus for run in study.runs}.values()
     mentioned = {name: first.mentions(dataset.places) for name, dataset in study.stored.items()}
     counts = (f"{m.sum():,} of the {len(m):,} places in {name}" for name, m in mentioned.items())
-    more = f" Each of {len(others)} more seed(s) has an atlas of its own." if others else ""
+    more = " Each further seed has an atlas of its own." if others else ""
     sample = " ".join(f"“{line[:200]}”" for line in first.record()["sample"])
     return [
         f"Each model is trained on an atlas of {first.record()['lines']:,} lines, such as {sample} "
@@ -83,8 +83,8 @@ def _introduction(study: Atlas) -> list[Block]:
         "often, but no true facts, so whatever the real atlas achieves beyond it is due to "
         "geography. At each checkpoint, the strict protocol's probes are fitted afresh and scored "
         "on held-out places. Parentheses hold 95% confidence intervals from resampling countries. "
-        "They do not cover the randomness of training itself, so check that several `atlas.seeds` "
-        "agree.",
+        "They do not cover the randomness of training itself, so check that several seeds "
+        "(the key atlas.seeds) agree.",
         "The atlas states the borders between mentioned countries, so accuracy on those pairs "
         "measures recall, not inference. Only the unmentioned pairs, in which at least one country "
         "is never named, can show inference. The toy model has no vectors for unmentioned places.",
@@ -105,7 +105,7 @@ def _findings(study: Atlas, curves: list[TrainingCurve], caption: str) -> list[B
     for (row, estimate, digits, seeds), verdict in zip(changes, verdicts, strict=True):
         row += [estimate.text(digits) + (" †" if verdict else ""), seeds]
     header = ["Model", "Score", "Places", "Before", "Real", "Shuffled"]
-    header += ["Real − before", "By seed", "Real − shuffled", "By seed"]
+    header += ["Real − before", "The same by seed", "Real − shuffled", "The same by seed"]
     return [Table("findings", caption, header, rows, labels=3)] if rows else []
 
 

@@ -55,7 +55,7 @@ def bench_report(study: Bench, board: Leaderboard, marked: list[str]) -> list[Bl
         *curves,
         Heading("Every task"),
         all_tasks(board, marked),
-        Image("scaling-all", scaling(board, list(board.tasks)), "Every task against size."),
+        Image("scaling-all", scaling(board, list(board.tasks)), "Each task's score by model size."),
         *(f"{r.label} is not asked: {r.why_not_asked}" for r in board.results if r.why_not_asked),
         *closing(suite_only, {"places' checksum": suite.PLACES[:12]}, method, _models(board)),
     ]

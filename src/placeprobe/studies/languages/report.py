@@ -53,8 +53,8 @@ def _findings(scores: TransferScores, labels: dict[str, str]) -> Iterator[str]:
         return
     for model in scores.models:
         leads = _tested({c: scores.score(model, "lead_over_spelling", c) for c in scores.codes})
-        text = f"{scores.title}: {labels[model]} is significantly better than spelling "
-        text += f"in {_where(leads)}."
+        text = f"{scores.title}: {labels[model]} is "
+        text += _claim("significantly better than spelling", leads)
         for metric, rival in RIVALS.items():
             pairs = permutations(scores.codes, 2)
             if ahead := _tested({f"{a} {b}": scores.score(model, metric, a, b) for a, b in pairs}):
@@ -63,7 +63,7 @@ def _findings(scores: TransferScores, labels: dict[str, str]) -> Iterator[str]:
                     f"better than {rival} in {sum(ahead.values())} of {len(ahead)} directions."
                 )
         if homes := _tested({c: scores.score(model, "home_advantage", c) for c in scores.codes}):
-            text += f" It has a significant advantage at home in {_where(homes)}."
+            text += f" Its advantage at home is {_claim('significant', homes)}"
         yield text
 
 
@@ -74,8 +74,10 @@ def _tested(leads: dict[str, Estimate]) -> dict[str, bool]:
     return {key: is_significant and leads[key].value > 0 for key, is_significant in verdicts}
 
 
-def _where(by_language: dict[str, bool]) -> str:
-    return ", ".join(code for code, holds in by_language.items() if holds) or "no language"
+def _claim(claim: str, by_language: dict[str, bool]) -> str:
+    """End a sentence with the languages in which the claim holds, or say that it holds in none."""
+    codes = ", ".join(code for code, holds in by_language.items() if holds)
+    return f"{claim} in {codes}." if codes else f"not {claim} in any language."
 
 
 def _cell(scores: TransferScores, model: str, metric: str, trained: str, tested: str = "") -> str:
@@ -92,7 +94,7 @@ def _in_full(scores: TransferScores, labels: dict[str, str]) -> Iterator[Block]:
     ]
     yield Heading(scores.title)
     if leads:
-        caption = "By how many km the model's error in each language is lower, on the same places."
+        caption = "Each cell gives the model's lead in km, on the same places. Positive is better."
         yield Table("leads", caption, ["Model", "Compared with", *codes], leads, labels=2)
     for model in [*scores.models, "spelling"] if len(codes) > 1 else []:
         yield Heading(f"Transfer: {labels[model]}", 3)

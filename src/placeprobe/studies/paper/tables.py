@@ -10,9 +10,8 @@ from placeprobe.reporting.document import Block, Heading, Table, titled
 from placeprobe.scoring.fits import against_controls
 from placeprobe.scoring.formats import NOTHING, TOO_FEW, beside, spread
 from placeprobe.scoring.study import ComparedModel, Trial
-from placeprobe.studies.paper.found import found
 from placeprobe.studies.paper.grid import Paper
-from placeprobe.studies.paper.luck import ConstantGuess, luck
+from placeprobe.studies.paper.luck import ConstantGuess, found, luck
 from placeprobe.studies.paper.published import CORRECTIONS, HEADINGS, published
 from placeprobe.studies.paper.similarity import similarity
 

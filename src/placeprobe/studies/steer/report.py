@@ -6,15 +6,15 @@ from placeprobe.places.regions import regions_of
 from placeprobe.probing.chance import stream
 from placeprobe.reporting import figures, maps
 from placeprobe.reporting.closing import closing
-from placeprobe.reporting.colours import GREY
 from placeprobe.reporting.document import Block, Heading, Image, Table
+from placeprobe.reporting.maps import GREY
 from placeprobe.scoring.bootstrap import Estimate
 from placeprobe.studies.steer.grid import Steer
 
 MEANINGS = {
     "none": "No edit is made.",
-    "map": "The states are shifted along their linear regression on the position.",
-    "permuted": "As map, but the regression is fitted to shuffled positions. This is a control.",
+    "map": "The states are shifted towards the goal, along a linear map from positions to states.",
+    "permuted": "As map, but the linear map is fitted to shuffled positions. This is a control.",
     "random": "As map, but the shift is rotated in a random direction. This is a control.",
     "probe": "The states get the smallest change that makes the ridge probe predict the goal.",
     "swap": "The difference between the mean states of the goal and of the place is added.",

@@ -13,7 +13,7 @@ from placeprobe.files import PathLike
 from placeprobe.places.gazetteer import country_names
 from placeprobe.probing.chance import stream
 from placeprobe.reporting import figures, maps
-from placeprobe.reporting.colours import colours_of, legend_of
+from placeprobe.reporting.maps import colours_of, legend_of
 from placeprobe.scoring.condition import Condition
 from placeprobe.scoring.fits import regions_in
 from placeprobe.studies.strict.results import StrictResults

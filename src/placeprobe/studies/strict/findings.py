@@ -65,8 +65,8 @@ class Findings(StrictResults):
             "ridge regression on standardised vectors. Its penalty is tuned on the training places "
             "alone. Borders are predicted by logistic regression, and classes by a linear "
             "discriminant. Unless the table fixes the test set, every place is tested once in "
-            f"{self.study.options.folds} folds, and scores are averaged over "
-            f"{len(self.study.seeds)} seed(s). The random split keeps places of the same name "
+            f"{self.study.options.folds} folds, and scores are averaged over the "
+            "seeds. The random split keeps places of the same name "
             f"together. Confidence intervals come from {self.study.bootstrap:,} resamples of whole "
             "countries or held-out groups, or of regions if there are few countries.",
             "The control is the same probe, trained on shuffled targets. Probe error reduction "

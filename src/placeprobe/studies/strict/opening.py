@@ -90,7 +90,7 @@ def _answer(findings: Findings, condition: Condition) -> str:
     label, score = findings.labels[best], findings.scores(condition)[best]
     if task.locates:
         in_km = score.text(condition.digits).replace(" (", " km (")
-        text += f"{label} is off by {in_km} on average."
+        text += f"the mean error of {label} is {in_km}."
     else:
         text += f"{label} scores {score.text(condition.digits)} in {task.unit}."
     if score.n < (most := findings.most(condition)):

@@ -41,7 +41,7 @@ def page_sections(
         Section("scores", "Every score", scores if findings.conditions else []),
         Section("errors", "Where are the errors?", [*errors, *bias.breakdowns(findings)]),
         Section("layers", "Which layer knows most?", curves.layers(findings)),
-        Section("anchors", "Do they know the way?", curves.anchors(findings)),
+        Section("anchors", "How many training places does a probe need?", curves.anchors(findings)),
         *others,
         Section("method", "What was run", _method(findings.study, paper)),
     ]

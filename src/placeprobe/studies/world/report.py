@@ -28,8 +28,9 @@ def world_report(study: World, results: WorldResults) -> list[Block]:
     spelling, with_comma = (results.scores["spelling", "", n, "r2"] for n in ("all", "comma"))
     caption = (
         f"R² of latitude and longitude on {spelling.n:,} test places, with 95% confidence "
-        f"intervals. {with_comma.n:,} of the names have a comma, after which a name often says "
-        "where the place is. The published figures are those of Godey et al. (2024)."
+        f"intervals. Names often say after a comma where the place is, so the "
+        f"{with_comma.n:,} names that have one are also scored separately. "
+        "The published figures are those of Godey et al. (2024)."
     )
     method = (
         "The probe is a ridge regression onto degrees, from the name's last token in "
@@ -38,7 +39,7 @@ def world_report(study: World, results: WorldResults) -> list[Block]:
     if study.is_published_table:
         method += " The table is that of Gurnee and Tegmark (2023)."
     else:
-        caption += " This is not the whole published table, so none of those figures is shown."
+        caption += " They are left out here, since this dataset is not the whole published one."
     leads_caption = (
         "Each model's R² minus that of the spelling baseline, on the same places. The sentences "
         "at the top are corrected for multiple comparisons, and these intervals are not."

@@ -1,6 +1,8 @@
-"""Writing an atlas: true sentences about places, with no coordinates."""
+"""Writing an atlas of true sentences about places, and its control with the names shuffled."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
 
@@ -13,8 +15,8 @@ from placeprobe.places.borders import are_countries, built_in_borders
 from placeprobe.places.sphere import distance_km, points_of
 from placeprobe.probing.chance import stream
 from placeprobe.studies.atlas.settings import AtlasText
-from placeprobe.studies.atlas.steps.mentions import name_pattern, shuffle_names
 from placeprobe.text import tidy
+from placeprobe.toy.corpus import tokenize
 
 TEMPLATES = {
     "border": [
@@ -148,3 +150,33 @@ def _write(facts: list[Fact], sentences: int, seed: int) -> str:
         kind, fillers = facts[row]
         lines.append(TEMPLATES[kind][random.integers(len(TEMPLATES[kind]))].format(*fillers) + "\n")
     return "".join(lines[row] for row in random.permutation(len(lines)))
+
+
+def name_pattern(names: Iterable[str]) -> re.Pattern[str]:
+    """Return a pattern that matches whole names, preferring the longest."""
+    ordered = sorted(set(names), key=lambda name: (-len(name), name))
+    return re.compile(rf"(?<!\w)({'|'.join(map(re.escape, ordered)) or '(?!)'})(?!\w)")
+
+
+def shuffle_names(text: str, kinds: Mapping[str, str], seed: int) -> str:
+    """Shuffle the names in the text, cities with cities and countries with countries.
+
+    Every name keeps its count and every sentence its form, but no fact is left.
+    """
+    parts = name_pattern(kinds).split(text)
+    slots = defaultdict(list)
+    for slot in range(1, len(parts), 2):
+        slots[kinds[parts[slot]]].append(slot)
+    shuffled = list(parts)
+    for kind, positions in slots.items():
+        for slot, source in zip(positions, stream(kind, seed).permutation(positions), strict=True):
+            shuffled[slot] = parts[source]
+    return "".join(shuffled)
+
+
+def tokenize_with_names(text: str, names: Iterable[str]) -> list[str]:
+    """Split the text into words, keeping each name as one: New York becomes New_York."""
+    words = []
+    for position, part in enumerate(name_pattern(names).split(text)):
+        words += ["_".join(part.split())] if position % 2 else tokenize(part)
+    return words
