@@ -187,7 +187,7 @@ def test_a_model_whose_blocks_are_parts_of_layers_is_not_steered(tiny):
     hf.AutoTokenizer.from_pretrained(tiny("bert")).save_pretrained(folder)
     with (
         Transformer().load_scorer(str(folder), "cpu") as scorer,
-        pytest.raises(ModelError, match="no blocks"),
+        pytest.raises(ModelError, match="does not pass each layer to one block"),
     ):
         mean_states(scorer, [Prompt(CITY, "Rome", ANSWERS)])
 

@@ -24,6 +24,6 @@ def test_a_font_of_the_system_draws_what_the_usual_one_lacks(tmp_path):
 
 def test_a_label_that_no_font_has_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(fonts, "_installed", list)
-    with pytest.warns(UserWarning, match="No font here has all of '東京'"):
+    with pytest.warns(UserWarning, match="No font here has all the characters of '東京'"):
         drawn("東京", tmp_path)
     fonts._family.cache_clear()

@@ -111,7 +111,7 @@ def test_running_out_of_memory_halves_the_batch(tiny, monkeypatch):
         ({"contexts": ["x" * 100 + " {name}"]}, ModelError, "takes at most 96"),
         ({"contexts": ["He lives in"]}, ConfigError, "must hold {name} once"),
         ({"pooling": "maen"}, ConfigError, "Did you mean 'mean'"),
-        ({"names": "Rome"}, ConfigError, "Give a list"),
+        ({"names": "Rome"}, ConfigError, "Give the names as a list"),
         ({"names": ["Rome", float("nan")]}, ConfigError, r"names\[1\]"),
         ({"revision": "v2"}, ConfigError, "revision does not apply to the local"),
     ],

@@ -149,7 +149,7 @@ def test_a_language_that_knows_only_its_home_leads_there(finished):
     assert count.loc["it", "it"] == 20 and count.loc["de", "de"] == 0
     assert np.isnan(low.loc["de", "de"])
     assert matrix(finished, metric="home_advantage").loc["it", "it"] > 1000
-    assert "Its advantage at home is significant in " in finished.text(TARGET)
+    assert "Its advantage at home is not significant in any language." in finished.text(TARGET)
 
 
 @pytest.mark.parametrize(("noise_at_home", "is_shown"), [(0.85, False), (0.2, True)])

@@ -91,7 +91,7 @@ def test_the_scores_are_scikit_learns(served, tmp_path, tiny):
         assert found["last", names] == pytest.approx(r2(-1, ~is_test, is_test & subset), abs=1e-3)
     (chosen,) = set(scores["layer"]) - {"last"}
     assert found[chosen, "all"] == pytest.approx(r2(int(chosen), ~is_test, is_test), abs=1e-3)
-    assert "not the whole published table" in project.text(WORLD)
+    assert "not the whole published one" in project.text(WORLD)
 
     (sweep,) = project.ask(WORLD).plan.studies["world"].current().sweeps
     tried = pd.read_parquet(project / sweep.validation.path(".parquet"))
