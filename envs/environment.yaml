@@ -29,6 +29,7 @@ dependencies:
       - pyyaml==6.0.5
       - scikit-learn==1.9.1
       - scipy==1.17.1
+      - sentence-transformers==6.3.0
       - sentencepiece==0.2.3
       - smart-open==7.7.1
       - snakemake==9.27.2

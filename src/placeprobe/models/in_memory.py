@@ -12,6 +12,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from placeprobe.errors import CannotPredictWords, ModelError
 from placeprobe.models.loading import Checkpoint, text_part
 from placeprobe.models.sizes import Precision
+from placeprobe.models.tokenizer import prepare_tokenizer
 
 
 class InMemoryCheckpoint(Checkpoint):
@@ -36,7 +37,7 @@ class InMemoryCheckpoint(Checkpoint):
         self.model, self.config = inner[0], inner[0].config
         self.path = self.model.name_or_path or type(self.model).__name__
         self.tokenizer = copy.deepcopy(tokenizer)  # Tokenizing resets padding and truncation.
-        self._check_tokenizer()
+        prepare_tokenizer(self.tokenizer, self.path)
 
     @contextmanager
     def running(self, how: Precision, device: str, head: bool = False) -> Iterator[Any]:

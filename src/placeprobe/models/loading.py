@@ -17,9 +17,10 @@ import transformers
 
 from placeprobe.errors import CannotPredictWords, ModelError, WeightsIgnored, reason
 from placeprobe.models.fetch import fetch_base, file_patterns
-from placeprobe.models.folders import ADAPTER, display_name, has_tokenizer
+from placeprobe.models.folders import ADAPTER, display_name
 from placeprobe.models.running import on_device
 from placeprobe.models.sizes import Precision, Sizes
+from placeprobe.models.tokenizer import load_tokenizer
 
 #: The prefixes that the weights' names get when a compiled or distributed model is saved.
 WRAPPERS = r"^(_orig_mod\.|module\.)+"
@@ -48,18 +49,9 @@ class Checkpoint:
         self.base = fetch_base(Path(path), base_revision, patterns)
         with self._reading():
             self.config = transformers.AutoConfig.from_pretrained(self.base, **self.trust)
-            folder = path if has_tokenizer(Path(path)) else self.base
-            self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **self.trust)
+            self.tokenizer = load_tokenizer(Path(path), self.base, trust_remote_code)
         #: The auto classes for which the checkpoint has custom code that may be run.
         self.auto_map = getattr(self.config, "auto_map", {}) if trust_remote_code else {}
-        self._check_tokenizer()
-
-    def _check_tokenizer(self) -> None:
-        """Turn off BPE dropout, which splits words at random, and refuse an empty vocabulary."""
-        if self.tokenizer.is_fast and getattr(self.tokenizer.backend_tokenizer.model, "dropout", 0):
-            self.tokenizer.backend_tokenizer.model.dropout = None
-        if len(self.tokenizer) <= len(self.tokenizer.added_tokens_decoder) + 1:
-            raise ModelError(f"{self.path} has no tokenizer. Save it there with `save_pretrained`.")
 
     @property
     def name(self) -> str:
