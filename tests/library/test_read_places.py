@@ -378,3 +378,77 @@ def test_borders_by_name_or_country(tmp_path):
     path.write_text("Null,Bodø\nNull,Atlantis\n", encoding="utf-8")
     with pytest.raises(TableError, match="line 2: 'Atlantis' names none"):
         Dataset.of(CLEAN, path)
+
+
+def test_openstreetmaps_place_is_the_kind_and_not_the_name(tmp_path):
+    kinds = ["city", "village", "town", "town", "yes"]
+    assert_frame_equal(read(tmp_path, geojson(CLEAN.assign(place=kinds))), CLEAN)
+    with pytest.raises(TableError, match="'name' and 'place' could each be the name"):
+        read(tmp_path, "name,place,lat,lon\nAda Lovelace,London,51.5,-0.1")
+
+
+@given(st.integers(0, 89), st.integers(0, 179), st.integers(0, 59), st.sampled_from(["", "30"]))
+def test_packed_degrees_and_minutes(tmp_path_factory, south, east, minutes, seconds):
+    latitude, longitude = f"{south:02}{minutes:02}{seconds}S", f"{east:03}{minutes:02}{seconds}E"
+    rest = minutes / 60 + int(seconds or 0) / 3600
+    for content in (
+        f"Location,Name,Coordinates\n2A3,A,{latitude} {longitude}\nROM,B,0000N 00000W",
+        f"name,position\nA,{latitude}{longitude}",
+        f"{HEADER}\nA,{latitude},{longitude}",
+    ):
+        place = read(tmp_path_factory.getbasetemp(), content).iloc[0]
+        assert list(place) == ["A", pytest.approx(-south - rest), pytest.approx(east + rest)]
+
+
+def test_packed_minutes_stay_below_60(tmp_path):
+    with pytest.raises(TableError, match="line 2: the latitude '4175N' has 60 or more minutes"):
+        read(tmp_path, "name,coordinates\nRoma,4175N 01229E")
+
+
+@pytest.mark.parametrize("title", ["City,Position,,Counted", "Town,Location\nAs of 2021"])
+def test_a_title_with_the_words_of_a_header_is_skipped(tmp_path, title):
+    assert_frame_equal(read(tmp_path, f"{title}\n{CLEAN.to_csv(index=False)}"), CLEAN)
+
+
+def test_a_header_that_is_repeated_below_a_place_hides_no_place(tmp_path):
+    with pytest.raises(TableError, match="line 3: the latitude 'latitude'"):
+        read(tmp_path, f"{HEADER}\nA,1,2\n{HEADER}\nB,3,4")
+
+
+@pytest.mark.parametrize("title", ["Town", "Towns, villages, and hamlets"])
+def test_unknown_headers_below_a_title_are_the_ones_listed(tmp_path, title):
+    with pytest.raises(
+        TableError, match=r"line 2: no name column among \['Nimi', 'Pohjoinen', 'Itä"
+    ):
+        read(tmp_path, f"{title}\nNimi;Pohjoinen;Itä\nOulu;65.01;25.47\nTurku;60.45;22.27")
+
+
+@pytest.mark.parametrize(
+    "codes", [["FI", "SE", "NO"], ["FIN", "SWE", "NOR"], ["Finland", "Sweden", "Norway"]]
+)
+def test_countries_under_an_unfamiliar_header_are_read(tmp_path, codes):
+    content = (
+        "Valtio,name,lat,lon,kieli\n{},Oulu,65,25.5,fi\n{},Umeå,63.8,20.3,se\n{},Bergen,60.4,5.3,no"
+    )
+    assert list(read(tmp_path, content.format(*codes))["country"]) == ["FI", "SE", "NO"]
+    assert "country" not in read(tmp_path, content.format(*codes), columns={"country": None})
+    assert "country" not in read(tmp_path, content.format("", "", ""))
+
+
+def test_cantons_are_not_taken_for_the_countries_with_their_codes(tmp_path):
+    cantons = "name,lat,lon,Kt\nFribourg,46.8,7.16,FR\nBulle,46.62,7.06,FR"
+    assert "country" not in read(tmp_path, cantons)
+    with pytest.warns(UserWarning, match="the column 'Kt' is not read, because only 33%"):
+        assert "country" not in read(tmp_path, f"{cantons}\nLyon,45.76,4.84,FR")
+
+
+@pytest.mark.parametrize("placeholder", ["-9999", "-1", "0", "999", "99", "-99.0"])
+def test_a_number_among_country_codes_is_no_country(tmp_path, placeholder):
+    places = read(tmp_path, f"{HEADER},country\nBern,46.9,7.4,CH\nPrizren,42.2,20.7,{placeholder}")
+    assert places["country"].fillna("missing").tolist() == ["CH", "missing"]
+
+
+def test_numbered_countries_stay_apart(tmp_path):
+    with pytest.warns(UserWarning, match="2 countries are not known"):
+        places = read(tmp_path, f"{HEADER},country\nA,1,2,756\nB,3,4,250\nC,5,6,-1")
+    assert places["country"].fillna("missing").tolist() == ["756", "250", "missing"]

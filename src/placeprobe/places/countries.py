@@ -1,5 +1,6 @@
 """Finding a table's country column, and checking that its places lie in their countries."""
 
+import re
 from functools import cache
 
 import numpy as np
@@ -12,20 +13,66 @@ from placeprobe.places.columns import label
 from placeprobe.places.header import column_advice
 from placeprobe.places.sphere import EARTH_RADIUS_KM, distance_km, points_of, to_points
 
-#: The cells that mean "no country". Natural Earth writes -99 for that, and NA is Namibia's code.
-NO_COUNTRY = (numbers.UNKNOWN - {"na"}) | {"-99"}
+#: The words that mean "no country". NA is not one of them, because it is Namibia's code.
+NO_COUNTRY = numbers.UNKNOWN - {"na"}
+NUMBER = re.compile(r"[-−+]?\d+(\.\d*)?")
+#: The numbers that mean "no country" even in a column that numbers its countries, such as -99.
+PLACEHOLDER = re.compile(r"[-−].*|0+|9{3,}")
 #: A place is far from its country if the distance to that country's nearest town exceeds this
 #: margin plus twice the distance to the nearest town of any country.
 SLACK_KM = 300
 
 
 def codes_of(cells: pd.Series) -> pd.Series:
-    """Convert country names and codes to two-letter codes. An unknown country keeps its text."""
+    """Convert country names and codes to two-letter codes. An unknown country keeps its text.
+
+    A number among names or codes is a placeholder for a missing country.
+    """
+    texts = {cell: label(cell) or "" for cell in cells.unique()}
+    given = [text for text in texts.values() if text.lower() not in NO_COUNTRY]
+    is_numbered = all(map(NUMBER.fullmatch, given))
 
     def code(text: str) -> str | None:
+        if NUMBER.fullmatch(text):
+            return text if is_numbered and not PLACEHOLDER.fullmatch(text) else None
         return None if text.lower() in NO_COUNTRY else gazetteer.country_code(text) or text
 
-    return cells.map({cell: code(label(cell) or "") for cell in cells.unique()}).astype("str")
+    return cells.map({cell: code(text) for cell, text in texts.items()}).astype("str")
+
+
+def are_listed_in(cells: pd.Series) -> bool:
+    """Tell whether most cells are countries. A short code in lower case may be a language's."""
+    texts = (text for text in cells.dropna() if text.isupper() or len(text) > 3)
+    return sum(bool(gazetteer.country_code(text)) for text in texts) > len(cells) / 2
+
+
+def choose_by_content(
+    candidates: list[pd.Series], places: pd.DataFrame, source: str
+) -> pd.Series | None:
+    """Return the country codes from a column with an unfamiliar header, or None if none fits.
+
+    A column fits if it mostly gives each place the country of its nearest built-in town. That keeps
+    out the codes of states and cantons, many of which are also codes of countries.
+    """
+    if not candidates:
+        return None
+    from scipy.spatial import KDTree
+
+    nearest = _towns()["country"].to_numpy()[
+        KDTree(points_of(_towns())).query(points_of(places))[1]
+    ]
+    columns = [codes_of(cells) for cells in candidates]
+    shares = [(codes == nearest).sum() / max(codes.count(), 1) for codes in columns]
+    best = columns[int(np.argmax(shares))]
+    if max(shares) >= 0.8:
+        return best
+    if max(shares) >= 0.2:
+        warn(
+            f"{source}: the column {best.name!r} is not read, because only {max(shares):.0%} of "
+            "the places lie in the countries that it names. If it is the country, set "
+            f"`columns: {{country: {best.name}}}`. If it is not, set `columns: {{country: null}}`."
+        )
+    return None
 
 
 def choose_column(

@@ -118,6 +118,36 @@ def count_required(cells: list[Cell], columns: Columns) -> int:
     return sum(bool(found[field]) for field in REQUIRED)
 
 
+def header_score(cells: list[Cell], columns: Columns) -> int:
+    """Score how much a row looks like the header.
+
+    Each required field counts. But a row of one or two cells is more likely a title than a wide row
+    is, even if the wide row has only unknown words.
+    """
+    count = count_required(cells, columns)
+    is_wide = count >= 2 or len(cells) - cells.count("") >= 3
+    return count + len(REQUIRED) * is_wide
+
+
+def find_header(rows: list[list[Cell]], columns: Columns) -> int:
+    """Return the position of the header among a table's first rows.
+
+    A line that names groups of columns may look as much like a header as the real one below it.
+    The lower line is the header if no place comes between the two.
+    """
+    scores = [header_score(cells, columns) for cells in rows]
+    start = scores.index(max(scores))
+    if count_required(rows[start], columns) < len(REQUIRED):
+        return start
+    for position in range(start + 1, len(rows)):
+        latitudes = _candidates(rows[start], columns)["latitude"]
+        if scores[position] == scores[start]:
+            start = position
+        elif any(re.search(r"\d", str(c)) for i, c in enumerate(rows[position]) if i in latitudes):
+            break
+    return start
+
+
 def find_columns(cells: list[Cell], columns: Columns, where: str) -> dict[str, list[int]]:
     """Return the positions of the candidate columns for each field that the header has.
 

@@ -23,6 +23,8 @@ COORDINATE = re.compile(
     (?P<after>[NSEW])?""",
     re.VERBOSE,
 )
+#: Degrees, minutes and any seconds with nothing between them, as in 4154N or 0122915E.
+PACKED = re.compile(r"(\d\d(?=.*[NS])|\d{3}(?=.*[EW]))(\d\d(?:\.\d+)?|\d{4}(?:\.\d+)?) ?([NSEW])")
 POINT = re.compile(
     r"(?:SRID=4326;)?(?:MULTI)?POINT ?[ZM]* ?\(+ *(?P<x>[^ (),]+|-?\d+,\d+) +"
     r"(?P<y>[^ (),]+|-?\d+,\d+)(?: +[^ (),]+){0,2} *\)+",
@@ -35,6 +37,7 @@ BETWEEN_COORDINATES = (
     ", ",
     r"(?<=[NSEW]),? +(?=\d)",
     r"(?<=[^NSEW]) +(?=[NSEW] ?\d)",
+    r"(?<=\d[NS])(?=\d)",
     " +",
     ",",
 )
@@ -49,7 +52,7 @@ def coordinate(cell: Cell, field: str) -> float:
     """Parse a latitude or longitude such as "-22.55", "22,55° S" or "22°33′S" to signed degrees."""
     if isinstance(cell, float):
         return cell
-    match = COORDINATE.fullmatch(cell.removeprefix("'").upper())
+    match = COORDINATE.fullmatch(_unpacked(cell.removeprefix("'").upper()))
     if not match or (match["before"] and match["after"]):
         raise ValueError("is not a number of degrees. Write it like -22.55 or 22.55 S")
     parts = match.group("degrees", "minutes", "seconds")
@@ -63,6 +66,17 @@ def coordinate(cell: Cell, field: str) -> float:
         raise ValueError("has both a minus sign and a hemisphere letter. Remove one of them")
     value = degrees + minutes / 60 + seconds / 3600
     return -value if minus or letter in ("S", "W") else value
+
+
+def _unpacked(text: str) -> str:
+    """Write a packed coordinate such as 4154N as 41°54'N. Return any other text as it is."""
+    if not (packed := PACKED.fullmatch(text)):
+        return text
+    degrees, rest, letter = packed.groups()
+    has_seconds = rest[2:3].isdigit()
+    return (
+        f"{degrees}°{rest[:2]}'{rest[2:]}″{letter}" if has_seconds else f"{degrees}°{rest}'{letter}"
+    )
 
 
 def position(cell: Cell, first: str | None, is_geometry: bool) -> tuple[str, str]:

@@ -77,9 +77,9 @@ def to_cell(value: object) -> Cell:
     return float(str(value)) if is_number else str(value).strip()
 
 
-def _best_score(rows: Iterator[Row], header_score: HeaderScore) -> int:
-    """Return the highest header score among the leading rows."""
-    return max((header_score(cells) for _, cells in islice(rows, HEAD_ROWS)), default=0)
+def _scores(rows: Iterator[Row], header_score: HeaderScore) -> list[int]:
+    """Return the header score of each leading row, or a single 0 if there is no row."""
+    return [header_score(cells) for _, cells in islice(rows, HEAD_ROWS)] or [0]
 
 
 def read_rows(path: Path, header_score: HeaderScore, encoding: str | None = None) -> Rows:
@@ -104,8 +104,8 @@ def read_rows(path: Path, header_score: HeaderScore, encoding: str | None = None
         return _geojson_rows(path, text)
     if GEONAMES_ROW.match(head):
         return Rows(_geonames_rows(text), lambda _: text.count("\t") // 18 + 1, is_dump=True)
-    scores = {sep: _best_score(_csv_rows(path, head, sep), header_score) for sep in SEPARATORS}
-    separator = max(scores, key=scores.__getitem__)
+    scores = {sep: _scores(_csv_rows(path, head, sep), header_score) for sep in SEPARATORS}
+    separator = max(scores, key=lambda sep: (max(scores[sep]), sum(scores[sep])))
     rows = _csv_rows(path, text, separator, check_quotes=True)
     return Rows(rows, partial(_count_csv_rows, text, separator))
 
@@ -281,7 +281,7 @@ def _workbook_rows(path: Path, data: bytes, header_score: HeaderScore) -> Iterat
     with _open_workbook(path, data) as archive:
         book = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
         heads = {sheet.title: _first_rows(sheet) for sheet in book.worksheets}
-        scores = {title: _best_score(enumerate(heads[title]), header_score) for title in heads}
+        scores = {title: max(_scores(enumerate(heads[title]), header_score)) for title in heads}
         best = max(scores, key=scores.__getitem__)
         tied = [title for title, score in scores.items() if score == scores[best] > 0]
         if len(tied) > 1:

@@ -23,6 +23,14 @@ MAX_PLACES = 1_000_000
 #: The limit on rows before filtering by `min_population`, or keeping only a GeoNames dump's towns.
 MAX_ROWS = 5_000_000
 INCOMPLETE_ROWS = ["refuse", "skip"]
+#: The values of OpenStreetMap's column `place`, which holds the kind of a place and not its name.
+KINDS_OF_PLACE = (
+    "city|town|village|hamlet|isolated_dwelling|farm|allotments|locality|suburb|borough|quarter|"
+    "neighbourhood|city_block|plot|square|municipality|district|county|province|state|region|"
+    "country|continent|island|islet|archipelago|sea|ocean"
+)
+#: Matches a cell that has two numbers, as a position does and a code such as 2AB does not.
+TWO_NUMBERS = r".*\d\D+\d.*"
 
 
 class TableSettings(Section):
@@ -42,6 +50,7 @@ class _Layout:
     titles: list[str]  # all the headers, as text
     fields: dict[str, list[int]]  # the candidate columns of each field, whose cells must agree
     possible_countries: list[int]  # columns such as `code`, if no header clearly means the country
+    code_columns: list[int]  # any other columns that hold countries, whatever their headers
     others: dict[str, int]  # the extra columns, by header
 
 
@@ -51,8 +60,7 @@ def read_table(path: Path, settings: TableSettings, others: Collection[str] | No
     `others` names the extra columns to read if the file has them. None reads all extra columns.
     """
     source, columns, minimum = str(path), settings.columns, settings.min_population
-    header_score = partial(header.count_required, columns=columns)
-    rows = read_rows(path, header_score, settings.encoding)
+    rows = read_rows(path, partial(header.header_score, columns=columns), settings.encoding)
     if rows.has_points and not {"latitude", "longitude"} & set(columns):
         columns = columns | {"latitude": "geometry", "longitude": "geometry"}
     limit = MAX_ROWS if minimum or rows.is_dump else MAX_PLACES
@@ -61,10 +69,10 @@ def read_table(path: Path, settings: TableSettings, others: Collection[str] | No
     head = list(islice(rows, HEAD_ROWS))
     if not head:
         raise TableError(f"{path} is empty. It needs the columns {', '.join(REQUIRED)}.")
-    start = max(range(len(head)), key=lambda row: header_score(head[row][1]))
+    start = header.find_header([cells for _, cells in head], columns)
     if rows.is_dump and others is not None:
         others = [*others, "feature_class"]
-    layout = _find_layout(source, head[start], columns, others)
+    layout = _find_layout(source, head[start:], columns, others)
     has_population = "population" in layout.fields
     if minimum and not has_population:
         raise TableError(f"{path} has no population column. Add one, or drop `min_population`.")
@@ -95,6 +103,11 @@ def read_table(path: Path, settings: TableSettings, others: Collection[str] | No
     possible = layout.fields.get("country", layout.possible_countries)
     candidates = [grid.loc[places.index, c].rename(layout.titles[c]) for c in possible]
     codes = countries.choose_column(candidates, places, "country" in read, source)
+    if codes is None:
+        unfamiliar = [
+            grid.loc[places.index, c].rename(layout.titles[c]) for c in layout.code_columns
+        ]
+        codes = countries.choose_by_content(unfamiliar, places, source)
     if codes is not None:
         places["country"], read["country"] = codes, str(codes.name)
         countries.check(places, source)
@@ -121,20 +134,43 @@ def check_places(places: pd.DataFrame, others: Collection[str] = ()) -> Sheet:
     return Sheet("places", checked, list(places), ["0.0"])
 
 
-def _find_layout(source: str, row: Row, columns: Columns, others: Container[str] | None) -> _Layout:
-    """Find the fields and the requested extra columns in the header `row`."""
-    line, cells = row
+def _find_layout(
+    source: str, head: list[Row], columns: Columns, others: Container[str] | None
+) -> _Layout:
+    """Find the fields and the requested extra columns, from the header and the rows below it."""
+    (line, cells), *below = head
+    records = [dict(enumerate(map(label, row))) for _, row in below]
+    sample = pd.DataFrame(records, columns=range(len(cells)), dtype=object)
     where = f"{source}, line {line}" if line else source
-    fields = header.find_columns(cells, columns, where)
+    fields = _without_lookalikes(header.find_columns(cells, columns, where), sample)
     titles, extra = [label(cell) or "" for cell in cells], {}
     for position, title in enumerate(titles):
         if title and title not in gazetteer.COLUMNS and (others is None or title in others):
             if title in extra:
                 raise TableError(f"{where}: two columns are called {title!r}. Rename one.")
             extra[title] = position
-    is_settled = "country" in fields or "country" in columns
-    possible_countries = [] if is_settled else header.possible_country_columns(cells)
-    return _Layout(titles, fields, possible_countries, extra)
+    if "country" in fields or "country" in columns:
+        return _Layout(titles, fields, [], [], extra)
+    unread = sample.drop(columns=list(set(chain(*fields.values()))))
+    code_columns = [position for position, own in unread.items() if countries.are_listed_in(own)]
+    return _Layout(titles, fields, header.possible_country_columns(cells), code_columns, extra)
+
+
+def _without_lookalikes(fields: dict[str, list[int]], sample: pd.DataFrame) -> dict[str, list[int]]:
+    """Where several headers suit a field, drop the columns whose cells are of another kind.
+
+    OpenStreetMap has `place` beside `name`, and UN/LOCODE has `Location` beside `Coordinates`.
+    """
+
+    def mostly(column: int, pattern: str) -> bool:
+        cells = sample[column].dropna()
+        return sum(bool(re.fullmatch(pattern, cell)) for cell in cells) > len(cells) / 2
+
+    kept = {"name": [c for c in fields["name"] if not mostly(c, KINDS_OF_PLACE)]}
+    if fields["latitude"] == fields["longitude"]:
+        both = [c for c in fields["latitude"] if sample[c].isna().all() or mostly(c, TWO_NUMBERS)]
+        kept |= {"latitude": both, "longitude": both}
+    return fields | {field: columns for field, columns in kept.items() if columns}
 
 
 def _read_cells(source: str, body: Iterable[Row], layout: _Layout, skip: bool) -> pd.DataFrame:
@@ -143,7 +179,12 @@ def _read_cells(source: str, body: Iterable[Row], layout: _Layout, skip: bool) -
     A row is refused if it has more cells than the header, or if it is too short to hold a name and
     a position and `skip` is false.
     """
-    columns = chain(*layout.fields.values(), layout.possible_countries, layout.others.values())
+    columns = chain(
+        *layout.fields.values(),
+        layout.possible_countries,
+        layout.code_columns,
+        layout.others.values(),
+    )
     width, used = len(layout.titles), sorted(set(columns))
     needed = max(layout.fields[field][0] for field in REQUIRED) + 1
     axes = sorted(layout.fields[field][0] for field in ("latitude", "longitude"))
