@@ -8,3 +8,4 @@ __definitions__:
 cores: all
 rerun-triggers: [mtime]
 rerun-incomplete: true
+scheduler: greedy

@@ -23,3 +23,4 @@ group-components: # how many short jobs share one submission
   small_atlas_drift: 10
 rerun-triggers: [mtime]
 rerun-incomplete: true
+scheduler: greedy

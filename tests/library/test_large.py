@@ -175,23 +175,27 @@ def test_a_claim_holds_the_job_on_the_fewest_gpus(sizes, weights, besides):
         assert len(claim) == 1 or 0.85 * sum(sorted(sizes)[1 - len(claim) :]) < weights
 
 
-@pytest.mark.parametrize(
-    ("layers", "width", "gpu_gb", "count"), [(80, 8192, 40, 5), (40, 5120, 40, 1)]
-)
-def test_the_gpus_that_are_asked_for_hold_a_large_model(monkeypatch, layers, width, gpu_gb, count):
-    shape = {"hidden_size": width, "intermediate_size": 3 * width, "num_hidden_layers": layers}
+@pytest.mark.parametrize(("gpu_gb", "count"), [(24, 8), (40, 5), (80, 3), (85, 3), (180, 1)])
+def test_the_gpus_that_are_asked_for_hold_llama_70b(here, monkeypatch, gpu_gb, count):
+    """Only its config is there, as before the download."""
+    shape = {"hidden_size": 8192, "intermediate_size": 28672, "num_hidden_layers": 80}
+    heads = {"num_attention_heads": 64, "num_key_value_heads": 8}
+    config = hf.LlamaConfig(**shape, **heads, vocab_size=128256, architectures=["LlamaForCausalLM"])
+    config.save_pretrained(here)
     with torch.device("meta"):
-        model = hf.LlamaModel(hf.LlamaConfig(**shape)).bfloat16()
-    sizes = Sizes(model.num_parameters(), 2, layers + 1, width)
+        model = hf.LlamaForCausalLM(config).bfloat16()
+    sizes = Sizes.of(here)
+    assert sizes.parameters == 70_553_706_496
     weights, card = sizes.weights("bfloat16"), SimpleNamespace(total_memory=gpu_gb * 10**9)
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda gpu: card)
-    claim = claims([card.total_memory] * 8, weights + sizes.batch("cuda", "bfloat16"), weights)[0]
+    memory = weights + sizes.batch("cuda", "bfloat16")
+    claim = claims([card.total_memory] * 9, memory, weights, sizes.layer("bfloat16"))[0]
     assert len(claim) == sizes.gpus("bfloat16", gpu_gb) == count
     room = running._limits([torch.device("cuda", gpu) for gpu in claim], weights, None)
     if count == 1:
         assert room is None
     else:
-        monkeypatch.setattr(torch.cuda, "device_count", lambda: 8)
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: 9)
         places = accelerate.infer_auto_device_map(model, room, model._no_split_modules)
         assert set(places.values()) == set(claim)
 

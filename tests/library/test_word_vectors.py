@@ -3,7 +3,9 @@ import hashlib
 import json
 import os
 import pickle
+import tempfile
 import threading
+import zipfile
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
@@ -118,12 +120,35 @@ def test_keys_in_another_encoding_are_named_as_the_cause(tmp_path):
         embed(tmp_path / "a.txt", ["München", "Rome"])
 
 
+def zipped(file, *others):
+    with zipfile.ZipFile(path := file.with_name(f"{file.name}.zip"), "w") as archive:
+        archive.write(file, f"vectors/{file.name}")
+        for name in others:
+            archive.writestr(name, "")
+    return path
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_a_zip_archive_of_one_file(tmp_path, binary):
+    keyed().save_word2vec_format(str(file := tmp_path / "a.vec"), binary=binary)
+    assert_allclose(embed(zipped(file, "vectors/", "__MACOSX/._a.vec"), NAMES), VECTORS, rtol=1e-6)
+    with pytest.raises(ModelError, match=r"zip archive of 2 files.*b\.vec.*Unpack it"):
+        embed(zipped(file, "b.vec"), NAMES)
+
+
+def test_a_pickle_in_a_zip_archive_must_be_trusted_too(tmp_path):
+    keyed().save(str(file := tmp_path / "a.kv"))
+    with pytest.raises(ConfigError, match="a pickle"):
+        embed(zipped(file), NAMES)
+    assert np.array_equal(embed(zipped(file), NAMES, trust_remote_code=True), VECTORS)
+
+
 def test_fasttexts_own_format(tmp_path):
     keys = keyed().index_to_key
     model = fasttext.FastText([keys] * 5, vector_size=4, min_count=1, bucket=20, workers=1)
     fasttext.save_facebook_model(model, str(tmp_path / "a.bin"))
     (tmp_path / "a.bin.gz").write_bytes(gzip.compress((tmp_path / "a.bin").read_bytes()))
-    for file in ("a.bin", "a.bin.gz"):
+    for file in ("a.bin", "a.bin.gz", zipped(tmp_path / "a.bin")):
         assert_allclose(embed(tmp_path / file, NAMES), model.wv[keys], atol=1e-6)
 
 
@@ -136,9 +161,14 @@ def test_positions_are_no_dimensions(tmp_path):
 
 
 def test_gensims_names_are_looked_up_in_their_own_case(tmp_path, monkeypatch):
-    keyed(["rome", "new_york", "guinea-bissau"]).save_word2vec_format(str(tmp_path / "a.gz"))
+    """The cache was copied without gensim's list of models, and nothing is written to it."""
+    for name in ("glove-twitter-25", "fasttext-wiki-news-subwords-300"):
+        (tmp_path / name).mkdir()
+        words = keyed(["rome", "new_york", "guinea-bissau"])
+        words.save_word2vec_format(str(tmp_path / name / f"{name}.gz"))
     monkeypatch.setattr(downloader, "BASE_DIR", str(tmp_path))
-    monkeypatch.setattr(downloader, "load", lambda name, return_path: tmp_path / "a.gz")
+    monkeypatch.setattr(downloader, "DATA_LIST_URL", "")
+    before = set(tmp_path.rglob("*"))
     assert_allclose(embed("glove-twitter-25", NAMES), VECTORS, rtol=1e-6)
     for name, entry in [
         ("glove-twitter-25", {"lowercase": False}),
@@ -146,6 +176,7 @@ def test_gensims_names_are_looked_up_in_their_own_case(tmp_path, monkeypatch):
     ]:
         with pytest.warns(UserWarning, match="lacks 3 of 3"):
             embed(name, NAMES, **entry)
+    assert set(tmp_path.rglob("*")) == before
 
 
 @pytest.mark.parametrize(
@@ -158,7 +189,7 @@ def test_gensims_names_are_looked_up_in_their_own_case(tmp_path, monkeypatch):
         (b"a 1 2\nb 1\n", "line 2 has 1 numbers and not 2"),
         (b"b 1 2\na 1 2 3\n", "line 2 has 3 numbers and not 2"),
         (b"1 3\na 0,1 0,2 0,3\n", "line 2 has text among its numbers"),
-        (b"PK\x03\x04", "zip archive. Unpack it"),
+        (b"PK\x03\x04", "not a zip file"),
         (b"a 1 2\rb 3 4\r", "carriage returns"),
         (b"a 1 1e99\n", "'a' is not finite"),
         (b"a 1 nan\n", "'a' is not finite"),
@@ -185,36 +216,55 @@ def test_bad_precomputed_vectors(tmp_path, arrays, message):
         embed(tmp_path / "a.npz", NAMES)
 
 
-def test_a_broken_download_fails_and_the_next_one_works(tmp_path, monkeypatch):
-    """gensim's real downloader, against a server on loopback."""
-    name = "word2vec-google-news-300"
-    (served := tmp_path / "served" / name).mkdir(parents=True)
-    keyed().save_word2vec_format(str(served / f"{name}.gz"), binary=True)
-    whole = (served / f"{name}.gz").read_bytes()
-    (served / "__init__.py").touch()
-    entry = {"checksum": hashlib.md5(whole).hexdigest(), "file_name": f"{name}.gz", "parts": 1}
-    (served.parent / "list.json").write_text(json.dumps({"corpora": {}, "models": {name: entry}}))
+class BusyAtFirst(SimpleHTTPRequestHandler):
+    """Answers the first request for each file with "too many requests"."""
 
-    with HTTPServer(
-        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=served.parent)
-    ) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    def do_GET(self):
+        if self.path in self.server.asked:
+            return super().do_GET()
+        self.server.asked.add(self.path)
+        self.send_response(429)
+        self.send_header("Retry-After", "0")
+        return self.end_headers()
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_broken_download_leaves_nothing_and_the_next_one_works(tmp_path, monkeypatch, count):
+    """The server on loopback is laid out like gensim's, with the file in `count` parts."""
+    name, cache = "word2vec-google-news-300", tmp_path / "cache"
+    (served := tmp_path / "served" / name).mkdir(parents=True)
+    keyed().save_word2vec_format(str(tmp_path / "whole.gz"), binary=True)
+    whole = (tmp_path / "whole.gz").read_bytes()
+    (served / "__init__.py").touch()
+    parts = (
+        [("", "", whole)] if count == 1 else [("_00", "-0", whole[:30]), ("_01", "-1", whole[30:])]
+    )
+    entry = {"file_name": f"{name}.gz", "parts": count}
+    for suffix, key, content in parts:
+        (last := served / f"{name}.gz{suffix}").write_bytes(content)
+        entry[f"checksum{key}"] = hashlib.md5(content).hexdigest()
+    (served.parent / "list.json").write_text(json.dumps({"corpora": {}, "models": {name: entry}}))
+    (temporary := tmp_path / "tmp").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+
+    with HTTPServer(("127.0.0.1", 0), partial(BusyAtFirst, directory=served.parent)) as server:
+        server.asked = set()
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setattr(downloader, "DOWNLOAD_BASE_URL", address)
-        monkeypatch.setattr(downloader, "BASE_DIR", str(tmp_path / "cache"))
-        listing = partial(downloader._load_info, url=f"{address}/list.json")
-        monkeypatch.setattr(downloader, "_load_info", listing)
+        monkeypatch.setattr(downloader, "DATA_LIST_URL", f"{address}/list.json")
+        monkeypatch.setattr(downloader, "BASE_DIR", str(cache))
         try:
-            (served / f"{name}.gz").write_bytes(whole[:20])
-            with pytest.raises(ModelError, match=r"could not download.*[Cc]hecksum"):
+            last.write_bytes(content[:20])
+            with pytest.raises(ModelError, match=r"could not download.*wrong checksum"):
                 embed("word2vec", NAMES)
-            (served / f"{name}.gz").write_bytes(whole)
-            (tmp_path / "cache" / f"{name}_tmp").mkdir(
-                exist_ok=True
-            )  # as an interruption leaves it
+            assert not [*temporary.iterdir(), *cache.glob("*/")]
+            last.write_bytes(content)
+            (cache / f"{name}_tmp").mkdir()  # A download that is killed leaves this folder.
             assert np.array_equal(embed("word2vec", NAMES), VECTORS)
         finally:
             server.shutdown()
+    assert {file.name for file in cache.glob("*/*")} == {"__init__.py", f"{name}.gz"}
 
 
 @pytest.mark.parametrize("baseline", ["constant", "random-vectors", "char-ngrams"])

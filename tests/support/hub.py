@@ -17,6 +17,12 @@ class Hub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.revisions = {}  # for a model and a revision: the commit, and its files
         self.broken = False  # If so, a download of weights breaks off halfway.
+        self.requests = []  # the path of each request
+
+    def stop(self):
+        """Refuse all further connections, like a network that is cut off."""
+        self.shutdown()
+        self.server_close()
 
     def upload(self, model, folder):
         """Make the folder the model's latest commit, and give that."""
@@ -52,6 +58,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def answer(self):
         path = self.path.partition("?")[0]
+        self.server.requests.append(path)
         asked = REQUEST.fullmatch(path)
         found = self.server.revisions.get((asked["model"], asked["revision"] or "main"))
         if not found:

@@ -15,6 +15,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from placeprobe.checksums import digest
 from placeprobe.cost import GPU_PROCESS, GPU_WEIGHT_FRACTION
 from placeprobe.errors import ConfigError, VisibleWarning, reason, warn
+from placeprobe.models.sizes import gpus_hold
 
 #: Each GPU's memory is divided into this many equal shares, with a lock file for each.
 SHARES = 8
@@ -25,13 +26,14 @@ Claim = dict[int, int]
 
 @contextmanager
 def reserve_devices(
-    device: str, memory: float | None = None, weights: float = 0
+    device: str, memory: float | None = None, weights: float = 0, layer: float = 0
 ) -> Iterator[list[torch.device]]:
     """Wait until the job's GPU memory is free, reserve it, and yield the devices to use.
 
     `memory` is the bytes that the job needs, and `weights` the part of that for a model's weights.
-    The job gets several GPUs only if no single one holds the weights. Without `memory`, it gets
-    all of the first GPU. Without a usable GPU, it gets the CPU.
+    The job gets several GPUs only if no single one holds the weights, which can be split between
+    layers of `layer` bytes. Without `memory`, it gets all of the first GPU. Without a usable GPU,
+    it gets the CPU.
 
     Jobs wait here rather than in Snakemake's scheduler, so that they can import libraries and
     read their inputs while a GPU is busy.
@@ -48,7 +50,9 @@ def reserve_devices(
             try:
                 properties = map(torch.cuda.get_device_properties, range(len(names)))
                 sizes = [gpu.total_memory for gpu in properties]
-                options = claims(sizes, memory + GPU_PROCESS, weights) if memory else [{0: SHARES}]
+                options = [{0: SHARES}]
+                if memory:
+                    options = claims(sizes, memory + GPU_PROCESS, weights, layer)
                 claim = stack.enter_context(reserve(names, options))
                 torch.ones(1, device=f"cuda:{min(claim)}").sum().item()  # Test that it works.
                 stack.enter_context(torch.cuda.device(min(claim)))
@@ -60,7 +64,7 @@ def reserve_devices(
         yield gpus or [torch.device("cpu")]
 
 
-def claims(sizes: list[int], memory: float, weights: float) -> list[Claim]:
+def claims(sizes: list[int], memory: float, weights: float, layer: float = 0) -> list[Claim]:
     """Return every way to fit a job on as few GPUs as possible, given their sizes in bytes.
 
     If all the GPUs together are too small for the weights, the job claims them all.
@@ -71,7 +75,7 @@ def claims(sizes: list[int], memory: float, weights: float) -> list[Claim]:
         return [{gpu: min(SHARES, math.ceil(SHARES * memory / sizes[gpu]))} for gpu in gpus]
     for count in range(2, len(sizes)):
         groups = combinations(range(len(sizes)), count)
-        fitting = [g for g in groups if GPU_WEIGHT_FRACTION * sum(sizes[i] for i in g) >= weights]
+        fitting = [g for g in groups if gpus_hold([sizes[i] for i in g], weights, layer)]
         if fitting:
             return [dict.fromkeys(group, SHARES) for group in fitting]
     return [dict.fromkeys(range(len(sizes)), SHARES)]

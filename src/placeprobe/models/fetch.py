@@ -1,19 +1,26 @@
 """Download a model's files if necessary, and check them before any heavy work starts."""
 
 import re
-import shutil
-import socket
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from filelock import FileLock
-
-from placeprobe.errors import ConfigError, ModelError, reason
+from placeprobe.errors import ConfigError, ModelError, VisibleWarning, reason, warn
 from placeprobe.models import folders
 from placeprobe.models.folders import ADAPTER, ADAPTER_WEIGHTS, CHAT_TEMPLATE, SMALL_FILES, WEIGHTS
+from placeprobe.models.gensim_data import fetch_from_gensim
 from placeprobe.models.sizes import Sizes
+
+#: If a hub model has one of these files, a cached copy that lacks it would be misread.
+ESSENTIAL_FILES = [
+    "config.json",
+    ADAPTER,
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+]
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,7 @@ class Files:
     layers: int | None = None  # The number of hidden states, with the embedding layer.
     narrows: bool = False  # Whether the last hidden state is narrower than the others.
     base_revision: str | None = None  # The commit that was fetched of an adapter's base model.
+    is_dequantised: bool = False  # Whether the weights are quantised, and that is undone to run it.
 
 
 def fetch(origin: Origin, offline: bool = False) -> Files:
@@ -52,7 +60,7 @@ def fetch(origin: Origin, offline: bool = False) -> Files:
     if local and not Path(source).exists():
         raise ModelError(f"{source}: no such file or folder. Relative paths start at {Path.cwd()}.")
     if origin.kind != "transformer":
-        path = source if local else _download_from_gensim(source)
+        path = source if local else fetch_from_gensim(source)
         size = sum(file.stat().st_size for file in folders.model_files(Path(path)))
         return Files(path, 2 * size // 10**6)
     patterns = file_patterns(origin.trust_remote_code, bool(origin.chat_template))
@@ -61,7 +69,8 @@ def fetch(origin: Origin, offline: bool = False) -> Files:
         raise ModelError(f"{folder} has {ADAPTER} and no {ADAPTER_WEIGHTS[0]}. Save it again.")
     if offline and folders.hub_base(folder):
         return Files(str(folder), 0)
-    base = fetch_base(folder, origin.base_revision, patterns)
+    base_patterns = file_patterns(origin.trust_remote_code, chat_template=True)
+    base = fetch_base(folder, origin.base_revision, base_patterns)
     folders.check_checkpoint(base)
     classes = folders.own_classes(base) or folders.own_classes(folder)
     if classes and not (origin.trust_remote_code or origin.declines_code):
@@ -78,7 +87,8 @@ def fetch(origin: Origin, offline: bool = False) -> Files:
     megabytes = int(Sizes.of(base).weights("float32")) // 10**6
     layers, narrows = folders.count_states(base), folders.narrows(base)
     revision = None if local else folder.name
-    return Files(str(folder), megabytes, revision, layers, narrows, base_revision)
+    is_dequantised = folders.is_dequantised(base)
+    return Files(str(folder), megabytes, revision, layers, narrows, base_revision, is_dequantised)
 
 
 def file_patterns(custom_code: bool, chat_template: bool) -> list[str]:
@@ -110,6 +120,16 @@ def fetch_base(folder: Path, revision: str | None, patterns: list[str]) -> Path:
         raise ModelError(
             f"{folder} is an adapter, and its base model is not available. {error} {advice}"
         ) from None
+
+
+def cached_base(folder: Path, revision: str | None) -> Path | None:
+    """Return the cached folder of an adapter's base model on the hub, if `revision` is a commit.
+
+    This never uses the network, so a job on a compute node reads what the `fetch` job downloaded.
+    """
+    name = folders.hub_base(folder)
+    base = cached_folder(name, revision) if name and is_commit(revision) else None
+    return base if name and base and not _lacking(name, base) else None
 
 
 def may_be_recurrent(origin: Origin) -> bool:
@@ -177,32 +197,56 @@ def _download_from_hub(source: str, revision: str | None, wanted: list[str]) -> 
         try:
             folder = snapshot_download(source, revision=revision, **files)
         except Exception as error:  # The hub, the HTTP client and the disk raise different kinds.
-            raise ModelError(
-                f"{source!r} is not a folder here, and could not be fetched from the Hugging Face "
-                f"hub{f' at revision {revision}' if revision else ''}. {why_not_on_hub(error)}"
-            ) from error
+            return _cached_instead(source, revision, wanted, error)
         if any(Path(folder).glob(weights)):
             break
     return Path(folder)
 
 
-def _download_from_gensim(name: str) -> str:
-    """Download word vectors with gensim unless they are cached, and return their path."""
-    from gensim import downloader
+def _cached_instead(source: str, revision: str | None, wanted: list[str], error: Exception) -> Path:
+    """Return the model's cached folder after a failed download, or raise if it cannot be loaded.
 
-    timeout = socket.getdefaulttimeout()
-    socket.setdefaulttimeout(60)  # gensim sets none, and would wait for ever behind a firewall.
+    transformers caches only the files that it reads, which are fewer than placeprobe asks for.
+    """
+    from huggingface_hub.errors import LocalEntryNotFoundError
+
+    folder, why = cached_folder(source, revision), why_not_on_hub(error)
+    if folder and not (lacking := _lacking(source, folder)):
+        if skipped := _not_cached(source, folder, wanted):
+            warn(
+                f"{source} is read from the cache without {', '.join(skipped)}, which could not be "
+                "downloaded. If the model needs them, run it once where the hub can be reached.",
+                VisibleWarning,
+            )
+        return folder
+    if folder and isinstance(error, LocalEntryNotFoundError):
+        why = f"Its cached copy lacks {lacking[0]}. Run it once where the hub can be reached."
+    raise ModelError(
+        f"{source!r} is not a folder here, and could not be fetched from the Hugging Face "
+        f"hub{f' at revision {revision}' if revision else ''}. {why}"
+    ) from error
+
+
+def _lacking(source: str, folder: Path) -> list[str]:
+    """Name what a folder in the hub's cache still needs before the model can be loaded from it."""
+    lacking = [*_not_cached(source, folder, ESSENTIAL_FILES), *folders.missing_shards(folder)]
+    is_adapter = (folder / ADAPTER).is_file()
+    weights = ADAPTER_WEIGHTS if is_adapter else WEIGHTS
+    has_weights = any(file.is_file() for pattern in weights for file in folder.glob(pattern))
+    return lacking if has_weights else [*lacking, "the weights"]
+
+
+def _not_cached(source: str, folder: Path, patterns: list[str]) -> list[str]:
+    """Name the model's files that match `patterns` and are not in its cached `folder`.
+
+    The cache holds the hub's list of the files, unless an old release of its library filled it.
+    """
+    from huggingface_hub import errors, get_cached_repo_tree
+    from huggingface_hub.utils import filter_repo_objects
+
     try:
-        # A cached model needs no lock, and its cache may be read-only.
-        is_there = Path(downloader.BASE_DIR, name).exists()
-        with nullcontext() if is_there else FileLock(Path(downloader.BASE_DIR, f"{name}.lock")):
-            # An interrupted download leaves this folder, which would block every later one.
-            shutil.rmtree(Path(downloader.BASE_DIR, f"{name}_tmp"), ignore_errors=True)
-            return str(downloader.load(name, return_path=True))
-    except Exception as error:  # gensim raises a bare Exception for a wrong checksum.
-        raise ModelError(
-            f"gensim could not download {name!r}: {reason(error)}. Check the name and the network, "
-            "or give a copy of the file as the model's `source`."
-        ) from error
-    finally:
-        socket.setdefaulttimeout(timeout)
+        listed = [file.path for file in get_cached_repo_tree(source, revision=folder.name)]
+    except errors.CachedRepoTreeNotFoundError:
+        return []
+    names = filter_repo_objects(listed, allow_patterns=patterns, ignore_patterns="*/*")
+    return sorted(name for name in names if not (folder / name).is_file())

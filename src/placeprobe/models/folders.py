@@ -15,6 +15,9 @@ CHAT_TEMPLATE = "chat_template.jinja"
 WEIGHTS = ["model*.safetensors", "pytorch_model*.bin"]
 ADAPTER = "adapter_config.json"
 ADAPTER_WEIGHTS = ["adapter_model.safetensors", "adapter_model.bin"]
+#: The kinds of quantisation that are undone on loading. To run as they are stored, they would need
+#: kernels from the hub, and would give other numbers on a GPU than on the CPU.
+DEQUANTISED = ("mxfp4", "fp8")
 
 
 def display_name(folder: Path | str) -> str:
@@ -67,6 +70,22 @@ def weight_files(folder: Path) -> list[Path]:
     return next(filter(None, (sorted(folder.glob(pattern)) for pattern in WEIGHTS)), [])
 
 
+def missing_shards(folder: Path) -> list[str]:
+    """Return the files of weights that the checkpoint's index names, and that are not there."""
+    if not (weights := weight_files(folder)):
+        return []
+    whole = "model.safetensors" if weights[0].suffix == ".safetensors" else "pytorch_model.bin"
+    if (folder / whole).is_file():
+        return []
+    shards = set(settings(folder, f"{whole}.index.json").get("weight_map", {}).values())
+    return sorted(shard for shard in shards if not (folder / shard).is_file())
+
+
+def has_all_weights(folder: Path) -> bool:
+    """Return whether the folder has weights, and lacks none of their shards."""
+    return bool(weight_files(folder)) and not missing_shards(folder)
+
+
 def base_name(folder: Path) -> str | None:
     """Return the path or hub id of an adapter's base model, or None if it names no other folder.
 
@@ -96,6 +115,17 @@ def text_settings(folder: Path) -> dict[str, Any]:
     """Return the model's config or, for a multimodal model, the config of its text part."""
     config = settings(folder)
     return config.get("text_config") or config
+
+
+def quantisation(folder: Path) -> dict[str, Any]:
+    """Return the settings with which the weights were quantised, or an empty dict if none were."""
+    key = "quantization_config"
+    return settings(folder).get(key) or text_settings(folder).get(key) or {}
+
+
+def is_dequantised(folder: Path) -> bool:
+    """Return whether the weights are stored quantised, and are converted to floats on loading."""
+    return quantisation(folder).get("quant_method") in DEQUANTISED
 
 
 def count_states(folder: Path) -> int | None:
@@ -134,10 +164,7 @@ def check_checkpoint(folder: Path) -> None:
     weights, subfolders = weight_files(folder), sorted(folder.glob("*/"))
     missing = [] if (folder / "config.json").is_file() else ["config.json"]
     if weights:
-        index = "model.safetensors" if weights[0].suffix == ".safetensors" else "pytorch_model.bin"
-        if not (folder / index).is_file():
-            shards = set(settings(folder, f"{index}.index.json").get("weight_map", {}).values())
-            missing += sorted(shard for shard in shards if not (folder / shard).is_file())
+        missing += missing_shards(folder)
         if weights[0].stat().st_size < 200 and weights[0].read_bytes().startswith(b"version "):
             raise ModelError(f"{weights[0]} is only a Git LFS pointer. Run `git lfs pull` there.")
     elif (folder / ADAPTER).is_file():

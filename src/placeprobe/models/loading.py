@@ -7,7 +7,7 @@ import inspect
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,9 @@ import torch
 import transformers
 
 from placeprobe.errors import CannotPredictWords, ModelError, WeightsIgnored, reason
-from placeprobe.models.fetch import fetch_base, file_patterns
-from placeprobe.models.folders import ADAPTER, display_name
+from placeprobe.models.fetch import cached_base, fetch_base, file_patterns
+from placeprobe.models.folders import ADAPTER, display_name, is_dequantised, quantisation
+from placeprobe.models.parameters import count_on_meta_device
 from placeprobe.models.running import on_device
 from placeprobe.models.sizes import Precision, Sizes
 from placeprobe.models.tokenizer import load_tokenizer
@@ -46,7 +47,9 @@ class Checkpoint:
         self.path, self.trust = path, {"trust_remote_code": trust_remote_code}
         patterns = file_patterns(trust_remote_code, chat_template=True)
         #: The folder with the full weights. It differs from `path` only for an adapter.
-        self.base = fetch_base(Path(path), base_revision, patterns)
+        self.base = cached_base(Path(path), base_revision) or fetch_base(
+            Path(path), base_revision, patterns
+        )
         with self._reading():
             self.config = transformers.AutoConfig.from_pretrained(self.base, **self.trust)
             self.tokenizer = load_tokenizer(Path(path), self.base, trust_remote_code)
@@ -157,12 +160,8 @@ class Checkpoint:
 
         Tied weights are counted once.
         """
-        saved = getattr(transformers, (self.config.architectures or [""])[0], None)
-        with self._reading(), torch.device("meta"):
-            if saved and saved.config_class is type(self.config):
-                return int(saved(self.config).num_parameters())
-            loader = getattr(transformers, self._body_class())
-            return int(loader.from_config(self.config, **self.trust).num_parameters())
+        with self._reading():
+            return count_on_meta_device(self.config, self._body_class(), **self.trust)
 
     def _body_class(self) -> str:
         """Return the name of the class that loads the body: AutoModel, unless that is wrong."""
@@ -185,6 +184,8 @@ class Checkpoint:
         is_causal = type(self.config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
         if is_causal or "AutoModelForCausalLM" in self.auto_map:
             return "AutoModelForCausalLM"
+        if type(self.config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
+            return "AutoModelForImageTextToText"  # Without an image, it is a causal model.
         raise CannotPredictWords(f"{self.name} is of a type that predicts no words. {USE_ANOTHER}")
 
     def _load(
@@ -213,7 +214,13 @@ class Checkpoint:
 
     def _read(self, loader: Any, options: dict[str, Any]) -> tuple[Any, list[str]]:
         """Load the full weights without any adapter, and return what `_load` returns."""
-        folder = self.base
+        from transformers.quantizers import AutoQuantizationConfig
+
+        # By default transformers downloads kernels from the hub, which a compute node cannot reach.
+        folder, options = self.base, options | {"use_kernels": False}
+        if is_dequantised(folder):
+            scheme = quantisation(folder) | {"dequantize": True}
+            options["quantization_config"] = AutoQuantizationConfig.from_dict(scheme)
         with tempfile.TemporaryDirectory() as view:
             # transformers would load an adapter itself, and skip any weights that do not fit.
             # It is therefore given a folder of links to all files but the adapter's config.
@@ -230,6 +237,7 @@ class Checkpoint:
 
     def _prepare(self, model: Any) -> Any:
         """Set up the model for plain forward passes, and return it."""
+        _input_embeddings(model, self.name)
         model.name_or_path = self.path  # Error messages name the model by this.
         model.config.use_cache, model.config.return_dict = False, True
         # No batch is padded, but the start token may be the padding token, which causes a warning.
@@ -243,10 +251,10 @@ class Checkpoint:
         parts = {model.base_model_prefix, *dict(model.base_model.named_children())}
         in_body = (key for key in unexpected if key.split(".")[0] in parts)
         dropped = [key for key in in_body if not UNUSED.search(key) and not LEFT_OVER.search(key)]
-        scheme = getattr(self.config, "quantization_config", None)
+        scheme = quantisation(self.base)
         ignored = []
-        if scheme and not AutoHfQuantizer.supports_quant_method(dict(scheme)):
-            ignored.append(f"its quantisation ({dict(scheme).get('quant_method')})")
+        if scheme and not AutoHfQuantizer.supports_quant_method(scheme):
+            ignored.append(f"its quantisation ({scheme.get('quant_method')})")
         if dropped:
             ignored.append(f"{len(dropped)} of its weights, such as {dropped[0]}")
         if ignored:
@@ -292,6 +300,17 @@ def text_part(model: Any) -> Any:
     return getattr(model, "bert_model", model)
 
 
+def _input_embeddings(model: Any, name: str) -> Any:
+    """Return the model's table of token embeddings, and refuse a model that has none."""
+    with suppress(NotImplementedError, AttributeError):
+        if hasattr(table := model.get_input_embeddings(), "weight"):
+            return table
+    raise ModelError(
+        f"{name} has no table of input embeddings with a row for each token, so placeprobe cannot "
+        "run it. Compute its vectors yourself, and give them as an .npz file."
+    )
+
+
 def _has_encoder(model: Any) -> bool:
     """Return whether the model is an encoder-decoder whose encoder reads text."""
     has_both = hasattr(model, "encoder") and hasattr(model, "decoder")
@@ -321,7 +340,7 @@ def _merge_adapter(model: Any, folder: Path) -> None:
     if any(key.startswith(f"{PEFT_ROOT}{prefix}.") for key in weights):
         target = torch.nn.ModuleDict({prefix: model}) if model is model.base_model else model
     parts = tuple(f"{PEFT_ROOT}{name}." for name, _ in target.named_children())
-    embeddings = model.get_input_embeddings()
+    embeddings = _input_embeddings(model, str(folder))
     name = next(name for name, part in target.named_modules() if part is embeddings)
     for key in (f"{PEFT_ROOT}{name}.weight", f"{PEFT_ROOT}{name}.base_layer.weight"):
         if key in weights:  # The adapter may have added tokens to the vocabulary.

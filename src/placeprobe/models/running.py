@@ -24,8 +24,9 @@ def on_device(load: Callable[..., Any], sizes: Sizes, how: Precision, device: st
     `load` returns the model. It is given the arguments of `from_pretrained` that split a model.
     """
     weights = sizes.weights(how.dtype)
+    memory = weights + sizes.batch("cuda", how.dtype)
     with (
-        reserve_devices(device, weights + sizes.batch("cuda", how.dtype), weights) as devices,
+        reserve_devices(device, memory, weights, sizes.layer(how.dtype)) as devices,
         tempfile.TemporaryDirectory() as disk,
     ):
         first, limits = devices[0], _limits(devices, weights, how.max_memory)

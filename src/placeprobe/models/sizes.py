@@ -1,12 +1,14 @@
 """Estimate the memory and time that a transformer needs, from its files alone."""
 
-import math
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, Self
 
 from placeprobe.cost import FLOPS, GPU_WEIGHT_FRACTION, TRANSFORMERS, Cost
 from placeprobe.models import folders
+from placeprobe.models.parameters import count_from_config, count_in_headers
 
 #: The most tokens in a batch, for each type of device.
 BATCH_TOKENS = {"cpu": 1024, "mps": 4096, "cuda": 16384}
@@ -14,6 +16,8 @@ BATCH_TOKENS = {"cpu": 1024, "mps": 4096, "cuda": 16384}
 BATCH_BYTES = 4e9
 #: The size of one number, in bytes.
 BYTES = {"float32": 4, "bfloat16": 2, "float16": 2}
+#: Below this many parameters, an estimate from a model's width and depth is good enough.
+SMALL_MODEL = 1e9
 
 
 class Precision(Protocol):
@@ -30,7 +34,7 @@ class Sizes:
     """The dimensions of a transformer. BERT's are assumed for a model that is not downloaded."""
 
     parameters: float = 110e6
-    stored_bytes: int = 4  # The size of one parameter on disk.
+    stored_bytes: float = 4  # The size of one parameter on disk.
     states: int = 13  # The number of layers, plus one for the embeddings.
     width: int = 768
     is_causal: bool = False
@@ -39,21 +43,24 @@ class Sizes:
 
     @classmethod
     def of(cls, folder: Path) -> Self:
-        """Read the dimensions from config.json, and from the size of any weight files."""
+        """Read the dimensions from config.json, and from any files of weights."""
         config, text = folders.settings(folder), folders.text_settings(folder)
-        stored_bytes = 2 if "16" in str(config.get("dtype") or config.get("torch_dtype")) else 4
         states = folders.count_states(folder) or cls.states
         width = folders.width(folder) or cls.width
-        stored = sum(file.stat().st_size for file in folders.weight_files(folder))
         estimate = (12 * width * (states - 1) + text.get("vocab_size", 0)) * width
-        is_causal = any(word in str(config.get("architectures")) for word in ("Causal", "LMHead"))
+        parameters, stored_bytes = _stored_parameters(folder, estimate)
+        heads = ["Causal", "LMHead", *(["ConditionalGeneration"] if text != config else [])]
+        is_causal = any(word in str(config.get("architectures")) for word in heads)
         is_transposed = config.get("model_type") in ("gpt2", "openai-gpt")
-        parameters = stored / stored_bytes or estimate
         return cls(parameters, stored_bytes, states, width, is_causal, is_transposed=is_transposed)
 
     def weights(self, dtype: str) -> float:
         """Return the bytes that the weights take in memory."""
         return self.parameters * BYTES[dtype]
+
+    def layer(self, dtype: str) -> float:
+        """Return the bytes that one layer's weights take in memory, at most."""
+        return self.weights(dtype) / max(1, self.states - 1)
 
     def batch_tokens(self, device: str, dtype: str) -> int:
         """Return the number of tokens in a full batch."""
@@ -65,7 +72,8 @@ class Sizes:
 
     def gpus(self, dtype: str, gpu_gb: float) -> int:
         """Return how many GPUs with `gpu_gb` gigabytes each are needed to hold the weights."""
-        return math.ceil(self.weights(dtype) / (1e9 * gpu_gb * GPU_WEIGHT_FRACTION))
+        weights, layer = self.weights(dtype), self.layer(dtype)
+        return next(n for n in itertools.count(1) if gpus_hold([1e9 * gpu_gb] * n, weights, layer))
 
     def cost(self, how: Precision, tokens: float) -> Cost:
         """Estimate the peak memory and the time to run so many tokens on the CPU.
@@ -88,3 +96,38 @@ class Sizes:
     def _per_token(self, dtype: str) -> int:
         """Return the bytes per token: all hidden states and caches, and one layer's activations."""
         return self.width * (2 * self.states * BYTES[dtype] + 120)
+
+
+def gpus_hold(gpus: Sequence[float], weights: float, layer: float) -> bool:
+    """Return whether GPUs of these sizes hold the weights. All sizes are in bytes.
+
+    A layer is never split, so each of several GPUs may leave up to a layer's room unused. The
+    first one also keeps room for a layer that is offloaded.
+    """
+    rooms = [GPU_WEIGHT_FRACTION * size for size in gpus]
+    if len(rooms) == 1:
+        return weights <= rooms[0]
+    return weights + layer <= sum(max(room - layer, room / 2) for room in rooms)
+
+
+def _stored_parameters(folder: Path, estimate: float) -> tuple[float, float]:
+    """Return the number of parameters, and the bytes that one of them takes on disk.
+
+    The files of weights usually tell both. If they are quantised, or if a large model's are not
+    downloaded yet, the parameters are counted on the meta device, which needs torch.
+    `estimate` is the number in a plain transformer of the same width and depth.
+    """
+    files = folders.weight_files(folder) if folders.has_all_weights(folder) else []
+    stored = sum(file.stat().st_size for file in files)
+    if folders.quantisation(folder):  # If it cannot be counted, assume four bits for a parameter.
+        count = count_from_config(folder) or 2 * stored or estimate
+        return count, stored / count or 1
+    if counted := count_in_headers(files):
+        return counted, round(stored / counted)
+    config, text = folders.settings(folder), folders.text_settings(folder)
+    dtypes = (each.get(key) for each in (config, text) for key in ("dtype", "torch_dtype"))
+    stored_bytes = 2 if "16" in str(next(filter(None, dtypes), "")) else 4
+    if stored:
+        return stored / stored_bytes, stored_bytes
+    is_small = estimate < SMALL_MODEL and not any("expert" in key for key in text)
+    return estimate if is_small else count_from_config(folder) or estimate, stored_bytes

@@ -3,12 +3,14 @@
 import re
 import shutil
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import IO, Any
+from zipfile import ZipFile
 
 import numpy as np
 from pydantic import Field
@@ -23,10 +25,11 @@ SEPARATORS = ("_", " ", "-")
 KEY_PREFIX = re.compile(r".*[/:]")
 #: The first bytes of a pickle (gensim's own format) and of a fastText binary.
 PICKLE, FASTTEXT = b"\x80", b"\xba\x16\x4f\x2f"
+ZIP = b"PK\x03\x04"
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 #: Patterns that match the start of files that cannot be read, and what to tell the user of each.
 UNSUPPORTED_FORMATS = {
-    rb"PK\x03\x04": "it is a zip archive. Unpack it, and give the file of vectors inside",
+    ZIP: "it holds a zip archive. Unpack it, and give the file of vectors inside",
     rb"\x93NUMPY": "it is a NumPy array without names. Save an .npz with `names` and `vectors`",
     rb"GGUF": "it is a GGUF file. Give the model's hub id, or its folder from `save_pretrained`",
     rb"\xff\xfe": "it is encoded in UTF-16. Save it as UTF-8",
@@ -121,11 +124,43 @@ class Static(Lookup):
         return None
 
 
-def _open(path: str) -> Any:
-    """Open a file for reading bytes, and decompress it if its suffix calls for that."""
+@contextmanager
+def _open(path: str) -> Iterator[IO[bytes]]:
+    """Open a file, or the one file in a zip archive. Decompress it if its suffix calls for that."""
     import smart_open
 
-    return smart_open.open(str(Path(path).absolute()), "rb")  # A relative path may look like a URL.
+    if _is_zip(path):
+        with ZipFile(path) as archive, archive.open(_only_file(archive)) as file:
+            yield file
+    else:  # A relative path may look like a URL.
+        with smart_open.open(str(Path(path).absolute()), "rb") as file:
+            yield file
+
+
+def _is_zip(path: str) -> bool:
+    with Path(path).open("rb") as file:
+        return file.read(len(ZIP)) == ZIP
+
+
+def _only_file(archive: ZipFile) -> str:
+    """Return the name of the archive's one file, apart from hidden files such as macOS adds."""
+    files = (each.filename for each in archive.infolist() if not each.is_dir())
+    names = [name for name in files if not Path(name).name.startswith(".")]
+    if len(names) != 1:
+        raise ModelError(
+            f"{archive.filename} is a zip archive of {len(names)} files, such as {names[:4]}. "
+            "Unpack it, and give the one file of vectors that you want."
+        )
+    return names[0]
+
+
+@contextmanager
+def _unpacked(path: str) -> Iterator[str]:
+    """Yield the path of a temporary copy of the file's decompressed content."""
+    with TemporaryDirectory() as folder:
+        with _open(path) as packed, Path(folder, "vectors").open("wb") as copy:
+            shutil.copyfileobj(packed, copy)
+        yield copy.name
 
 
 def _read_file(path: str, wanted: Collection[str]) -> Words:
@@ -160,16 +195,16 @@ def _load_with_gensim(path: str, first_line: bytes) -> Any:
     from gensim.models import KeyedVectors, fasttext
     from gensim.utils import SaveLoad
 
+    # gensim reads no zip archive, and reads fastText's format only uncompressed.
+    is_compressed = Path(path).suffix in (".gz", ".bz2", ".xz")
+    if _is_zip(path) or (is_compressed and first_line.startswith(FASTTEXT)):
+        with _unpacked(path) as copy:
+            return _load_with_gensim(copy, first_line)
     if first_line.startswith(PICKLE):
         saved = SaveLoad.load(path)
         return getattr(saved, "wv", saved)
     if first_line.startswith(FASTTEXT):
-        with TemporaryDirectory() as folder:  # gensim reads this format only uncompressed.
-            if Path(path).suffix in (".gz", ".bz2", ".xz"):
-                with _open(path) as packed, Path(folder, "a").open("wb") as unpacked:
-                    shutil.copyfileobj(packed, unpacked)
-                path = unpacked.name
-            return fasttext.load_facebook_vectors(path)
+        return fasttext.load_facebook_vectors(path)
     # The original word2vec truncates long keys, sometimes in the middle of a UTF-8 character.
     return KeyedVectors.load_word2vec_format(path, binary=True, unicode_errors="replace")
 

@@ -22,6 +22,8 @@ from placeprobe.workflow.plan import Plan
 SNAKEMAKE = [sys.executable, "-m", "snakemake"]
 #: Snakemake's options that set the number of cores, directly or through a profile.
 SETS_CORES = re.compile(r"-[a-z]*[jc](\d+|all|unlimited)?|--(jobs|cores|(workflow-)?profile)(=.*)?")
+#: Snakemake's default scheduler starts an ILP solver, which does not run on Apple Silicon.
+GREEDY = "--scheduler=greedy"
 
 
 def preset_file(name: str) -> Path:
@@ -54,7 +56,10 @@ def config_layers(options: argparse.Namespace) -> tuple[list[Path], dict[str, An
 def snakemake_arguments(
     arguments: list[str], configfile: Sequence[Path | str], config: Sequence[str]
 ) -> list[str]:
-    """Add the bundled Snakefile and the config options. Use every core unless told otherwise."""
+    """Add the bundled Snakefile and the config options.
+
+    Every core and the greedy scheduler are used, unless `arguments` say otherwise.
+    """
     added = [] if any(map(SETS_CORES.fullmatch, arguments)) else ["--cores=all"]
     for file in configfile:
         require_readable(Path(file))
@@ -63,7 +68,7 @@ def snakemake_arguments(
     if config:
         added += ["--config", *config]
     # -s ends the list of values before it, which would otherwise take in the targets.
-    return [*added, "-s", str(SNAKEFILE), *arguments]
+    return [*added, "-s", str(SNAKEFILE), GREEDY, *arguments]  # The last --scheduler wins.
 
 
 @dataclass(frozen=True)
