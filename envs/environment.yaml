@@ -27,6 +27,7 @@ dependencies:
       - pyarrow==27.0.0
       - pydantic==2.14.4
       - pyyaml==6.0.5
+      - requests==2.34.2
       - scikit-learn==1.9.1
       - scipy==1.17.1
       - sentence-transformers==6.3.0

@@ -14,7 +14,7 @@ from placeprobe.studies.steer.locate import places_called
 from placeprobe.workflow.launch import config_layers, preset_file, snakemake_arguments
 
 QUICK = str(preset_file("quick"))
-WORKFLOW = ["-s", str(SNAKEFILE)]
+WORKFLOW = ["-s", str(SNAKEFILE), "--scheduler=greedy"]
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def fetch_as_before(project, piece, version, is_carried_over=True):
     with chdir(project.folder):
         make(piece)
         record, path = piece.record(), Path(piece.path())
-        del record["base_revision"]
+        del record["base_revision"], record["is_dequantised"]
         if version == 1:
             del record["narrows"]
             record |= version1_settings(piece)
@@ -101,6 +101,23 @@ def test_a_model_is_told_by_its_files(hub, tiny, tmp_path, model, change, is_wro
     for is_carried_over in (True, False):
         fetch_as_before(project, piece, 1, is_carried_over)
         assert len(project.paths(SCORES) & before) == (1 if is_wrong else len(before))
+
+
+@pytest.mark.parametrize(
+    ("model", "method"),
+    [("./model", "mxfp4"), ("me/model", "fp8"), ("./adapter", "fp8"), ("./model", "gptq")],
+)
+def test_weights_that_may_have_run_quantised(hub, tiny, tmp_path, model, method):
+    project = Project.create(tmp_path / "project", models=[model])
+    with_lora(folder := shutil.copytree(tiny("llama"), project / "model"), project / "adapter")
+    edit_json(folder / "config.json", quantization_config={"quant_method": method})
+    hub.upload("me/model", folder)
+    before, piece = project.paths(SCORES), model_piece(project)
+    with chdir(project.folder):
+        make(piece)
+    assert project.paths(SCORES) == before
+    fetch_as_before(project, piece, version=2)
+    assert len(project.paths(SCORES) & before) == (len(before) if method == "gptq" else 1)
 
 
 def test_a_plain_run_remakes_them_once_and_prune_removes_the_wrong_ones(tmp_path):

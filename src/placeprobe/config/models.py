@@ -24,7 +24,7 @@ SOURCES: dict[str, type[Source]] = {source.kind: source for source in SOURCE_CLA
 BASELINES = [kind for kind, source in SOURCES.items() if not source.has_files]
 HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 PRECOMPUTED_SUFFIXES = (".npz", ".parquet")
-STATIC_SUFFIXES = (".bin", ".txt", ".vec", ".gz", ".bz2", ".xz", ".kv", ".model", ".w2v")
+STATIC_SUFFIXES = (".bin", ".txt", ".vec", ".gz", ".bz2", ".xz", ".zip", ".kv", ".model", ".w2v")
 #: The models in gensim's downloader, each with the settings that match how it spells its words.
 GENSIM = {
     "word2vec-google-news-300": Static(),

@@ -43,7 +43,7 @@ class InMemoryCheckpoint(Checkpoint):
     def running(self, how: Precision, device: str, head: bool = False) -> Iterator[Any]:
         """Yield the model in evaluation mode, and then restore its modes, hooks and config."""
         body = self.model if head else text_part(self.model.base_model)
-        has_head = re.search("MaskedLM|CausalLM|LMHead", str(type(body).__mro__))
+        has_head = re.search("MaskedLM|CausalLM|LMHead|ConditionalGen", str(type(body).__mro__))
         if head and (self.config.is_encoder_decoder or not has_head):
             raise CannotPredictWords(
                 f"model: a {type(body).__name__} cannot be asked, as it has no masked or causal "

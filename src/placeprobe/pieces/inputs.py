@@ -125,6 +125,15 @@ class Fetch(Weights):
             return bool((folder := self._folder()) and folders.hub_base(folder))
         return False
 
+    def is_dequantised(self) -> bool:
+        """Tell whether the files on disk show that the model, or its base, is dequantised."""
+        with suppress(ModelError):  # The `fetch` job will report what is wrong.
+            if (folder := self._folder()) and (base := folders.base_name(folder)):
+                revision = self.known().get("base_revision")
+                folder = Path(base) if Path(base).is_dir() else cached_folder(base, revision)
+            return bool(folder and folders.is_dequantised(folder))
+        return False
+
     def base_revision(self, record: dict[str, Any]) -> str | None:
         """Return the commit of an adapter's base model on the hub, or None.
 
@@ -151,11 +160,11 @@ class Fetch(Weights):
         self.require_layers(record.get("layers"), record.get("narrows", False))
 
     def sizes(self) -> Sizes:
-        if self.origin.local:
-            return sizes_of(str(Path(self.origin.source).absolute()))
-        if record := self.known():
-            return sizes_of(record["path"])
-        return sizes_of(self.origin.source, self.origin.revision)
+        origin, record = self.origin, self.known()
+        base_revision = record.get("base_revision") or origin.base_revision
+        if origin.local:
+            return sizes_of(str(Path(origin.source).absolute()), None, base_revision)
+        return sizes_of(record.get("path", origin.source), origin.revision, base_revision)
 
     def known_layers(self) -> int | None:
         """Return the number of hidden states, or None if finding it would need the network."""
@@ -273,12 +282,12 @@ def _content(files: list[Path], of_base: list[Path]) -> str:
 
 
 @cache
-def sizes_of(source: str, revision: str | None = None) -> Sizes:
+def sizes_of(source: str, revision: str | None = None, base_revision: str | None = None) -> Sizes:
     """Read the dimensions of a model in a folder or the hub's cache. An adapter has its base's."""
     folder = Path(source) if Path(source).is_dir() else cached_folder(source, revision)
     with suppress(ModelError):  # The `fetch` job will report what is wrong.
         if folder:
             base = folders.base_name(folder)
-            sizes = sizes_of(base) if base else Sizes.of(folder)
+            sizes = sizes_of(base, base_revision) if base else Sizes.of(folder)
             return replace(sizes, is_adapted=(folder / folders.ADAPTER).is_file())
     return Sizes()

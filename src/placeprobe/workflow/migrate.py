@@ -358,6 +358,9 @@ def with_trusted_paths(model: Fetch) -> Fetch:
         return model
     if "arguments" in record and _was_misread(model, record):  # Only format 1 has that key.
         return renewed
+    # A record without this key is from before MXFP4 and FP8 were dequantised on every device.
+    if "is_dequantised" not in record and model.is_dequantised():
+        return renewed
     # For an adapter, formats 1 and 2 took the hub's latest base model without recording its commit.
     return renewed if model.has_hub_base() and not model.base_revision(record) else model
 
