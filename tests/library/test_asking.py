@@ -146,7 +146,7 @@ def test_an_answer_scores_its_best_form_and_a_model_in_memory_is_left_alone(tiny
 
 def test_in_a_chat_the_statement_is_the_reply_to_itself_with_a_gap(tiny):
     model, tokenizer = loaded(tiny("gpt2"), masked=False)
-    tokenizer.chat_template = "<s>Q: {{ messages[0].content }} A: "
+    tokenizer.chat_template = "<s>Q: {{ messages[0].content }} A: {{ messages[1].content }}</s>"
     found = ask(model, CITY, ["Rome"], ["Niger"], tokenizer=tokenizer, chat_template=True)
     whole = "Q: Rome is a city in .... A: " + CITY
     assert math.isclose(

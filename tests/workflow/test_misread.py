@@ -13,7 +13,7 @@ from support.models import edit_json, rewrite_weights, save_tiny, with_lora
 from support.project import Project, heavy, jobs_in
 from support.scripts import make
 
-from placeprobe.pieces.inputs import Fetch
+from placeprobe.pieces.inputs import FED_AS_TRAINED, Fetch
 from placeprobe.workflow.migrate import version1_digest, version1_settings
 
 SCORES = "results/scores.csv"
@@ -29,7 +29,7 @@ def fetch_as_before(project, piece, version, is_carried_over=True):
     with chdir(project.folder):
         make(piece)
         record, path = piece.record(), Path(piece.path())
-        del record["base_revision"], record["is_dequantised"]
+        del record["base_revision"], record["is_dequantised"], record[FED_AS_TRAINED]
         if version == 1:
             del record["narrows"]
             record |= version1_settings(piece)

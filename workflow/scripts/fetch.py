@@ -4,10 +4,11 @@ from dataclasses import asdict
 
 from placeprobe.files import write_json
 from placeprobe.models.fetch import fetch
+from placeprobe.pieces.inputs import FED_AS_TRAINED
 from placeprobe.workflow.job import making
 
 with making(snakemake) as model:
     with model.unchanged():
         files = fetch(model.origin)
     model.require_layers(files.layers, files.narrows)
-    write_json(snakemake.output.record, asdict(files))
+    write_json(snakemake.output.record, asdict(files) | {FED_AS_TRAINED: True})

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from placeprobe.errors import ConfigError
-from placeprobe.models.prompts import Prompt
+from placeprobe.models.prompts import Prompt, without_spare_spaces
 
 if TYPE_CHECKING:
     from placeprobe.models.scorers import AnswerScorer
@@ -30,12 +30,21 @@ def answers_by_form(forms: Forms, key: str = "answers") -> dict[str, str]:
     return found
 
 
+def has_spare_spaces(template: str, forms: Iterable[str]) -> bool:
+    """Tell whether the template or a form has spaces around the answer that scoring ignores."""
+    return template != without_spare_spaces(template) or any(f != f.strip() for f in forms)
+
+
 def scoring_version(template: str, forms: Iterable[str]) -> int:
     """Return the version of the scoring that goes into the paths of this question's stored answers.
 
     Versions 1 and 2 only differ if one complete statement begins with another, in which case
-    version 1 could never prefer the longer. All other questions keep version 1, and their paths.
+    version 1 could never prefer the longer. Both scored any spare spaces around an answer, so a
+    question that has some gets version 3. All other questions keep version 1, and their paths.
     """
+    forms = list(forms)
+    if has_spare_spaces(template, forms):
+        return 3
     after = template.partition("{answer}")[2]
     endings = sorted(form + after for form in forms)
     return 2 if any(b.startswith(a) for a, b in pairwise(endings)) else 1
@@ -45,10 +54,12 @@ def prompts_for(
     template: str, names: Sequence[str], forms: Forms, barred: Mapping[str, str]
 ) -> list[Prompt]:
     """Return a prompt for each name. `barred` maps a name to an answer that it is not offered."""
-    every, prompts = list(answers_by_form(forms)), []
+    answer_of, prompts = answers_by_form(forms), []
+    every = list(answer_of)
     for name in names:
         own = forms.get(barred[name], ()) if name in barred else ()
-        prompts.append(Prompt(template, name, [f for f in every if f not in own] if own else every))
+        offered = [form for form in every if form not in own] if own else every
+        prompts.append(Prompt(template, name, offered, answer_of))
     return prompts
 
 

@@ -4,7 +4,6 @@ import copy
 import inspect
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from itertools import groupby, takewhile
 from typing import Any
 
@@ -19,25 +18,26 @@ from placeprobe.models.spans import Span
 
 log = logging.getLogger(__name__)
 
+#: The length of a chunk in linear attention, which transformers fixes and no config states.
+LINEAR_CHUNK = 64
 
 #: Takes each layer's hidden states and each name's positions. Returns [layers, sentences, width].
 Pool = Callable[[Sequence[Tensor], Sequence[Sequence[int]]], Tensor]
 
 
-def with_start_token(model: Any, spans: list[Span], start: int | None) -> list[Span]:
-    """Prepend the start token to each sentence, if a causal model would read a name first.
+def with_start_token(model: Any, spans: list[Span], start: list[int]) -> list[Span]:
+    """Prepend the start tokens to each sentence, if a causal model would read a name first.
 
     The first position is an attention sink: its hidden state hardly depends on its token.
     """
     if all(span.positions[0] > 0 for span in spans) or not is_causal(model, spans[0].ids[:1] * 2):
         return spans
-    if start is None:
+    if not start:
         raise ModelError(
             f"{model.name_or_path} has no start token to put before the name. "
             "Begin each context with a word, as in 'In {name}'."
         )
-    shifted = (replace(span, positions=[p + 1 for p in span.positions]) for span in spans)
-    return [replace(span, ids=[start, *span.ids]) for span in shifted]
+    return [span.behind(start) for span in spans]
 
 
 def run_batches(
@@ -182,6 +182,17 @@ def _prefix_cache(model: Any, sentence: list[int], length: int) -> Any:
         pass
     log.info("This model cannot continue from a cached prefix, so each sentence is run in full.")
     return None
+
+
+def chunk_length(model: Any) -> int:
+    """Return the length to whose multiples the model pads each row, which is 1 for most models.
+
+    The recurrent layers of a hybrid model work on whole chunks, however short the row is.
+    """
+    config = model.config.get_text_config()
+    stated = getattr(config, "mamba_chunk_size", None) or getattr(config, "chunk_size", None)
+    is_linear = "linear_attention" in (getattr(config, "layer_types", None) or ())
+    return int(stated or (LINEAR_CHUNK if is_linear else 1))
 
 
 def cache_name(model: Any) -> str:

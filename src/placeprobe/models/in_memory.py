@@ -12,7 +12,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from placeprobe.errors import CannotPredictWords, ModelError
 from placeprobe.models.loading import Checkpoint, text_part
 from placeprobe.models.sizes import Precision
-from placeprobe.models.tokenizer import prepare_tokenizer
+from placeprobe.models.tokenizer import prepare_tokenizer, splits_words_wrongly
 
 
 class InMemoryCheckpoint(Checkpoint):
@@ -34,6 +34,11 @@ class InMemoryCheckpoint(Checkpoint):
             )
         if not isinstance(tokenizer, PreTrainedTokenizerBase):
             raise ModelError("tokenizer: a model in memory needs its own. Pass it as `tokenizer=`.")
+        if splits_words_wrongly(tokenizer):
+            raise ModelError(
+                "tokenizer: transformers reports that it splits words by a wrong pattern. Load it "
+                "with `fix_mistral_regex=True`, or with False if the model was trained that way."
+            )
         self.model, self.config = inner[0], inner[0].config
         self.path = self.model.name_or_path or type(self.model).__name__
         self.tokenizer = copy.deepcopy(tokenizer)  # Tokenizing resets padding and truncation.

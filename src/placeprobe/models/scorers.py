@@ -5,7 +5,7 @@ import math
 import unicodedata
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import takewhile
@@ -17,12 +17,14 @@ from torch import Tensor
 from placeprobe.arrays import slices
 from placeprobe.errors import CannotPredictWords, ModelError, VisibleWarning, warn
 from placeprobe.models import forward
+from placeprobe.models.chat import around_question
 from placeprobe.models.loading import Checkpoint
 from placeprobe.models.prompts import Prompt, Reply
 from placeprobe.models.running import batch_tokens, device_of
 from placeprobe.models.search import Query, Search, Statement, with_endings
 from placeprobe.models.sizes import Precision
-from placeprobe.models.spans import as_chat, is_blank, spans_between, unknown_id
+from placeprobe.models.spans import is_blank, spans_between, unknown_id
+from placeprobe.models.start import Start
 from placeprobe.text import match_key
 
 #: Returns a context manager to enter around one forward pass, such as to install steering hooks.
@@ -46,11 +48,15 @@ class AnswerScorer(ABC):
 
     #: The token ids that are put before each statement, or None if the tokenizer adds its own.
     start: list[int] | None = None
+    #: The arguments for a forward pass that neither reads nor fills a cache.
+    uncached: Mapping[str, Any] = {}
 
     def __init__(self, checkpoint: Checkpoint, model: Any) -> None:
         self.name, self.tokenizer = checkpoint.name, checkpoint.tokenizer
         self.checkpoint, self.model, self.device = checkpoint, model, device_of(model)
         self.unknown, self.has_warned = unknown_id(self.tokenizer), False
+        self.tied: set[tuple[str, str]] = set()  # The pairs of answers that were warned about.
+        self.chunk = forward.chunk_length(model)
         # The most positions to compute logits for at once. With a large vocabulary, a position's
         # logits take more memory than its hidden states.
         vocabulary = len(model.get_input_embeddings().weight)
@@ -66,7 +72,8 @@ class AnswerScorer(ABC):
 
     def name_positions(self, prompt: Prompt) -> list[int]:
         """Return the positions of the name's tokens. The name must come before the answer."""
-        before, after = prompt.template.replace("{answer}", prompt.answers[0]).split("{name}")
+        answer = prompt.answers[0].strip()
+        before, after = prompt.template.replace("{answer}", answer).split("{name}")
         special = self.start is None
         (span,) = spans_between(self.tokenizer, before.lstrip(), [prompt.name], after, special)
         return [position + len(self.start or []) for position in span.positions]
@@ -95,17 +102,33 @@ class AnswerScorer(ABC):
         seen: dict[tuple[int, ...], str] = {}
         for ids, answer in zip(rows, prompt.answers, strict=True):
             other = seen.setdefault(ids, answer)
-            # If two answers had the same tokens, the first would win every tie.
-            if other != answer and match_key(other) != match_key(answer):
-                raise ModelError(
-                    f"{self.name} reads the answers {other!r} and {answer!r} as the same tokens. "
-                    "Write them in a script that its tokenizer knows, or ask another model."
-                )
+            if prompt.meanings.get(other, other) != prompt.meanings.get(answer, answer):
+                self._report_tie(other, answer)
             if self.unknown is not None and not self.has_warned and self.unknown in ids:
                 self.has_warned = True
                 message = f"{self.name} reads an unknown token, as in {prompt.filled(answer)!r}."
                 warn(f"{message} Such scores are unreliable.", VisibleWarning)
         return statements
+
+    def _report_tie(self, first: str, second: str) -> None:
+        """Refuse two rival answers that have the same tokens, or warn if they are spelt alike."""
+        problem = f"{self.name} reads the answers {first!r} and {second!r} as the same tokens"
+        if match_key(first) != match_key(second):
+            raise ModelError(
+                f"{problem}. Write them in a script that its tokenizer knows, or ask another model."
+            )
+        if (first, second) not in self.tied:
+            self.tied.add((first, second))
+            cure = "Make them forms of one answer, or give them forms that differ in more."
+            warn(f"{problem}, so it can never choose {second!r}. {cure}", VisibleWarning)
+
+    def _rows_per_batch(self, length: int, cached: int = 0) -> int:
+        """Return how many rows of `length` tokens fit in a batch, each after `cached` tokens.
+
+        Every row holds its own copy of the cached keys and values, so those tokens count too.
+        """
+        padded = self.chunk * math.ceil(length / self.chunk)
+        return max(1, batch_tokens(self.model) // (cached + padded))
 
     def _search(self, searches: dict[int, Search], around: PassWrapper, prefixes: Prefixes) -> None:
         """Advance the searches in rounds until all end. Batches hold queries of one length."""
@@ -118,7 +141,7 @@ class AnswerScorer(ABC):
                 for branch in branches:
                     by_length[len(branch.query[0]) - prefixes.length].append((number, branch))
             for length, asked in by_length.items():
-                size = max(1, min(self.budget, batch_tokens(self.model) // length))
+                size = max(1, min(self.budget, self._rows_per_batch(length, prefixes.length)))
                 for part in slices(len(asked), size):
                     numbers = [number for number, _ in asked[part]]
                     queries = [branch.query for _, branch in asked[part]]
@@ -134,7 +157,7 @@ class AnswerScorer(ABC):
         """
         ids = [tokens[prefixes.length :] for tokens, _ in queries]
         positions = [position - prefixes.length for _, position in queries]
-        each, options = range(len(ids)), {}
+        each, options = range(len(ids)), self.uncached
         if prefixes.cache is not None:
             cache = copy.deepcopy(prefixes.cache)
             cache.batch_select_indices(torch.tensor(rows))
@@ -162,7 +185,8 @@ class Masked(AnswerScorer):
     """Scores an answer by masking all its tokens, and then revealing them from left to right."""
 
     def statements(self, prompt: Prompt) -> list[Statement]:
-        spans = spans_between(self.tokenizer, prompt.before, prompt.answers, prompt.after, True)
+        answers = [answer.strip() for answer in prompt.answers]
+        spans = spans_between(self.tokenizer, prompt.before, answers, prompt.after, True)
         statements = []
         for span in spans:
             first = span.positions[0]
@@ -180,22 +204,25 @@ class Masked(AnswerScorer):
 
 
 class Causal(AnswerScorer):
-    """Scores an answer by the log-probability of the whole statement, after the start token.
+    """Scores an answer by the log-probability of the whole statement, after the start tokens.
 
     With a chat template, the user's message is the statement with "..." in place of the answer,
     and the model's reply is the complete statement.
     """
 
     start: list[int]
+    uncached = {"use_cache": False}
 
     def __init__(self, checkpoint: Checkpoint, model: Any, chat: bool) -> None:
         super().__init__(checkpoint, model)
-        self.chat = as_chat(self.tokenizer, "{name}") if chat else None
-        if (start := checkpoint.start_token) is None:
+        self.chat = around_question(self.tokenizer) if chat else None
+        start = () if chat else Start.of(self.tokenizer, checkpoint.config).tokens
+        if not (chat or start):
             raise CannotPredictWords(
                 f"{self.name} has no start token. Give its tokenizer a `bos_token`."
             )
-        self.start = [] if chat else [start]
+        self.start = self.tokenizer.convert_tokens_to_ids(list(start))
+        self.given = max(1, len(self.start))  # The number of leading tokens that are not scored.
         sample = self.tokenizer("He lives in a city", add_special_tokens=False)["input_ids"]
         if not forward.is_causal(model, sample):
             raise CannotPredictWords(
@@ -205,13 +232,13 @@ class Causal(AnswerScorer):
         self.resumes = self._can_resume(tuple(sample))
 
     def statements(self, prompt: Prompt) -> list[Statement]:
-        turn = self.chat.replace("{name}", prompt.filled("...")) if self.chat else ""
+        turn = prompt.filled("...").join(self.chat) if self.chat else ""
         texts = [unicodedata.normalize("NFC", turn + prompt.filled(a)) for a in prompt.answers]
         encoded = self.tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"]
         rows = [(*self.start, *ids) for ids in encoded]
         # The prefix that all rows share is that of the first and the last in sorted order.
         alike = takewhile(lambda pair: pair[0] == pair[1], zip(min(rows), max(rows), strict=False))
-        shared = max(1, min(len(list(alike)), min(map(len, rows)) - 1))
+        shared = max(self.given, min(len(list(alike)), min(map(len, rows)) - 1))
         return with_endings([Statement(row, range(shared, len(row))) for row in rows])
 
     def query(self, statement: Statement, done: int) -> Query:
@@ -224,23 +251,29 @@ class Causal(AnswerScorer):
         scores: dict[int, float] = {}
         for length in sorted(set(map(len, shared.values()))):
             numbers = [number for number in searches if len(shared[number]) == length]
-            for part in slices(len(numbers), max(1, self.budget // length)):
+            size = max(1, min(self.budget // length, self._rows_per_batch(length)))
+            for part in slices(len(numbers), size):
                 batch = {number: searches[number] for number in numbers[part]}
                 with around(numbers[part], 0):
-                    sums, prefixes = self._run_prefixes([shared[number] for number in batch])
-                self._search(batch, around, prefixes if self.resumes else Prefixes())
+                    sums, prefixes = self._run_prefixes([shared[n] for n in batch], self.resumes)
+                self._search(batch, around, prefixes)
                 scores |= {n: total - batch[n].loss for n, total in zip(batch, sums, strict=True)}
         return scores
 
-    def _run_prefixes(self, rows: list[tuple[int, ...]]) -> tuple[list[float], Prefixes]:
-        """Return each row's log-probability, and the cache of all but its last token."""
+    def _run_prefixes(
+        self, rows: list[tuple[int, ...]], keep: bool
+    ) -> tuple[list[float], Prefixes]:
+        """Return each row's log-probability. `keep` adds the cache of all but its last token."""
         if len(rows[0]) == 1:
             return [0.0] * len(rows), Prefixes()
         ids = torch.tensor(rows)
-        output = self.model(input_ids=ids[:, :-1].to(self.device), use_cache=True)
+        output = self.model(input_ids=ids[:, :-1].to(self.device), use_cache=keep)
         terms = self._log_softmax(output.logits).gather(2, ids[:, 1:, None])
+        sums = terms[:, self.given - 1 :].sum((1, 2)).tolist()
+        if not keep:
+            return sums, Prefixes()
         cache = getattr(output, forward.cache_name(self.model), None)
-        return terms.sum((1, 2)).tolist(), Prefixes(len(rows[0]) - 1, cache)
+        return sums, Prefixes(len(rows[0]) - 1, cache)
 
     @torch.no_grad()
     def _can_resume(self, sample: tuple[int, ...]) -> bool:
@@ -249,7 +282,7 @@ class Causal(AnswerScorer):
         queries = [(row, len(sample)) for row in (rows[1], rows[0], rows[1])]
         whole = self._predict(queries, [], Prefixes()).nan_to_num(neginf=0)
         try:
-            _, prefixes = self._run_prefixes([row[:-1] for row in rows])
+            _, prefixes = self._run_prefixes([row[:-1] for row in rows], keep=True)
             resumed = self._predict(queries, [1, 0, 1], prefixes).nan_to_num(neginf=0)
         except (AttributeError, TypeError, RuntimeError, ValueError):
             return False

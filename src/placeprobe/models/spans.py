@@ -1,17 +1,13 @@
 """Find the tokens of a sentence that belong to the place name in it."""
 
-import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import date
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
 from placeprobe.errors import ModelError
-
-#: Matches where a chat template asks for today's date, and the date that it gets instead.
-TODAY, DAY = re.compile(r"""strftime_now\(\s*(['"])(.*?)\1\s*\)"""), date(2025, 1, 1)
+from placeprobe.models.chat import as_chat
 
 
 @dataclass(frozen=True)
@@ -24,27 +20,17 @@ class Span:
     straddles: bool  # Whether one of the name's tokens also covers text outside the name.
     after: int = 0  # The number of tokens after the name, not counting added special tokens.
 
+    def behind(self, start: list[int]) -> "Span":
+        """Return the span with these tokens before it, unless the context has written them."""
+        if self.ids[: len(start)] == start and self.positions[0] >= len(start):
+            return self
+        positions = [position + len(start) for position in self.positions]
+        return replace(self, ids=[*start, *self.ids], positions=positions)
+
 
 def starts_with_name(context: str) -> bool:
     """Return whether the context begins with the name."""
     return context.lstrip().startswith("{name}")
-
-
-def as_chat(tokenizer: Any, context: str) -> str:
-    """Format the context as a user's chat message, followed by the start of the model's turn."""
-    if not tokenizer.chat_template:
-        raise ModelError(f"{tokenizer.name_or_path} has no chat template. Remove `chat_template`.")
-    turns = [{"role": "user", "content": context}]
-    # Some templates state today's date, which would change the vectors every day.
-    template = TODAY.sub(lambda m: repr(DAY.strftime(m[2])), tokenizer.get_chat_template())
-    options = {"chat_template": template, "tokenize": False, "add_generation_prompt": True}
-    text = tokenizer.apply_chat_template(turns, **options)
-    if text.count("{name}") != 1:
-        raise ModelError(
-            f"The chat template of {tokenizer.name_or_path} drops or repeats the user's message. "
-            "Remove `chat_template` from its entry, and write the whole prompt as the context."
-        )
-    return str(text)
 
 
 def find_spans(

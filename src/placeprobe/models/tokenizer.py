@@ -1,5 +1,6 @@
 """Load a checkpoint's tokenizer so that it reads text as it did in training."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,16 +9,31 @@ import transformers
 from placeprobe.errors import ModelError
 from placeprobe.files import PathLike
 from placeprobe.models.folders import has_tokenizer
+from placeprobe.models.lower_case import lower_case_first, wants_lower_case
 
 
 def load_tokenizer(path: Path, base: Path, trust_remote_code: bool) -> Any:
     """Load the tokenizer in `path` or, for an adapter that has none, the one in `base`."""
     folder = path if has_tokenizer(path) else base
-    tokenizer = transformers.AutoTokenizer.from_pretrained(
-        folder, trust_remote_code=trust_remote_code
+    load = partial(
+        transformers.AutoTokenizer.from_pretrained, folder, trust_remote_code=trust_remote_code
     )
+    tokenizer = load()
+    if splits_words_wrongly(tokenizer):
+        tokenizer = load(fix_mistral_regex=True)
     prepare_tokenizer(tokenizer, path)
+    if wants_lower_case(path, base):
+        lower_case_first(tokenizer)
     return tokenizer
+
+
+def splits_words_wrongly(tokenizer: Any) -> bool:
+    """Tell whether transformers found the wrong pattern that some of Mistral's tokenizers have.
+
+    It marks such a tokenizer when it warns. A `fix_mistral_regex` that was set on purpose stands.
+    """
+    mark = getattr(getattr(tokenizer, "backend_tokenizer", None), "fix_mistral_regex", None)
+    return mark is False and "fix_mistral_regex" not in tokenizer.init_kwargs
 
 
 def prepare_tokenizer(tokenizer: Any, path: PathLike) -> None:

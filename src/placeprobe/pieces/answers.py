@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from placeprobe.asking.answers import answers_by_form, scoring_version
 from placeprobe.cost import FLOPS, SCIKIT_LEARN, Cost
-from placeprobe.pieces.inputs import Fetch
+from placeprobe.pieces.inputs import Fetch, Texts
 from placeprobe.pieces.recipe import DIGESTED_AS, Needs, Recipe
 from placeprobe.pieces.vectors import VECTOR_CODE
 from placeprobe.text import slug
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from placeprobe.models.scorers import AnswerScorer
 
 ASKING_CODE = (*VECTOR_CODE, "probing", "asking")
+#: The version of a piece for which earlier versions gave the model the wrong tokens.
+REFED = 4
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,12 @@ class LanguageModel:
     source: Transformer
     device: str = field(compare=False)
     gpu_gb: float = field(compare=False)
+
+    @property
+    def was_misfed(self) -> bool:
+        """Tell whether an earlier release gave the model its statements as the wrong tokens."""
+        texts = Texts.REPLIES if self.source.chat_template else Texts.STATEMENTS
+        return self.weights.was_misfed(texts)
 
     @contextmanager
     def load_scorer(self) -> Iterator["AnswerScorer"]:
@@ -69,6 +77,8 @@ class Answers(Recipe):
 
     @property
     def version(self) -> int:  # type: ignore[override]
+        if self.language_model.was_misfed:
+            return REFED
         return scoring_version(self.template, answers_by_form(self.forms))
 
     @property

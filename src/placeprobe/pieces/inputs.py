@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
+from enum import StrEnum
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
@@ -24,6 +25,18 @@ from placeprobe.vectors.average import resolve_layers
 from placeprobe.vectors.source import Source
 
 S = TypeVar("S", bound=Source)
+#: A key in a model's record. A record without it is from a release that misfed some models.
+FED_AS_TRAINED = "fed_as_trained"
+
+
+class Texts(StrEnum):
+    """The kinds of text that a model reads. Earlier releases gave some models the wrong tokens."""
+
+    CONTEXTS = "contexts"  # plain contexts that have words before the name
+    NAME_FIRST = "name-first"  # plain contexts that begin with the name
+    CHAT_CONTEXTS = "chat-contexts"
+    STATEMENTS = "statements"  # plain statements, in asking and steering
+    REPLIES = "replies"  # statements that are scored as the reply in a chat
 
 
 @dataclass(frozen=True)
@@ -77,6 +90,10 @@ class Weights(Recipe):
         """Return the piece's record, or an empty dict if the piece is missing or damaged."""
         return self.record() if self.is_whole() else {}
 
+    def was_misfed(self, texts: Texts) -> bool:
+        """Tell whether pieces that an earlier release made from such texts may be wrong."""
+        return any(base.was_misfed(texts) for base in self.reads if isinstance(base, Weights))
+
     def sizes(self) -> Sizes:
         """Return a transformer's dimensions, or a guess while they are not known."""
         return Sizes()
@@ -98,6 +115,7 @@ class Fetch(Weights):
     fixed_by: str | None = field(default=None, compare=False)  # the study, if any, that fixes them
     local_base_revision: str | None = None  # a local adapter's `base_revision` in the config
     has_new_paths: Literal[True] | None = None  # set to abandon stored pieces that may be wrong
+    misfed: frozenset[Texts] = field(default=frozenset(), compare=False)
 
     @classmethod
     def of(cls, origin: Origin, layers: list[int]) -> Self:
@@ -118,6 +136,17 @@ class Fetch(Weights):
         if self.has_hub_base() and not is_commit(origin.base_revision):
             return False
         return origin.local or is_commit(origin.revision)
+
+    def was_misfed(self, texts: Texts) -> bool:
+        return texts in self.misfed
+
+    def folder_of(self, record: dict[str, Any]) -> Path | None:
+        """Return the folder of the transformer that a record describes, if it is still here."""
+        origin = self.origin
+        folder = Path(origin.source if origin.local else record["path"])
+        if not origin.local and not folder.is_dir():  # The hub's cache may have moved.
+            folder = cached_folder(origin.source, record["revision"]) or folder
+        return folder if folder.is_dir() else None
 
     def has_hub_base(self) -> bool:
         """Tell whether the files on disk show this to be an adapter for a model on the hub."""
@@ -181,8 +210,11 @@ class Fetch(Weights):
         if self.origin.local:
             return self.origin.source
         record = self.record()
-        if Path(record["path"]).exists():
-            return str(record["path"])
+        path = Path(record["path"])
+        # An earlier release did not download the chat template, which says how a text begins.
+        lacks_template = self.was_misfed(Texts.CONTEXTS) and not folders.has_chat_template(path)
+        if path.exists() and not lacks_template:
+            return str(path)
         return fetch(replace(self.origin, revision=record["revision"])).path
 
     @contextmanager

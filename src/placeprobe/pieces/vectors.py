@@ -12,7 +12,7 @@ from placeprobe.arrays import Floats
 from placeprobe.cost import SCIKIT_LEARN, Cost
 from placeprobe.models.fetch import may_be_recurrent
 from placeprobe.models.spans import starts_with_name
-from placeprobe.pieces.inputs import Fetch, Weights
+from placeprobe.pieces.inputs import Fetch, Texts, Weights
 from placeprobe.pieces.recipe import Needs, Recipe
 from placeprobe.text import slug
 from placeprobe.vectors.average import Shards, average, count_layers
@@ -58,10 +58,19 @@ class Embedding(Recipe):
         """Return 2 where version 1 was wrong, which gives only those pieces new paths.
 
         It was wrong for contexts that begin with the name, and for the layers of recurrent models.
+        Return 3 where both versions gave this model the wrong tokens.
         """
+        if self._was_misfed():
+            return 3
         is_recurrent = isinstance(self.weights, Fetch) and may_be_recurrent(self.weights.origin)
         was_wrong = self.source.contextual and (starts_with_name(self.context) or is_recurrent)
         return 2 if was_wrong else 1
+
+    def _was_misfed(self) -> bool:
+        if not (self.weights and isinstance(self.source, Transformer)):
+            return False
+        plain = Texts.NAME_FIRST if starts_with_name(self.context) else Texts.CONTEXTS
+        return self.weights.was_misfed(Texts.CHAT_CONTEXTS if self.source.chat_template else plain)
 
     @property
     def packages(self) -> tuple[str, ...]:

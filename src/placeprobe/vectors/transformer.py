@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import Field
 
 from placeprobe.models.spans import find_spans, starts_with_name
+from placeprobe.models.start import Start
 from placeprobe.settings import Products, one_of
 from placeprobe.vectors.source import Encoding, Source
 
@@ -64,6 +65,10 @@ class Transformer(Source):
         checkpoint = self.open(path)
         tokenizer = checkpoint.tokenizer
         sentences = {c: find_spans(tokenizer, c, names, self.chat_template) for c in contexts}
+        start = Start.of(tokenizer, checkpoint.config)
+        first_ids = tokenizer.convert_tokens_to_ids(list(start.tokens))
+        if start.omitted and not self.chat_template:
+            sentences = {c: [s.behind(first_ids) for s in own] for c, own in sentences.items()}
         with checkpoint.running(self, device) as model:
             for context, spans in sentences.items():
                 texts = (context.replace("{name}", name) for name in names)
@@ -77,7 +82,7 @@ class Transformer(Source):
                     "straddles": [int(span.straddles) for span in spans],
                 }
                 if starts_with_name(context):
-                    spans = with_start_token(model, spans, checkpoint.start_token)
+                    spans = with_start_token(model, spans, first_ids)
                 if pooling == "end":
                     spans = [replace(s, positions=[s.positions[-1] + s.after]) for s in spans]
                 batches = run_batches(model, spans, partial(pool, pooling=pooling))

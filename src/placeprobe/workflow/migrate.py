@@ -31,7 +31,7 @@ from placeprobe.checksums import digest
 from placeprobe.errors import ModelError, WeightsIgnored, say
 from placeprobe.files import STATE, read_json, write_json, write_parquet
 from placeprobe.models import folders
-from placeprobe.models.fetch import cached_folder, is_recurrent, may_be_recurrent
+from placeprobe.models.fetch import is_recurrent, may_be_recurrent
 from placeprobe.pieces.code import own_code
 from placeprobe.pieces.fits import Fit
 from placeprobe.pieces.inputs import Fetch
@@ -43,6 +43,7 @@ from placeprobe.probing.tasks.gps import InDegrees
 from placeprobe.probing.tasks.population import Population
 from placeprobe.settings import Part
 from placeprobe.text import slug
+from placeprobe.workflow.misfed import store_verdicts, with_misfed_texts
 
 RELEASE = read_json(Path(__file__).with_suffix(".json"))
 #: Lists every old piece that was ever here. An old digest covers the paths of the piece's inputs,
@@ -61,11 +62,12 @@ OldJob = tuple[dict[str, Any], dict[str, Any] | None, str | None]
 def adopt(recipes: Iterable[Recipe], move: bool) -> dict[str, list[Stem]]:
     """Find the recipes whose pieces are stored only in format 1, and return where, by digest.
 
-    If `move` is true, those pieces are also carried over to their current paths. Otherwise nothing
-    on disk changes.
+    If `move` is true, those pieces are also carried over to their current paths, and the verdicts
+    on misfed models are stored. Otherwise nothing on disk changes.
     """
     old = OldPieces()
     if move:
+        store_verdicts(recipes := list(recipes))
         return old.carry_over(recipes)
     return {recipe.digest: stems for recipe in recipes if (stems := old.find(recipe))}
 
@@ -349,12 +351,26 @@ def with_trusted_paths(model: Fetch) -> Fetch:
 
     An old piece keeps its numbers when it is carried over. So a model that an earlier release
     misread needs new paths, and then everything that was computed from it is computed again.
+    If only some of its texts were read wrongly, only the pieces of those texts get new paths.
     """
+    model = _renewed_if_misread(model)
+    return with_misfed_texts(model, None if _is_unfetched(model) else _stored_record(model))
+
+
+def _is_unfetched(model: Fetch) -> bool:
+    """Tell whether the model has just been given new paths, so that it has no pieces yet."""
+    return bool(model.has_new_paths) and not model.is_whole()
+
+
+def _stored_record(model: Fetch) -> dict[str, Any] | None:
+    return model.record() if model.is_whole() else _version1_record(model)
+
+
+def _renewed_if_misread(model: Fetch) -> Fetch:
     renewed = replace(model, has_new_paths=True)
     if renewed.is_whole():
         return renewed
-    record = model.record() if model.is_whole() else _version1_record(model)
-    if record is None:
+    if (record := _stored_record(model)) is None:
         return model
     if "arguments" in record and _was_misread(model, record):  # Only format 1 has that key.
         return renewed
@@ -393,10 +409,7 @@ def _was_misread(model: Fetch, record: dict[str, Any]) -> bool:
     origin = model.origin
     if origin.kind != "transformer":
         return Path(origin.source).suffix in (".bz2", ".xz")
-    folder = Path(origin.source if origin.local else record["path"])
-    if not origin.local and not folder.is_dir():  # The hub's cache may have moved.
-        folder = cached_folder(origin.source, record["revision"]) or folder
-    if not folder.is_dir():
+    if not (folder := model.folder_of(record)):
         return False
     saved = STATE / "misread" / f"{model.digest}.json"  # The answer takes seconds to find.
     with suppress(OSError, ValueError):

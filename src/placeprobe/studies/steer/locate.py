@@ -11,12 +11,11 @@ import numpy as np
 import pandas as pd
 
 from placeprobe.arrays import Floats
-from placeprobe.asking.answers import answers_by_form
+from placeprobe.asking.answers import prompts_for
 from placeprobe.asking.questions import WORDINGS, Question
 from placeprobe.asking.quiz import quiz
 from placeprobe.config import Config, load_config
 from placeprobe.errors import CannotPredictWords, ConfigError, ModelError
-from placeprobe.models.prompts import Prompt
 from placeprobe.pieces.answers import LanguageModel
 from placeprobe.pieces.recipe import Recipe
 from placeprobe.places import gazetteer
@@ -144,7 +143,7 @@ def _ask(stages: Stages, model: Model, name: str) -> Iterator[str]:
     question = "continent" if is_country else "country"
     asked, template = quiz(question, Question(), countries), WORDINGS[question][0]
     subject = dict(zip(countries["name"], asked.names(template), strict=True)).get(name, name)
-    prompt = Prompt(template, subject, list(answers_by_form(asked.forms)))
+    (prompt,) = prompts_for(template, [subject], asked.forms, {})
     try:
         _build_if_missing(config, weights, f"Fetching {model.name}")
         language_model = LanguageModel(weights, model.source, config.device, config.gpu_gb)
@@ -177,7 +176,7 @@ def _ask_and_steer(
     vectors, points = states.at_layer(layer, steer.seed).training
     others = [match_key(each) != match_key(name) for each in states.names[len(states.goals) :]]
     shift = journey @ position_map(vectors[others], points[others])
-    prompt = Prompt(states.template, name, list(answers_by_form(grid.asked.forms)))
+    (prompt,) = prompts_for(states.template, [name], grid.asked.forms, {})
     with states.language_model.load_scorer() as scorer:
         (before,) = scorer.reply([prompt])
         (after,) = steered(scorer, [prompt], layer, lambda place, state: shift, strength)

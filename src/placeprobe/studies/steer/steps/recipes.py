@@ -4,10 +4,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from placeprobe.asking.answers import answers_by_form, scoring_version
+from placeprobe.asking.answers import answers_by_form, has_spare_spaces, scoring_version
 from placeprobe.cost import FLOPS, Cost
 from placeprobe.errors import ConfigError
-from placeprobe.pieces.answers import ASKING_CODE, LanguageModel
+from placeprobe.pieces.answers import ASKING_CODE, REFED, LanguageModel
 from placeprobe.pieces.recipe import DIGESTED_AS, Needs, Recipe
 from placeprobe.places.sphere import to_points
 from placeprobe.studies.steer.settings import Unrelated
@@ -36,6 +36,14 @@ class States(Recipe):
     @property
     def name(self) -> str:
         return f"{self.language_model.weights.name}/{self.dataset}"
+
+    @property
+    def version(self) -> int:  # type: ignore[override]
+        """Return a later version only where version 1 gave the model other tokens."""
+        if self.language_model.was_misfed:
+            return REFED
+        first_form = list(answers_by_form(self.forms))[:1]  # No other form is filled in.
+        return 2 if has_spare_spaces(self.template, first_form) else 1
 
     @property
     def needs(self) -> Needs:
