@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 import pytest
 from support.families import FAMILIES, save_family
-from support.models import real_tokenizer
+from support.models import edit_json, real_tokenizer
 from support.project import Project
 from support.scripts import make
 
@@ -109,6 +109,15 @@ def test_do_lower_case_moves_everything(tmp_path, monkeypatch):
     save_family(FAMILIES["llama"], tmp_path / "model")
     Path("model/sentence_bert_config.json").write_text('{"do_lower_case": true}')
     assert moved(recipe("./model")) == PLAIN
+
+
+@pytest.mark.parametrize(("saved_by", "expected"), [("4.50.0", PLAIN), ("5.1.0", set())])
+def test_so_does_mistrals_wrong_pattern(tmp_path, monkeypatch, saved_by, expected):
+    monkeypatch.chdir(tmp_path)
+    save_family(FAMILIES["mistral"], folder := tmp_path / "model")
+    edit_json(folder / "config.json", transformers_version=saved_by)
+    edit_json(folder / "tokenizer.json", model={"vocab": {n: n for n in range(100_001)}})
+    assert moved(recipe("./model")) == expected
 
 
 @pytest.mark.parametrize(

@@ -76,5 +76,5 @@ class Start:
     def _named(self, key: str) -> list[str]:
         """List the special tokens that a key of the config names. An ordinary word is ignored."""
         ids = self.config.get(key)
-        listed = ids if isinstance(ids, list) else [ids]
+        listed: list[Any] = ids if isinstance(ids, list) else [ids]
         return [self.special[each] for each in listed if each in self.special]

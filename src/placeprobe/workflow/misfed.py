@@ -127,7 +127,7 @@ def _start(own: Path, base: Path, core: dict[str, Any], added: list[str]) -> Sta
     template = file.read_text("utf-8", "replace") if file.is_file() else keys.get("chat_template")
     bos, eos = spelt("bos_token"), spelt("eos_token")
     if not {"bos_token", "eos_token"} & keys.keys():  # GPT-2's files leave both to its class.
-        bos = eos = special.get(config.get("bos_token_id"))
+        bos = eos = special.get(config.get("bos_token_id", -1))
     if not core and bos and keys.get("add_bos_token"):
         added = [bos]
     return Start(tuple(added), bos, eos, str(template or ""), config, special)
