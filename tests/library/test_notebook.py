@@ -123,7 +123,7 @@ def test_an_owners_hooks_wrappers_and_layers_are_used_and_left_alone(tiny):
 @pytest.mark.parametrize("chat", [False, True])
 def test_the_end_of_a_prompt_is_that_of_a_plain_pass(tiny, tmp_path, architecture, chat):
     model, tokenizer = loaded(tiny(architecture))
-    tokenizer.chat_template = TEMPLATE
+    tokenizer.chat_template = TEMPLATE if chat else None
     model.save_pretrained(tmp_path)
     tokenizer.save_pretrained(tmp_path)
     expected = []

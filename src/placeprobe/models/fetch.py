@@ -63,7 +63,8 @@ def fetch(origin: Origin, offline: bool = False) -> Files:
         path = source if local else fetch_from_gensim(source)
         size = sum(file.stat().st_size for file in folders.model_files(Path(path)))
         return Files(path, 2 * size // 10**6)
-    patterns = file_patterns(origin.trust_remote_code, bool(origin.chat_template))
+    # The chat template is needed even for plain texts, since it says how a text begins.
+    patterns = file_patterns(origin.trust_remote_code, chat_template=True)
     folder = Path(source) if local else _download_from_hub(source, origin.revision, patterns)
     if (folder / ADAPTER).is_file() and not any((folder / f).is_file() for f in ADAPTER_WEIGHTS):
         raise ModelError(f"{folder} has {ADAPTER} and no {ADAPTER_WEIGHTS[0]}. Save it again.")

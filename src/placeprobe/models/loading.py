@@ -62,12 +62,6 @@ class Checkpoint:
         return display_name(self.path)
 
     @property
-    def start_token(self) -> int | None:
-        """Return the id of the beginning-of-text token or, failing that, the end-of-text token."""
-        start = self.tokenizer.bos_token_id
-        return self.tokenizer.eos_token_id if start is None else start
-
-    @property
     def is_masked(self) -> bool:
         """Return whether the config is that of a masked language model."""
         has_head = type(self.config) in transformers.MODEL_FOR_MASKED_LM_MAPPING
