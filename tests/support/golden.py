@@ -102,6 +102,17 @@ RUNS = [
             "languages": {"models": ["./decoder"], "datasets": ["alpine"], "codes": ["de", "ru"]},
         },
     ),
+    (
+        ["results/strict/scores.csv"],
+        "other.yaml",
+        {
+            "tasks": ["gps"],
+            "datasets": ["towns.csv"],
+            "models": ["embedder"],
+            "model_catalog": {"embedder": {"kind": "sentence", "source": "./embedder"}},
+            "strict": {"splits": ["random"], "baselines": ["spelling"]},
+        },
+    ),
 ]
 #: Processors round float32 differently.
 TOLERANCE = 2e-4
@@ -116,7 +127,20 @@ def unpack(folder, version=1):
             archive.extractall(folder)
     towns = pd.read_csv(folder / "towns.csv", keep_default_na=False)
     towns.assign(is_test=towns.index % 4 == 0).to_csv(folder / "world.csv", index=False)
+    _add_embedder(folder)
     return folder
+
+
+def _add_embedder(folder):
+    """The decoder as a sentence embedder, which takes the mean of its last layer."""
+    embedder = shutil.copytree(folder / "decoder", folder / "embedder", dirs_exist_ok=True)
+    modules = [
+        {"name": kind, "path": path, "type": f"sentence_transformers.models.{kind}"}
+        for kind, path in (("Transformer", ""), ("Pooling", "pooling"))
+    ]
+    (embedder / "modules.json").write_text(json.dumps(modules))
+    (embedder / "pooling").mkdir(exist_ok=True)
+    (embedder / "pooling/config.json").write_text('{"embedding_dimension": 8}')
 
 
 def recipes():

@@ -23,6 +23,9 @@ from placeprobe.pieces.inputs import Fetch, Weights, sizes_of
 from placeprobe.pieces.recipe import Recipe
 from placeprobe.pieces.vectors import Embedding
 from placeprobe.text import size_text
+from placeprobe.vectors.fetching import refuse_static
+from placeprobe.vectors.sentence import Sentence
+from placeprobe.vectors.sentence_folders import MODULES, module_folders, output_width
 from placeprobe.vectors.source import Lookup
 from placeprobe.vectors.static import Static
 from placeprobe.vectors.transformer import Transformer
@@ -78,7 +81,7 @@ def _model_size(model: Fetch) -> ModelSize:
     if origin.local and not model.content:
         return ModelSize(0, 0)  # The model is optional, or planning would have refused it.
     if not isinstance(reader, Lookup):
-        return _transformer_size(origin, model)
+        return _checkpoint_size(origin, model)
     if origin.local:
         return ModelSize(0, reader.vectors(source, []).shape[1])
     from gensim.downloader import BASE_DIR
@@ -88,21 +91,29 @@ def _model_size(model: Fetch) -> ModelSize:
     return ModelSize(download, int(width) if width.isdigit() else 300)
 
 
-def _transformer_size(origin: Origin, model: Fetch) -> ModelSize:
-    """Find the size of a transformer, or of an adapter's base, and check the config's `layers`."""
+def _checkpoint_size(origin: Origin, model: Fetch) -> ModelSize:
+    """Find the size of a sentence embedder, a transformer or an adapter's base.
+
+    For a transformer, also check the config's `layers`.
+    """
+    look_up = _look_up_embedder if origin.kind == Sentence.kind else _look_up_on_hub
     try:
-        folder, download = (Path(origin.source), 0) if origin.local else _look_up_on_hub(origin)
+        folder, download = (Path(origin.source), 0) if origin.local else look_up(origin)
     except (hub.errors.RepositoryNotFoundError, hub.errors.RevisionNotFoundError) as error:
         raise ModelError(
             f"{origin.source!r} is not a folder here, and was not found on the Hugging Face hub. "
             f"{why_not_on_hub(error)}"
         ) from None
     except Exception as error:  # The HTTP client has many exceptions for a missing network.
+        refuse_static(origin)
         return ModelSize(None, None, why_not_on_hub(error))
+    refuse_static(origin)
     if download is None:
         return ModelSize(None, None, "the hub gives no size")
+    if origin.kind == Sentence.kind:
+        return ModelSize(download, output_width(folder) or Sentence.width)
     if base := folders.base_name(folder):
-        return _transformer_size(Origin(origin.kind, base, Path(base).is_dir()), model)
+        return _checkpoint_size(Origin(origin.kind, base, Path(base).is_dir()), model)
     states = folders.count_states(folder)
     model.require_layers(states, folders.narrows(folder))
     return ModelSize(download, folders.width(folder) if states else None)
@@ -111,12 +122,39 @@ def _transformer_size(origin: Origin, model: Fetch) -> ModelSize:
 def _look_up_on_hub(origin: Origin) -> tuple[Path, int | None]:
     """Download a model's config. Return its folder, and the bytes of weights left to fetch."""
     source, revision = origin.source, origin.revision
-    folder = Path(hub.hf_hub_download(source, "config.json", revision=revision)).parent
+    try:
+        folder = Path(hub.hf_hub_download(source, "config.json", revision=revision)).parent
+    except hub.errors.RemoteEntryNotFoundError:  # A static checkpoint may list only its modules.
+        hub.snapshot_download(source, revision=revision, allow_patterns=MODULES)
+        raise
     if folders.weight_files(folder):
         return folder, 0
-    files = hub.model_info(source, revision=revision, files_metadata=True).siblings or []
+    files = _files_on_hub(origin)
     totals = (sum(f.size or 0 for f in files if fnmatch(f.rfilename, p)) for p in folders.WEIGHTS)
     return folder, next(filter(None, totals), None)
+
+
+def _look_up_embedder(origin: Origin) -> tuple[Path, int | None]:
+    """Download a sentence embedder's settings. Return what `_look_up_on_hub` returns."""
+    source, revision, settings = origin.source, origin.revision, [MODULES, "*config.json"]
+    folder = Path(hub.snapshot_download(source, revision=revision, allow_patterns=settings))
+    paths = module_folders(folder)
+    if any(map(folders.weight_files, paths)):
+        return folder, 0
+    files = _files_on_hub(origin)
+    sizes = {folder / file.rfilename: file.size or 0 for file in files}
+
+    def weights_in(path: Path) -> int:
+        own = {file.name: size for file, size in sizes.items() if file.parent == path}
+        totals = (sum(own[name] for name in own if fnmatch(name, p)) for p in folders.WEIGHTS)
+        return next(filter(None, totals), 0)
+
+    return folder, sum(map(weights_in, paths)) or None
+
+
+def _files_on_hub(origin: Origin) -> list[hub.hf_api.RepoSibling]:
+    info = hub.HfApi().model_info(origin.source, revision=origin.revision, files_metadata=True)
+    return info.siblings or []
 
 
 def _describe_datasets(plan: Plan) -> Iterator[str]:

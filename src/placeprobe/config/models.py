@@ -10,15 +10,26 @@ from pydantic import BeforeValidator, ByteSize, Field, PlainSerializer
 
 from placeprobe.errors import ConfigError, suggest
 from placeprobe.models.fetch import Origin
-from placeprobe.settings import Products, Section, Text, one_of
+from placeprobe.settings import Context, Products, Section, Some, Text, one_of
 from placeprobe.vectors.baselines import CharNgrams, Constant, RandomVectors, Unvectored
+from placeprobe.vectors.fetching import is_known_static
 from placeprobe.vectors.model import Model
 from placeprobe.vectors.precomputed import Precomputed
+from placeprobe.vectors.sentence import Sentence
 from placeprobe.vectors.source import Source
 from placeprobe.vectors.static import Static
 from placeprobe.vectors.transformer import Dtype, Kept, Store, Transformer
 
-SOURCE_CLASSES = (Transformer, Static, Precomputed, Constant, RandomVectors, CharNgrams, Unvectored)
+SOURCE_CLASSES = (
+    Transformer,
+    Sentence,
+    Static,
+    Precomputed,
+    Constant,
+    RandomVectors,
+    CharNgrams,
+    Unvectored,
+)
 SOURCES: dict[str, type[Source]] = {source.kind: source for source in SOURCE_CLASSES}
 #: The kinds of source that need no files. Each can also be listed by its name in `models`.
 BASELINES = [kind for kind, source in SOURCES.items() if not source.has_files]
@@ -65,6 +76,7 @@ class ModelEntry(Section):
     max_memory: Bytes | None = None
     trust_remote_code: bool | None = None
     chat_template: bool = False
+    contexts: Some[Context] | None = None
     lowercase: bool | None = None
     separator: str | None = None
     prefix: str | None = None
@@ -104,6 +116,9 @@ def resolve_model(name: str, catalog: dict[str, ModelEntry], products: str = "fl
     kind = entry.kind or ("static" if in_gensim else "transformer")
     if not entry.kind and is_file and not path.is_dir():
         kind = "precomputed" if path.suffix.lower() in PRECOMPUTED_SUFFIXES else "static"
+    if kind == "transformer" and not entry.kind:
+        is_static = is_known_static(str(path) if local else source, local, entry.revision)
+        kind = "sentence" if is_static else kind
     if not local and not in_gensim and name not in catalog:
         _refuse_typo(name, [*catalog, *BASELINES, *GENSIM])
 
@@ -116,8 +131,13 @@ def resolve_model(name: str, catalog: dict[str, ModelEntry], products: str = "fl
         options.setdefault("products", products)
     elif entry.products and kind == "transformer":
         raise ConfigError(f"model_catalog.{name}.products applies only in float32. Remove it.")
-    if kind == "transformer" and not local:
+    if kind in ("transformer", "sentence") and not local:
         options.pop("revision", None)
+    if kind == "transformer" and entry.contexts:
+        raise ConfigError(
+            f"model_catalog.{name}.contexts applies only to a sentence embedder. Add "
+            "`kind: sentence` to the entry, or use the config's own key `contexts`."
+        )
     if misplaced := sorted(set(options) - set(SOURCES[kind].model_fields)):
         raise ConfigError(
             f"model_catalog.{name}.{misplaced[0]} does not apply to the "

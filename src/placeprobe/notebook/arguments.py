@@ -1,20 +1,27 @@
 """Check the arguments of the library's functions, and convert them to placeprobe's types."""
 
 import os
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from placeprobe.arrays import Floats
-from placeprobe.config import load_config
+from placeprobe.config import Config, load_config
 from placeprobe.config.load import explained
+from placeprobe.config.schema import PAPER_LAYERS
 from placeprobe.errors import ConfigError
+from placeprobe.models.fetch import cached_folder
 from placeprobe.places.values import clean_name
 from placeprobe.probing.probes.probe import Probe
 from placeprobe.probing.tasks.task import Task
+from placeprobe.vectors.fetching import IsStatic, fetch_model
 from placeprobe.vectors.model import Model
+from placeprobe.vectors.sentence import Sentence, SentenceInMemory
 from placeprobe.vectors.transformer import InMemory
 
 
@@ -31,13 +38,13 @@ def as_model(model: Any, tokenizer: Any, entry: dict[str, Any]) -> Model:
     if is_named(model):
         if tokenizer is not None:
             raise ConfigError("tokenizer: a named model has its own. Drop it, or load the model.")
-        name = str(model)
-        overrides = {"models": [name], "model_catalog": {name: entry} if entry else {}}
-        return load_config(overrides=overrides, local=False).model(name)
+        return _named_model(str(model), entry)
+    if _is_sentence_transformer(model):
+        return _embedder_in_memory(model, tokenizer, entry)
     if not is_in_memory(model):
         raise ConfigError(
-            f"model: this is a {type(model).__name__}. Give a name, a path, or a model of "
-            "transformers with its `tokenizer`."
+            f"model: this is a {type(model).__name__}. Give a name, a path, a SentenceTransformer, "
+            "or a model of transformers with its `tokenizer`."
         )
     if others := sorted(set(entry) - {"label", "chat_template"}):
         raise ConfigError(f"{others[0]}: it does not apply to a model in memory. Remove it.")
@@ -47,6 +54,50 @@ def as_model(model: Any, tokenizer: Any, entry: dict[str, Any]) -> Model:
     with explained():
         source = InMemory(checkpoint=checkpoint, chat_template=entry.get("chat_template", False))
     return Model(checkpoint.path, entry.get("label", checkpoint.path), source)
+
+
+def _named_model(name: str, entry: dict[str, Any]) -> Model:
+    """Resolve a name. A model that is not cached is fetched first, as it may be a static one."""
+    overrides = {"models": [name], "model_catalog": {name: entry} if entry else {}}
+    config = load_config(overrides=overrides, local=False)
+    origin = config.model(name).origin
+    is_on_hub = origin and origin.kind == "transformer" and not origin.local
+    if origin and is_on_hub and not cached_folder(origin.source, origin.revision):
+        with suppress(IsStatic):  # Its files are cached now, and they show its kind.
+            fetch_model(origin)
+    return config.model(name)
+
+
+def _is_sentence_transformer(model: object) -> bool:
+    library = sys.modules.get("sentence_transformers")  # Importing it would take seconds.
+    return library is not None and isinstance(model, library.SentenceTransformer)
+
+
+def _embedder_in_memory(model: Any, tokenizer: Any, entry: dict[str, Any]) -> Model:
+    if tokenizer is not None:
+        raise ConfigError(
+            "tokenizer: a SentenceTransformer has its own. Drop it to get the model's own output, "
+            "or give `model.transformers_model` to read its transformer layer by layer."
+        )
+    if others := sorted(set(entry) - {"label"}):
+        raise ConfigError(f"{others[0]}: it does not apply to a SentenceTransformer. Remove it.")
+    name = type(model).__name__
+    return Model(name, entry.get("label", name), SentenceInMemory(model=model))
+
+
+def with_contexts(model: Model, config: Config, contexts: Sequence[str] | None) -> Model:
+    """Give a sentence embedder the call's `contexts`, if it has any. Other models use `config`."""
+    if not isinstance(model.source, Sentence):
+        return model
+    changed = {"layers": config.layers != list(PAPER_LAYERS), "pooling": config.pooling != "mean"}
+    for key in filter(changed.get, changed):
+        raise ConfigError(
+            f"{key}: {model.label} is read as a sentence embedder, which pools its own output. "
+            "Remove this argument."
+        )
+    if contexts is None:
+        return model
+    return replace(model, source=model.source.model_copy(update={"contexts": config.contexts}))
 
 
 def as_probe(estimator: Any, tasks: dict[str, Task], strict: bool = False) -> Probe:

@@ -14,8 +14,13 @@ from placeprobe.config.load import explained, load_config
 from placeprobe.config.schema import PAPER_CONTEXTS, PAPER_LAYERS
 from placeprobe.errors import CannotPredictWords, ConfigError, TableError, suggest
 from placeprobe.files import PathLike
-from placeprobe.models.fetch import fetch
-from placeprobe.notebook.arguments import as_model, as_probe, check_vectors, clean_names
+from placeprobe.notebook.arguments import (
+    as_model,
+    as_probe,
+    check_vectors,
+    clean_names,
+    with_contexts,
+)
 from placeprobe.places.dataset import Dataset, DatasetEntry
 from placeprobe.places.table import check_places
 from placeprobe.probing.fit import fit_block
@@ -25,6 +30,7 @@ from placeprobe.probing.splits import Split
 from placeprobe.probing.tasks.pairs import OrderedPairs
 from placeprobe.settings import Controls, Device, Section, Seed, Some, Template, Text, one_of
 from placeprobe.vectors.average import distinct
+from placeprobe.vectors.fetching import fetch_model
 from placeprobe.vectors.transformer import Transformer
 
 
@@ -48,7 +54,7 @@ class _Probing(Section):
 def embed(
     model: Any,
     names: Iterable[str],
-    contexts: Sequence[str] = PAPER_CONTEXTS,
+    contexts: Sequence[str] | None = None,
     layers: Sequence[int] = PAPER_LAYERS,
     pooling: str = "mean",
     device: str = "auto",
@@ -59,20 +65,24 @@ def embed(
 
     Args:
         model: a name from the bundled catalogue, a Hugging Face id, a path, or a model in memory.
+            A SentenceTransformer, or a model with `kind="sentence"`, gives its own output.
         names: the places' names. One that a static model lacks gets a row of NaN, with a warning.
-        contexts: sentences that hold `{name}`.
+        contexts: sentences that hold `{name}`. By default, a transformer reads the paper's three,
+            and a sentence embedder reads the name alone.
         layers: the hidden states to average; 0 is the embedding layer.
         pooling: "mean", "first" or "last" of the name's tokens, or "end" for the last token of the
             context.
         device: "cpu", "cuda", "mps", or "auto", which takes a GPU if there is one.
-        tokenizer: needed only for a model in memory. Such a model runs on its own device, and is
-            not changed.
+        tokenizer: needed only for a model of transformers in memory. Any model in memory runs on
+            its own device, and is not changed.
         entry: any keys of a `model_catalog` entry, such as `revision` or `lowercase`.
     """
-    arguments = {"contexts": contexts, "layers": layers, "pooling": pooling, "device": device}
+    arguments = {"layers": layers, "pooling": pooling, "device": device}
+    arguments["contexts"] = PAPER_CONTEXTS if contexts is None else contexts
     config = load_config(local=False, arguments=arguments)
-    chosen = as_model(model, tokenizer, entry)
-    return chosen.embed(clean_names(names), config.reading(), config.device)
+    cleaned = clean_names(names)
+    chosen = with_contexts(as_model(model, tokenizer, entry), config, contexts)
+    return chosen.embed(cleaned, config.reading(), config.device)
 
 
 def ask(
@@ -104,7 +114,7 @@ def ask(
     prompts = prompts_for(template, distinct(cleaned), asked.answers, {})
     if chosen.why_predicts_no_words or not isinstance(chosen.source, Transformer):
         raise CannotPredictWords(f"{chosen.why_predicts_no_words} Give a trained transformer.")
-    path = fetch(chosen.origin).path if chosen.origin else ""
+    path = fetch_model(chosen.origin).path if chosen.origin else ""
     with chosen.source.load_scorer(path, device) as scorer:
         table = best_answers(scorer, prompts, asked.answers)
     return table.set_index("name").loc[cleaned].reset_index()

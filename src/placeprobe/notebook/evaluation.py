@@ -13,7 +13,14 @@ from placeprobe.config.schema import PAPER_CONTEXTS, PAPER_LAYERS
 from placeprobe.config.strict import StrictSettings
 from placeprobe.errors import ConfigError, warn
 from placeprobe.files import PathLike
-from placeprobe.notebook.arguments import as_model, as_probe, check_vectors, is_in_memory, is_named
+from placeprobe.notebook.arguments import (
+    as_model,
+    as_probe,
+    check_vectors,
+    is_in_memory,
+    is_named,
+    with_contexts,
+)
 from placeprobe.notebook.result import Result
 from placeprobe.places.dataset import Dataset
 from placeprobe.places.regions import regions_of
@@ -40,7 +47,7 @@ def evaluate(
     *,
     task_catalog: Mapping[str, Any] | None = None,
     probe: Any = None,
-    contexts: Sequence[str] = PAPER_CONTEXTS,
+    contexts: Sequence[str] | None = None,
     layers: Sequence[int] = PAPER_LAYERS,
     pooling: str = "mean",
     device: str = "auto",
@@ -53,7 +60,8 @@ def evaluate(
     Args:
         model: a name, a path, a model in memory, or vectors [places, width].
         places: a DataFrame, a table's path, or a name such as "countries".
-        tokenizer: needed only for a model in memory. Neither of them is changed.
+        tokenizer: needed only for a model of transformers in memory. Neither of them is changed.
+        contexts: as for `embed`.
         tasks: strict tasks, or names from `task_catalog`.
         task_catalog: further tasks, as in `{"zone": {"column": "timezone", "kind": "class"}}`.
         probe: a scikit-learn estimator, in place of the protocol's own probes.
@@ -68,7 +76,8 @@ def evaluate(
     for key in sorted({"breakdowns", "layer_sweep", "paper_tables"} & set(strict)):
         raise ConfigError(f"{key}: only the workflow's report uses this key. Remove it.")
     asked = {"tasks": tasks, "task_catalog": task_catalog or {}, "controls": controls}
-    asked |= {"seeds": seeds, "contexts": contexts, "layers": layers, "pooling": pooling}
+    asked |= {"seeds": seeds, "layers": layers, "pooling": pooling}
+    asked["contexts"] = PAPER_CONTEXTS if contexts is None else contexts
     config = load_config(local=False, arguments=asked | {"device": device, "strict": strict})
     name, dataset = _dataset(config, places, borders)
     designs = _designs(config, name, dataset)
@@ -83,7 +92,7 @@ def evaluate(
         return _ComparedVectors(title, vectors, each.is_baseline, fitter)
 
     if is_named(model) or is_in_memory(model):
-        chosen = as_model(model, tokenizer, keys)
+        chosen = with_contexts(as_model(model, tokenizer, keys), config, contexts)
         first = compared(chosen, label or chosen.name)
     elif unused := [*keys, *([] if tokenizer is None else ["tokenizer"])]:
         raise ConfigError(

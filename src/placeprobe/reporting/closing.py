@@ -10,9 +10,14 @@ from placeprobe.places.dataset import DatasetEntry
 from placeprobe.reporting.document import Block, Heading, Table, titled
 from placeprobe.scoring.formats import NOTHING
 from placeprobe.scoring.study import ComparedModel, PlannedDataset, Study
+from placeprobe.vectors.sentence import Sentence
 
 #: The defaults of the options that only save time or space. Reports list only other values.
 USUAL = {"products": "float32", "store": "float32", "keep_layers": "all"}
+SENTENCE_METHOD = (
+    "The contexts, layers and pooling named here do not apply to a sentence embedder. Its vector "
+    "is its own output for the name alone, or the mean over the contexts listed in its options."
+)
 CREDIT = (
     "The built-in cities, countries, capitals and borders are from GeoNames (CC BY 4.0), and the "
     "provinces are from Natural Earth."
@@ -42,7 +47,13 @@ def what_is_missing(study: Study, *others: Study) -> list[Block]:
 def what_was_run(study: Study, settings: Mapping[str, object], *method: Block) -> list[Block]:
     """Show the `method` blocks, and then the study's models, datasets, settings and software."""
     models = [
-        [e.model.label, e.model.identifier, _revision(e), _listed(dict(e.model.source))]
+        [
+            e.model.label,
+            e.model.identifier,
+            _revision(e),
+            _listed(dict(e.model.source)),
+            e.model.how_read or NOTHING,
+        ]
         for e in study.models
     ]
     datasets = [
@@ -52,11 +63,13 @@ def what_was_run(study: Study, settings: Mapping[str, object], *method: Block) -
     rows = [[key, _listed(value)] for key, value in settings.items()]
     rows.append(["software", _software(study)])
     tables = [
-        Table("models", "", ["Model", "Source", "Revision", "Options"], models, labels=4),
+        Table("models", "", ["Model", "Source", "Revision", "Options", "Read"], models, labels=5),
         Table("datasets", "", ["Dataset", "Source", "Options", "Places"], datasets, labels=3),
         Table("settings", "", ["Setting", "Value"], rows, labels=2),
     ]
     filled = [table for table in tables if table.rows]
+    if any(isinstance(each.model.source, Sentence) for each in study.models):
+        method = (*method, SENTENCE_METHOD)
     return [*_as_read(study.datasets), Heading("What was run"), *method, *filled, CREDIT]
 
 

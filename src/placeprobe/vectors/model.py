@@ -11,11 +11,15 @@ import numpy as np
 
 from placeprobe.arrays import Floats
 from placeprobe.errors import ConfigError
-from placeprobe.models.fetch import Origin, fetch
+from placeprobe.models.fetch import Origin
 from placeprobe.vectors.average import distinct, for_places, mean_of, resolve_layers
 from placeprobe.vectors.baselines import Unvectored
+from placeprobe.vectors.fetching import fetch_model
+from placeprobe.vectors.sentence import Sentence
 from placeprobe.vectors.source import Batch, Encoding, Source
 from placeprobe.vectors.store import with_progress
+
+LAYER_BY_LAYER, AS_SENTENCE_EMBEDDER = "layer by layer", "as a sentence embedder"
 
 
 @dataclass(frozen=True)
@@ -27,9 +31,9 @@ class Reading:
     pooling: str = "mean"
 
     def of(self, source: Source) -> "Reading":
-        """Return these settings sorted, or the defaults if the source ignores them."""
+        """Return these settings sorted, or the source's own if it ignores them."""
         if not source.contextual:
-            return Reading()
+            return Reading(tuple(sorted(source.own_contexts)))
         return Reading(sorted(self.contexts), sorted(self.layers), self.pooling)
 
 
@@ -57,8 +61,19 @@ class Model:
         return not isinstance(self.source, Unvectored)
 
     @property
+    def how_read(self) -> str | None:
+        """Say how a name's vector is taken from the model. A baseline without files has None."""
+        if isinstance(self.source, Sentence):
+            return AS_SENTENCE_EMBEDDER
+        if self.source.contextual:
+            return LAYER_BY_LAYER
+        return "as a file of vectors" if self.source.has_files else None
+
+    @property
     def why_predicts_no_words(self) -> str | None:
         """Return why the model cannot answer prompts, if that is known without loading it."""
+        if isinstance(self.source, Sentence):
+            return f"{self.name} is read as a sentence embedder, which predicts no words."
         if not self.source.contextual:
             return f"{self.name} only has a vector for each name, and predicts no words."
         return f"{self.name} has random weights." if self.source.is_untrained else None
@@ -75,7 +90,7 @@ class Model:
         self.require_vectors()
         reading, unique, path = reading.of(self.source), distinct(names), ""
         if self.origin:
-            files = fetch(self.origin)
+            files = fetch_model(self.origin)
             path = files.path
             if files.layers:
                 resolve_layers(reading.layers, files.layers, self.label, files.narrows)

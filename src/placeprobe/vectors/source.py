@@ -31,11 +31,16 @@ class Encoding:
 class Source(Part):
     """A kind of model. Its fields are the keys of `model_catalog` that apply to it."""
 
-    #: Whether the vector of a name depends on the sentence around it.
+    #: Whether the config's `contexts`, `layers` and `pooling` apply, as they do to a transformer.
     contextual: ClassVar[bool] = False
     has_files: ClassVar[bool] = True
-    #: The number of dimensions of a `Lookup`. For one that reads a file, it is only an estimate.
+    #: The number of dimensions, unless `contextual`. For a source with files, it is an estimate.
     width: ClassVar[int] = 300
+
+    @property
+    def own_contexts(self) -> Sequence[str]:
+        """Return the contexts in which a source that is not `contextual` reads a name."""
+        return ("{name}",)
 
     @property
     def is_untrained(self) -> bool:

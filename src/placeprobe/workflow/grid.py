@@ -14,6 +14,7 @@ from placeprobe.probing.probes.spelling import Spelling
 from placeprobe.probing.protocols import STRICT_TASKS, Design
 from placeprobe.scoring.study import ComparedModel, LeftOut, ModelPiece, ProbingStudy, Study, Trial
 from placeprobe.vectors.model import with_unique_labels
+from placeprobe.vectors.source import Lookup
 from placeprobe.vectors.transformer import Transformer
 from placeprobe.workflow.coverage import require_coverage
 from placeprobe.workflow.stages import Stages, require_columns
@@ -123,7 +124,7 @@ class ModelGrid(Grid):
     def vector_files(self) -> list[str]:
         """The models that are files of vectors. Only such a model can lack a name."""
         models = (self.config.model(name) for name in self.models)
-        return sorted(m.name for m in models if m.origin and not m.source.contextual)
+        return sorted(m.name for m in models if m.origin and isinstance(m.source, Lookup))
 
     def limiting(self, dataset: str) -> list[Average]:
         """Return the vectors that may lack some of the dataset's places."""

@@ -17,10 +17,14 @@ from placeprobe.studies.bench.settings import BenchSettings
 from placeprobe.studies.bench.steps.recipes import Parameters
 from placeprobe.text import file_stems
 from placeprobe.vectors.model import Model
+from placeprobe.vectors.sentence import Sentence
 from placeprobe.vectors.transformer import Transformer
 from placeprobe.workflow.asking import AskedWording, AskingGrid
 from placeprobe.workflow.grid import under_key
 from placeprobe.workflow.stages import Stages
+
+#: The note by which a result says that its model was read as a sentence embedder.
+SENTENCE_NOTE = "sentence embedder"
 
 
 @dataclass(frozen=True)
@@ -102,14 +106,15 @@ class BenchGrid(AskingGrid):
 
     def run(self, name: str, fits: list[Fit], asked: AskedWording | None) -> NewModel:
         model = self._model(name)
-        for text in (model.name, model.label, model.identifier):
+        for text in (model.name, model.label, model.identifier, *notes_on(model)):
             try:
                 require_plain(text)
             except ValueError as error:
                 problem = f"{text[:40]!r} cannot be written to a .bench file, as {error}"
                 raise ConfigError(f"bench.models: {problem}. Rename the model.") from None
         files = self.stages.fetch(model)
-        counted = Parameters(files) if files and isinstance(model.source, Transformer) else None
+        has_parameters = isinstance(model.source, Transformer | Sentence)
+        counted = Parameters(files) if files and has_parameters else None
         return NewModel(model, files, counted, fits, asked)
 
     def study(self, **parts: Any) -> Bench:
@@ -159,4 +164,7 @@ class BenchGrid(AskingGrid):
 def notes_on(model: Model) -> list[str]:
     """Return the keys of the model's entry that can change a score."""
     options = model.source.model_dump(exclude_defaults=True)
+    if isinstance(model.source, Sentence):
+        contexts = "; ".join(f"“{context}”" for context in model.source.contexts or [])
+        options = {SENTENCE_NOTE: True} | options | ({"contexts": contexts} if contexts else {})
     return [key if value is True else f"{key} {value}" for key, value in options.items()]

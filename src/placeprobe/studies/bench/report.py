@@ -2,15 +2,16 @@
 
 from pathlib import Path
 
-from placeprobe.reporting.closing import closing
+from placeprobe.reporting.closing import SENTENCE_METHOD, closing
 from placeprobe.reporting.document import Block, Heading, Image, Table
 from placeprobe.scoring.formats import NOTHING
 from placeprobe.scoring.study import Study
 from placeprobe.studies.bench import suite
 from placeprobe.studies.bench.figures import scaling, training
-from placeprobe.studies.bench.grid import Bench
+from placeprobe.studies.bench.grid import SENTENCE_NOTE, Bench
 from placeprobe.studies.bench.ranking import Leaderboard, TaskRanking, with_unique_names
 from placeprobe.studies.bench.result import SUFFIX, Result, ResultFile
+from placeprobe.vectors.model import AS_SENTENCE_EMBEDDER, LAYER_BY_LAYER
 
 MARK = "→ "
 
@@ -45,6 +46,8 @@ def bench_report(study: Bench, board: Leaderboard, marked: list[str]) -> list[Bl
         f"folds. To name a country, a model completes “{suite.TEMPLATE}” with the most probable "
         "one."
     )
+    if any(SENTENCE_NOTE in result.notes for result in board.results):
+        method += f" {SENTENCE_METHOD}"
     suite_only = Study(study.models, study.datasets, study.left_out, study.bootstrap)
     return [
         Heading(f"The placeprobe benchmark, version {suite.VERSION}", 1),
@@ -108,10 +111,26 @@ def _verdict(board: Leaderboard, result: Result) -> str:
 
 def _models(board: Leaderboard) -> Table:
     rows = [
-        [r.label, r.source, r.revision or NOTHING, ", ".join(r.notes) or NOTHING, r.software]
+        [
+            r.label,
+            r.source,
+            r.revision or NOTHING,
+            ", ".join(r.notes) or NOTHING,
+            _how_read(r),
+            r.software,
+        ]
         for r in board.results
     ]
-    return Table("models", "", ["Model", "Source", "Revision", "Options", "Software"], rows, 5)
+    return Table(
+        "models", "", ["Model", "Source", "Revision", "Options", "Read", "Software"], rows, 6
+    )
+
+
+def _how_read(result: Result) -> str:
+    """Say how the model was read. Only transformers and sentence embedders count parameters."""
+    if SENTENCE_NOTE in result.notes:
+        return AS_SENTENCE_EMBEDDER
+    return LAYER_BY_LAYER if result.parameters else NOTHING
 
 
 def _label(result: Result, marked: list[str]) -> str:
