@@ -6,6 +6,7 @@ import re
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 from huggingface_hub import constants
 
@@ -26,7 +27,8 @@ class Hub(ThreadingHTTPServer):
 
     def upload(self, model, folder):
         """Make the folder the model's latest commit, and give that."""
-        files = {path.name: path.read_bytes() for path in sorted(folder.iterdir())}
+        paths = filter(Path.is_file, sorted(folder.rglob("*")))
+        files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
         commit = hashlib.sha1(b"".join(files.values())).hexdigest()
         self.revisions[model, commit] = self.revisions[model, "main"] = commit, files
         return commit
@@ -72,10 +74,10 @@ class _Handler(BaseHTTPRequestHandler):
             ]
             body = json.dumps(listed).encode()
         elif path.startswith("/api/"):
-            siblings = [{"rfilename": name} for name in files]
+            siblings = [{"rfilename": name, "size": len(data)} for name, data in files.items()]
             body = json.dumps({"id": asked["model"], "sha": commit, "siblings": siblings}).encode()
         else:
-            body = files[path.rpartition("/")[2]]
+            body = files[path.split("/", 5)[5]]
         refused = self.server.broken and "Range" in self.headers
         self.send_response(403 if refused else 200)
         self.send_header("Content-Length", str(len(body)))

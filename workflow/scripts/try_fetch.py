@@ -2,13 +2,13 @@
 
 from placeprobe.errors import ModelError, say
 from placeprobe.files import write_json
-from placeprobe.models.fetch import fetch
+from placeprobe.vectors.fetching import fetch_model
 from placeprobe.workflow.job import making
 
 with making(snakemake) as model:
     why = None
     try:
-        fetch(model.origin)
+        fetch_model(model.origin)
     except ModelError as error:
         why = str(error)
         say(f"going on without an optional model, which the next run tries again: {why}")

@@ -63,15 +63,13 @@ def fetch(origin: Origin, offline: bool = False) -> Files:
         path = source if local else fetch_from_gensim(source)
         size = sum(file.stat().st_size for file in folders.model_files(Path(path)))
         return Files(path, 2 * size // 10**6)
-    # The chat template is needed even for plain texts, since it says how a text begins.
-    patterns = file_patterns(origin.trust_remote_code, chat_template=True)
+    patterns = file_patterns(origin.trust_remote_code)
     folder = Path(source) if local else _download_from_hub(source, origin.revision, patterns)
     if (folder / ADAPTER).is_file() and not any((folder / f).is_file() for f in ADAPTER_WEIGHTS):
         raise ModelError(f"{folder} has {ADAPTER} and no {ADAPTER_WEIGHTS[0]}. Save it again.")
     if offline and folders.hub_base(folder):
         return Files(str(folder), 0)
-    base_patterns = file_patterns(origin.trust_remote_code, chat_template=True)
-    base = fetch_base(folder, origin.base_revision, base_patterns)
+    base = fetch_base(folder, origin.base_revision, patterns)
     folders.check_checkpoint(base)
     classes = folders.own_classes(base) or folders.own_classes(folder)
     if classes and not (origin.trust_remote_code or origin.declines_code):
@@ -92,10 +90,12 @@ def fetch(origin: Origin, offline: bool = False) -> Files:
     return Files(str(folder), megabytes, revision, layers, narrows, base_revision, is_dequantised)
 
 
-def file_patterns(custom_code: bool, chat_template: bool) -> list[str]:
-    """Return patterns for the files to download from the hub, apart from the model's weights."""
-    patterns = [*SMALL_FILES, *ADAPTER_WEIGHTS, *(["*.py"] if custom_code else [])]
-    return [*patterns, CHAT_TEMPLATE] if chat_template else patterns
+def file_patterns(custom_code: bool) -> list[str]:
+    """Return patterns for the files to download from the hub, apart from the model's weights.
+
+    The chat template is needed even for plain texts, since it says how a text begins.
+    """
+    return [*SMALL_FILES, *ADAPTER_WEIGHTS, CHAT_TEMPLATE, *(["*.py"] if custom_code else [])]
 
 
 def fetch_base(folder: Path, revision: str | None, patterns: list[str]) -> Path:

@@ -45,11 +45,10 @@ class Checkpoint:
         self, path: str, trust_remote_code: bool = False, base_revision: str | None = None
     ) -> None:
         self.path, self.trust = path, {"trust_remote_code": trust_remote_code}
-        patterns = file_patterns(trust_remote_code, chat_template=True)
+        patterns = file_patterns(trust_remote_code)
         #: The folder with the full weights. It differs from `path` only for an adapter.
-        self.base = cached_base(Path(path), base_revision) or fetch_base(
-            Path(path), base_revision, patterns
-        )
+        cached = cached_base(Path(path), base_revision)
+        self.base = cached or fetch_base(Path(path), base_revision, patterns)
         with self._reading():
             self.config = transformers.AutoConfig.from_pretrained(self.base, **self.trust)
             self.tokenizer = load_tokenizer(Path(path), self.base, trust_remote_code)

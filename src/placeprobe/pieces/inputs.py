@@ -15,13 +15,15 @@ from placeprobe.checksums import checksum, digest, file_state
 from placeprobe.cost import Cost
 from placeprobe.errors import ConfigError, ModelError
 from placeprobe.models import folders
-from placeprobe.models.fetch import Origin, cached_folder, fetch, is_commit, only_cached_revision
+from placeprobe.models.fetch import Origin, cached_folder, is_commit, only_cached_revision
 from placeprobe.models.sizes import Sizes
 from placeprobe.pieces.recipe import Needs, Recipe, require_unchanged
 from placeprobe.places.columns import Column
 from placeprobe.places.dataset import Dataset, DatasetEntry
 from placeprobe.text import slug
 from placeprobe.vectors.average import resolve_layers
+from placeprobe.vectors.fetching import fetch_model
+from placeprobe.vectors.sentence_folders import embedder_digest, embedder_files
 from placeprobe.vectors.source import Source
 
 S = TypeVar("S", bound=Source)
@@ -121,7 +123,8 @@ class Fetch(Weights):
     def of(cls, origin: Origin, layers: list[int]) -> Self:
         """Return the recipe for a model, with the digest of its files if it is a local one."""
         if files := _local_files(origin):
-            content = _content(*files)
+            is_embedder = origin.kind == "sentence"
+            content = embedder_digest(Path(origin.source)) if is_embedder else _content(*files)
             return cls(None, content, origin, layers, local_base_revision=origin.base_revision)
         return cls(origin, None, origin, layers)
 
@@ -185,7 +188,8 @@ class Fetch(Weights):
 
     def check_offline(self) -> None:
         """Check the model's files and layers, as far as that is possible without the network."""
-        record = asdict(fetch(self.origin, offline=True)) if self.origin.local else self.known()
+        origin = self.origin
+        record = asdict(fetch_model(origin, offline=True)) if origin.local else self.known()
         self.require_layers(record.get("layers"), record.get("narrows", False))
 
     def sizes(self) -> Sizes:
@@ -215,7 +219,7 @@ class Fetch(Weights):
         lacks_template = self.was_misfed(Texts.CONTEXTS) and not folders.has_chat_template(path)
         if path.exists() and not lacks_template:
             return str(path)
-        return fetch(replace(self.origin, revision=record["revision"])).path
+        return fetch_model(replace(self.origin, revision=record["revision"])).path
 
     @contextmanager
     def reading(self, source: S, step: int | None = None) -> Iterator[tuple[S, str]]:
@@ -297,6 +301,8 @@ def _local_files(origin: Origin) -> tuple[list[Path], list[Path]] | None:
     The digest keys files by name, so an adapter's file could otherwise hide one of these.
     """
     path = Path(origin.source)
+    if origin.local and origin.kind == "sentence":
+        return (files, []) if (files := embedder_files(path)) else None
     if not (origin.local and path.exists() and (files := folders.model_files(path))):
         return None
     if origin.chat_template:

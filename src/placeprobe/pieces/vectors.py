@@ -16,6 +16,7 @@ from placeprobe.pieces.inputs import Fetch, Texts, Weights
 from placeprobe.pieces.recipe import Needs, Recipe
 from placeprobe.text import slug
 from placeprobe.vectors.average import Shards, average, count_layers
+from placeprobe.vectors.sentence import Sentence
 from placeprobe.vectors.source import Source
 from placeprobe.vectors.transformer import Transformer
 
@@ -89,6 +90,13 @@ class Embedding(Recipe):
     @property
     def needs(self) -> Needs:
         source, count, cells = self.source, len(self.names), math.prod(self.shape)
+        if isinstance(source, Sentence) and self.weights:
+            gpus, tokens = (
+                int(self.device == "cuda"),
+                (self._letters + count * len(self.context)) / 3,
+            )
+            cost = source.cost(self.weights.sizes(), tokens) + Cost(2000 * count)
+            return Needs(cost, gpus, count < 1000 and not gpus, 4 * cells)
         if not (isinstance(source, Transformer) and self.weights):
             read = 1e6 * self.weights.known().get("megabytes", 0) if self.weights else 0
             cost = Cost(1.5 * read + 5 * cells + 1000 * count, read / 5e7 + count / 10_000)

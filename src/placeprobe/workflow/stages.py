@@ -24,7 +24,7 @@ from placeprobe.probing.splits import Split
 from placeprobe.scoring.study import LeftOut, PlannedDataset
 from placeprobe.vectors.average import distinct
 from placeprobe.vectors.model import Model, Reading
-from placeprobe.vectors.source import Source
+from placeprobe.vectors.source import Lookup, Source
 from placeprobe.vectors.transformer import Transformer
 from placeprobe.workflow.migrate import with_trusted_paths
 
@@ -140,7 +140,8 @@ class Stages:
         names, device = names or self._names(dataset), self.config.device
         reading = (reading or self.config.reading(dataset)).of(source)
         # For word vectors, reading the file is all the work, so one job takes all the names.
-        shards = _shards(names, self.config.names_per_job if source.contextual else len(names))
+        size = len(names) if isinstance(source, Lookup) else self.config.names_per_job
+        shards = _shards(names, size)
         embed = partial(Embedding, source, weights, step, self.plain(dataset).name, device)
         keeps_used = isinstance(source, Transformer) and source.keep_layers == "used"
         kept = list(reading.layers) if keeps_used else None
