@@ -56,6 +56,7 @@ FED = {
     "glm": (["[gMASK]", "<sop>"], [], GLM_CHAT),
     "glm-without-start": (["[gMASK]", "<sop>"], [], GLM_CHAT),
 }
+FED["smollm-instruct"] = FED["qwen"]
 
 
 def run(model, tokenizer, tokens):

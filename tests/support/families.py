@@ -62,6 +62,13 @@ FAMILIES = {
         template=QWEN_CHAT,
         config_bos="<|endoftext|>",
     ),
+    "smollm-instruct": Family(
+        "llama",
+        "<|endoftext|> <|im_start|> <|im_end|> <think> </think>",
+        "<|im_start|>",
+        "<|im_end|>",
+        template=QWEN_CHAT,
+    ),
     "gemma": Family(*GEMMA, "<bos>", config=GEMMA_SIZES),
     "gemma-it": Family(*GEMMA, "", GEMMA_CHAT, config=GEMMA_SIZES),
     "mistral": Family("mistral", "<s> </s> [INST] [/INST]", "<s>", "</s>", "<s>", MISTRAL_CHAT),

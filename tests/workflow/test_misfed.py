@@ -9,10 +9,11 @@ from unittest.mock import patch
 
 import pytest
 from support.families import FAMILIES, save_family
-from support.models import edit_json, real_tokenizer
+from support.models import edit_json, real_tokenizer, with_lora
 from support.project import Project
 from support.scripts import make
 
+from placeprobe import ModelError
 from placeprobe.models.fetch import Origin, cached_folder
 from placeprobe.pieces.answers import Answers, LanguageModel
 from placeprobe.pieces.inputs import FED_AS_TRAINED, Fetch
@@ -66,6 +67,7 @@ def recipe(source, chat=None):
         ("llama", set(), set()),
         ("llama-kin", {"context"}, set()),
         ("qwen", {"name first", "answers", "states"}, {"answers", "states"}),
+        ("smollm-instruct", {"name first", "answers", "states"}, {"answers", "states"}),
         ("gemma", set(), None),
         ("gemma-it", {"context"}, set()),
         ("mistral", set(), {"answers"}),
@@ -102,6 +104,30 @@ def test_a_verdict_outlasts_the_files_and_the_record(hub, tmp_path, monkeypatch)
     assert moved(model) == {"context"}
     Path(model.path()).unlink()
     assert moved(model) == {"context"}
+
+
+def test_an_adapter_keeps_its_paths_when_its_base_is_downloaded(hub, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save_family(FAMILIES["qwen"], tmp_path / "base")
+    hub.upload("me/base", tmp_path / "base")
+    with_lora(tmp_path / "base", tmp_path / "adapter")
+    edit_json(tmp_path / "adapter/adapter_config.json", base_model_name_or_path="me/base")
+    model = recipe("./adapter")
+    assert not moved(model)
+    make(model)
+    assert not moved(model)
+    fetch_as_before(model)
+    assert moved(model) == {"name first", "answers", "states"}
+
+
+def test_an_offline_job_refuses_a_model_without_its_template(hub, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save_family(FAMILIES["llama-kin"], tmp_path / "model")
+    hub.upload("me/model", tmp_path / "model")
+    fetch_as_before(model := recipe("me/model"))
+    hub.stop()
+    with pytest.raises(ModelError, match=r"cached copy lacks chat_template\.jinja"):
+        with_trusted_paths(model).location(None)
 
 
 def test_do_lower_case_moves_everything(tmp_path, monkeypatch):

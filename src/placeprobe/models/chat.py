@@ -25,8 +25,8 @@ def as_chat(tokenizer: Any, context: str) -> str:
 def around_question(tokenizer: Any) -> tuple[str, str]:
     """Return the text before a user's message, and the text between it and a finished reply.
 
-    The second can differ from the prompt for generating a reply, which may leave it to the model
-    to choose a channel, to close its thoughts or to write a space.
+    The second text can differ from the generation prompt, after which the model may still have to
+    choose a channel, close a `<think>` block or write a space.
     """
     turns = [{"role": "user", "content": "{name}"}, {"role": "assistant", "content": "{answer}"}]
     parts = re.split(r"(\{name\}|\{answer\})", _written(tokenizer, turns))

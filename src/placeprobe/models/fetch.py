@@ -16,6 +16,7 @@ from placeprobe.models.sizes import Sizes
 ESSENTIAL_FILES = [
     "config.json",
     ADAPTER,
+    CHAT_TEMPLATE,  # It may be the only file that says how a text begins.
     "tokenizer.json",
     "tokenizer_config.json",
     "special_tokens_map.json",

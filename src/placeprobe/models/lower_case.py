@@ -1,4 +1,4 @@
-"""Obey a sentence embedder that was trained on lower-case text over a cased tokenizer."""
+"""Apply the `do_lower_case` setting of a sentence-transformers folder to its tokenizer."""
 
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ def wants_lower_case(folder: Path, base: Path) -> bool:
 
 
 def lower_case_first(tokenizer: Any) -> None:
-    """Make the tokenizer lower every text. Its offsets still refer to the text as it was given."""
+    """Make the tokenizer lower-case every text. Its offsets still refer to the original text."""
     from tokenizers import normalizers
 
     if tokenizer.is_fast:

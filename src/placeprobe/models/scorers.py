@@ -119,7 +119,7 @@ class AnswerScorer(ABC):
             )
         if (first, second) not in self.tied:
             self.tied.add((first, second))
-            cure = "Make them forms of one answer, or give them forms that differ in more."
+            cure = "Make them forms of one answer, or give them forms that it can tell apart."
             warn(f"{problem}, so it can never choose {second!r}. {cure}", VisibleWarning)
 
     def _rows_per_batch(self, length: int, cached: int = 0) -> int:

@@ -21,7 +21,7 @@ class Span:
     after: int = 0  # The number of tokens after the name, not counting added special tokens.
 
     def behind(self, start: list[int]) -> "Span":
-        """Return the span with these tokens before it, unless the context has written them."""
+        """Return the span with these tokens before it, unless it already begins with them."""
         if self.ids[: len(start)] == start and self.positions[0] >= len(start):
             return self
         positions = [position + len(start) for position in self.positions]

@@ -10,6 +10,8 @@ from typing import Any, Self
 
 #: The two tokens that begin each of GLM's texts. Its tokenizer has no name for either.
 GLM_START = ("[gMASK]", "<sop>")
+#: ChatML's marks around a turn, and the token that separates documents in the same vocabularies.
+TURN_MARKS, END_OF_TEXT = ("<|im_start|>", "<|im_end|>"), "<|endoftext|>"
 
 
 @dataclass(frozen=True)
@@ -49,12 +51,14 @@ class Start:
 
     @property
     def tokens(self) -> tuple[str, ...]:
-        """Return the tokens to put before a text whose first token must not be the model's first.
+        """Return the model's start tokens or, if it was trained without any, a stand-in for them.
 
-        They are the model's start tokens or, if it was trained without any, one that stands in for
-        them. The result is empty if the checkpoint names no token that could do so.
+        The result is empty if the checkpoint names no token that could stand in.
         """
         stand_in = self.bos or self._separator()
+        # SmolLM2-Instruct's `bos_token` opens a turn, so the model expects a role after it.
+        if stand_in in TURN_MARKS and END_OF_TEXT in self.special.values():
+            stand_in = END_OF_TEXT
         return self.added or self.omitted or ((stand_in,) if stand_in else ())
 
     def _template_writes(self, bos: str) -> bool:
@@ -66,7 +70,8 @@ class Start:
     def _separator(self) -> str | None:
         """Return the token that separated documents in training.
 
-        The config is believed before the tokenizer, whose `eos_token` ends a turn in a chat model.
+        The config takes precedence, because a chat model's tokenizer has the end of a turn as its
+        `eos_token`.
         """
         first, last = (self._named(key) for key in ("bos_token_id", "eos_token_id"))
         if first:

@@ -30,7 +30,8 @@ def load_tokenizer(path: Path, base: Path, trust_remote_code: bool) -> Any:
 def splits_words_wrongly(tokenizer: Any) -> bool:
     """Tell whether transformers found the wrong pattern that some of Mistral's tokenizers have.
 
-    It marks such a tokenizer when it warns. A `fix_mistral_regex` that was set on purpose stands.
+    transformers marks such a tokenizer when it warns. If `fix_mistral_regex` was set explicitly,
+    even to False, the tokenizer is accepted as it is.
     """
     mark = getattr(getattr(tokenizer, "backend_tokenizer", None), "fix_mistral_regex", None)
     return mark is False and "fix_mistral_regex" not in tokenizer.init_kwargs

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from placeprobe.models.scorers import AnswerScorer
 
 ASKING_CODE = (*VECTOR_CODE, "probing", "asking")
-#: The version of a piece for which earlier versions gave the model the wrong tokens.
+#: The version of a piece that is remade because an earlier release fed its model the wrong tokens.
 REFED = 4
 
 

@@ -219,7 +219,8 @@ class Fetch(Weights):
         lacks_template = self.was_misfed(Texts.CONTEXTS) and not folders.has_chat_template(path)
         if path.exists() and not lacks_template:
             return str(path)
-        return fetch_model(replace(self.origin, revision=record["revision"])).path
+        commits = {"revision": record["revision"], "base_revision": self.base_revision(record)}
+        return fetch_model(replace(self.origin, **commits)).path
 
     @contextmanager
     def reading(self, source: S, step: int | None = None) -> Iterator[tuple[S, str]]:

@@ -8,7 +8,14 @@ from placeprobe.errors import ConfigError, ModelError
 from placeprobe.models import folders
 from placeprobe.models.fetch import Files, Origin, fetch, why_not_on_hub
 from placeprobe.vectors import sentence_folders
-from placeprobe.vectors.sentence_folders import MODULE_FILES, MODULES, PROMPTS, ROUTER, is_static
+from placeprobe.vectors.sentence_folders import (
+    MODULE_FILES,
+    MODULES,
+    PROMPTS,
+    ROUTER,
+    class_name,
+    is_static,
+)
 
 #: The ids under which the makers of model2vec and sentence-transformers publish static checkpoints.
 STATIC_IDS = re.compile(r"minishlab/(potion-|m2v_).*|sentence-transformers/static-.*", re.I)
@@ -43,7 +50,7 @@ def fetch_model(origin: Origin, offline: bool = False) -> Files:
 
 
 def refuse_static(origin: Origin) -> None:
-    """Refuse a supposed transformer if the files that have arrived show that it is static."""
+    """Refuse a model that was planned as a transformer, if its files show that it is static."""
     is_transformer = origin.kind == "transformer"
     if is_transformer and is_known_static(origin.source, origin.local, origin.revision):
         raise IsStatic(
@@ -88,6 +95,9 @@ def _download_embedder(origin: Origin) -> Path:
     """Download the files of each module, with one format of its weights, all from one commit."""
     wanted = [*MODULE_FILES, *(["*.py"] if origin.trust_remote_code else [])]
     folder, done = _download(origin, origin.revision, "", wanted, ESSENTIAL), set[Path]()
+    # Normalize has no files to download, and the hub's client would warn that it found none.
+    listed = sentence_folders.modules(folder)
+    done |= {path for kind, path in listed if class_name(kind) == "Normalize"} - {folder}
     # A router's modules are known only once its own folder has been downloaded.
     while waiting := [path for path in sentence_folders.module_folders(folder) if path not in done]:
         for path in waiting:

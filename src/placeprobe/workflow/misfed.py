@@ -1,9 +1,12 @@
 """Find the texts of a model that earlier releases turned into the wrong tokens.
 
 The pieces that were made from such texts get new paths, and the model's other pieces keep theirs.
-A local model is judged by its files at every run. A hub model's files are unknown when its first
-run is planned, so it is judged only if an earlier release fetched it. That verdict is then stored,
-because the paths must stay as they are when the model is fetched again or leaves the hub's cache.
+A model's "verdict" is the set of the kinds of text that were affected.
+
+A local model is judged by its files at every run. The files of a hub model, or of an adapter's base
+on the hub, are unknown when the first run is planned. Such a model is therefore judged only if an
+earlier release fetched it. Its verdict is then stored, because the paths must stay as they are when
+the model is fetched again or leaves the hub's cache.
 """
 
 from collections.abc import Iterable, Iterator
@@ -18,12 +21,12 @@ from placeprobe.models import folders
 from placeprobe.models.chat import around_question, as_chat
 from placeprobe.models.fetch import cached_folder
 from placeprobe.models.lower_case import wants_lower_case
-from placeprobe.models.start import GLM_START, Start
+from placeprobe.models.start import GLM_START, TURN_MARKS, Start
 from placeprobe.pieces.inputs import FED_AS_TRAINED, Fetch, Texts
 from placeprobe.pieces.recipe import PIECES, Recipe
 
 VERDICTS = Path(PIECES, "misfed")
-#: The types of model whose tokenizers transformers corrects, if it saved them before release 5.
+#: transformers corrects the tokenizers of these model types, unless version 5 or later saved them.
 MISTRALS = ("mistral", "mistral3", "voxtral", "ministral", "pixtral")
 
 
@@ -34,8 +37,9 @@ def with_misfed_texts(model: Fetch, record: dict[str, Any] | None) -> Fetch:
     stored = {Texts(name) for name in read_json(_verdict(model))} if _is_judged(model) else None
     is_old = stored is None and record is not None and FED_AS_TRAINED not in record
     found = stored or set()
+    is_all_local = model.origin.local and not model.has_hub_base()
     with suppress(ModelError):  # The model's jobs will report what is wrong with it.
-        if (is_old or model.origin.local) and (places := _folders(model, record or {})):
+        if (is_old or is_all_local) and (places := _folders(model, record or {})):
             found = (found & {Texts.REPLIES}) | _judge_files(*places)
             if is_old and model.origin.chat_template and _replies_differ(model, *places):
                 found.add(Texts.REPLIES)
@@ -72,7 +76,7 @@ def _folders(model: Fetch, record: dict[str, Any]) -> tuple[Path, Path] | None:
 
 
 def _judge_files(folder: Path, base: Path) -> set[Texts]:
-    """Compare today's tokens with the earlier ones, without loading the tokenizer."""
+    """Return the kinds of text whose tokens have changed, without loading the tokenizer."""
     own = folder if folders.has_tokenizer(folder) else base
     core = folders.settings(own, "tokenizer.json")
     if _is_newly_lowered(folder, base, core) or _has_wrong_pattern(own, core):
@@ -84,7 +88,8 @@ def _judge_files(folder: Path, base: Path) -> set[Texts]:
         return set()  # An encoder has always been given just what its tokenizer adds.
     start = _start(own, base, core, before)
     is_glm = set(GLM_START) <= set(start.special.values())
-    may_omit = (start.bos or is_glm) and not start.added and config.get("model_type") != "gpt_oss"
+    has_start = is_glm or (start.bos and start.bos not in TURN_MARKS)
+    may_omit = has_start and not start.added and config.get("model_type") != "gpt_oss"
     is_unknown = may_omit and not start.template and _may_have_template_on_hub(own, start)
     found = {Texts.CONTEXTS} if start.omitted or is_unknown else set()
     earlier = tuple(filter(None, [start.bos or start.eos]))
@@ -98,7 +103,7 @@ def _judge_files(folder: Path, base: Path) -> set[Texts]:
 def _may_have_template_on_hub(own: Path, start: Start) -> bool:
     """Tell whether a hub model may have a chat template that an earlier release did not download.
 
-    If the cache has no list of the model's files, a start token of its own is taken as the sign.
+    If the cache has no list of the model's files, assume so if its start and end tokens differ.
     """
     from huggingface_hub import errors, get_cached_repo_tree
 
@@ -170,7 +175,7 @@ def _steps(normalizer: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def _replies_differ(model: Fetch, folder: Path, base: Path) -> bool:
-    """Tell whether a finished reply begins otherwise than the prompt for generating one ends."""
+    """Tell whether the text before a finished reply differs from the generation prompt."""
     saved = STATE / "misfed" / f"{model.digest}.json"  # The answer takes seconds to find.
     with suppress(OSError, ValueError):
         return bool(read_json(saved))
