@@ -1,5 +1,6 @@
 """What each family of models is fed, against a plain pass over tokens that are spelt out here."""
 
+import json
 import warnings
 from dataclasses import replace
 
@@ -200,3 +201,12 @@ def test_a_batch_counts_cached_prefixes_and_whole_chunks(tmp_path, changes, word
         assert scorer.model.batch_tokens / 2 < max(held) <= scorer.model.batch_tokens
     tokens = ["<begin>", "Oslo", *[" in"] * words, *(f" {w}" for w in reply.answer.split()), "."]
     assert reply.log_probability == pytest.approx(float(run(*saved, tokens)[1].sum()), rel=1e-4)
+
+
+def test_a_template_in_the_processors_file_is_found(tmp_path):
+    save_family(FAMILIES["llama"], tmp_path)
+    expected = ask(tmp_path, TEMPLATE, ["Oslo"], ANSWERS, chat_template=True)
+    file = tmp_path / "chat_template.jinja"
+    file.with_suffix(".json").write_text(json.dumps({"chat_template": file.read_text()}))
+    file.unlink()
+    assert ask(tmp_path, TEMPLATE, ["Oslo"], ANSWERS, chat_template=True).equals(expected)

@@ -48,8 +48,9 @@ def test_both_protocols_score_the_models_own_output(finished):
 def test_the_report_says_how_each_model_was_read(finished):
     lines = (finished / "results/tables.md").read_text().partition("What was run")[2].splitlines()
     rows = {line.split("|")[1].strip(): line for line in lines if line.startswith("|")}
-    assert "as a sentence embedder" in rows["mine"] and "near {name}" in rows["mine"]
-    assert "as a sentence embedder" in rows["./static"] and "layer by layer" in rows["./embedder"]
+    ways = dict(line.rstrip(".").split(": ") for line in lines if line.startswith("Read "))
+    assert set(ways["Read as a sentence embedder"].split(", ")) == {"mine", "./static"}
+    assert ways["Read layer by layer"] == "./embedder" and "near {name}" in rows["mine"]
 
 
 def test_only_an_embedders_own_settings_make_it_run_again(project):

@@ -79,7 +79,7 @@ def fetch(origin: Origin, offline: bool = False) -> Files:
             "`model_catalog`, set `trust_remote_code: true` to run that code, or "
             "`trust_remote_code: false` to use the class that is built into transformers."
         )
-    if origin.chat_template and not any(map(folders.has_chat_template, (folder, base))):
+    if origin.chat_template and not any(map(folders.chat_template, (folder, base))):
         raise ModelError(f"{source} has no chat template. Remove `chat_template` from its entry.")
     base_revision = base.name if folders.hub_base(folder) else None
     if origin.base_revision and not base_revision:

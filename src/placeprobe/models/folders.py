@@ -147,9 +147,16 @@ def narrows(folder: Path) -> bool:
     return config.get("word_embed_proj_dim") not in (None, config.get("hidden_size"))
 
 
-def has_chat_template(folder: Path) -> bool:
-    in_config = settings(folder, "tokenizer_config.json").get("chat_template")
-    return bool(in_config) or (folder / CHAT_TEMPLATE).is_file()
+def chat_template(folder: Path) -> str:
+    """Return the text of the chat template in the folder, which is empty if there is none.
+
+    An image-text checkpoint may have it only in chat_template.json, which its processor reads.
+    """
+    if (folder / CHAT_TEMPLATE).is_file():
+        return (folder / CHAT_TEMPLATE).read_text("utf-8", "replace")
+    files = ("tokenizer_config.json", "chat_template.json")
+    templates = (settings(folder, name).get("chat_template") for name in files)
+    return str(next(filter(None, templates), ""))
 
 
 def own_classes(folder: Path) -> list[str]:

@@ -8,7 +8,7 @@ import transformers
 
 from placeprobe.errors import ModelError
 from placeprobe.files import PathLike
-from placeprobe.models.folders import has_tokenizer
+from placeprobe.models.folders import chat_template, has_tokenizer
 from placeprobe.models.lower_case import lower_case_first, wants_lower_case
 
 
@@ -21,6 +21,7 @@ def load_tokenizer(path: Path, base: Path, trust_remote_code: bool) -> Any:
     tokenizer = load()
     if splits_words_wrongly(tokenizer):
         tokenizer = load(fix_mistral_regex=True)
+    tokenizer.chat_template = tokenizer.chat_template or chat_template(folder) or None
     prepare_tokenizer(tokenizer, path)
     if wants_lower_case(path, base):
         lower_case_first(tokenizer)

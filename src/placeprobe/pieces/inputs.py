@@ -216,7 +216,7 @@ class Fetch(Weights):
         record = self.record()
         path = Path(record["path"])
         # An earlier release did not download the chat template, which says how a text begins.
-        lacks_template = self.was_misfed(Texts.CONTEXTS) and not folders.has_chat_template(path)
+        lacks_template = self.was_misfed(Texts.CONTEXTS) and not folders.chat_template(path)
         if path.exists() and not lacks_template:
             return str(path)
         commits = {"revision": record["revision"], "base_revision": self.base_revision(record)}

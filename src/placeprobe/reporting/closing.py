@@ -47,13 +47,7 @@ def what_is_missing(study: Study, *others: Study) -> list[Block]:
 def what_was_run(study: Study, settings: Mapping[str, object], *method: Block) -> list[Block]:
     """Show the `method` blocks, and then the study's models, datasets, settings and software."""
     models = [
-        [
-            e.model.label,
-            e.model.identifier,
-            _revision(e),
-            _listed(dict(e.model.source)),
-            e.model.how_read or NOTHING,
-        ]
+        [e.model.label, e.model.identifier, _revision(e), _listed(dict(e.model.source))]
         for e in study.models
     ]
     datasets = [
@@ -63,11 +57,14 @@ def what_was_run(study: Study, settings: Mapping[str, object], *method: Block) -
     rows = [[key, _listed(value)] for key, value in settings.items()]
     rows.append(["software", _software(study)])
     tables = [
-        Table("models", "", ["Model", "Source", "Revision", "Options", "Read"], models, labels=5),
+        Table("models", "", ["Model", "Source", "Revision", "Options"], models, labels=4),
         Table("datasets", "", ["Dataset", "Source", "Options", "Places"], datasets, labels=3),
         Table("settings", "", ["Setting", "Value"], rows, labels=2),
     ]
     filled = [table for table in tables if table.rows]
+    for way in dict.fromkeys(filter(None, (each.model.how_read for each in study.models))):
+        labels = (each.model.label for each in study.models if each.model.how_read == way)
+        method = (*method, f"Read {way}: {', '.join(labels)}.")
     if any(isinstance(each.model.source, Sentence) for each in study.models):
         method = (*method, SENTENCE_METHOD)
     return [*_as_read(study.datasets), Heading("What was run"), *method, *filled, CREDIT]

@@ -128,14 +128,12 @@ def _start(own: Path, base: Path, core: dict[str, Any], added: list[str]) -> Sta
         token = keys.get(key)
         return token["content"] if isinstance(token, dict) else token
 
-    file = own / folders.CHAT_TEMPLATE
-    template = file.read_text("utf-8", "replace") if file.is_file() else keys.get("chat_template")
     bos, eos = spelt("bos_token"), spelt("eos_token")
     if not {"bos_token", "eos_token"} & keys.keys():  # GPT-2's files leave both to its class.
         bos = eos = special.get(config.get("bos_token_id", -1))
     if not core and bos and keys.get("add_bos_token"):
         added = [bos]
-    return Start(tuple(added), bos, eos, str(template or ""), config, special)
+    return Start(tuple(added), bos, eos, folders.chat_template(own), config, special)
 
 
 def _added_around(processor: dict[str, Any]) -> tuple[list[str], list[str]]:
