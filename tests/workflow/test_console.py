@@ -161,3 +161,8 @@ def test_a_table_that_cannot_fit_is_listed_row_by_row(tmp_path, capsys, monkeypa
 
 def test_an_unknown_target_is_answered_with_examples(project):
     assert "such as results/tables.md" in project.cli("run", "report.html", ok=False)
+
+
+def test_check_starts_in_a_process_that_has_imported_nothing(project):
+    """The tests' own process has loaded submodules that a library would not load by itself."""
+    assert "Would run:" in project.call([sys.executable, "-m", "placeprobe", "check"])

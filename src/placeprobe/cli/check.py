@@ -10,6 +10,7 @@ from pathlib import Path
 
 import huggingface_hub as hub
 import numpy as np
+from huggingface_hub.hf_api import RepoSibling
 from threadpoolctl import threadpool_limits
 
 from placeprobe.cli.progress import START_SECONDS, duration
@@ -152,7 +153,7 @@ def _look_up_embedder(origin: Origin) -> tuple[Path, int | None]:
     return folder, sum(map(weights_in, paths)) or None
 
 
-def _files_on_hub(origin: Origin) -> list[hub.hf_api.RepoSibling]:
+def _files_on_hub(origin: Origin) -> list[RepoSibling]:
     info = hub.HfApi().model_info(origin.source, revision=origin.revision, files_metadata=True)
     return info.siblings or []
 
