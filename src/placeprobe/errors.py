@@ -126,3 +126,16 @@ def plain_messages() -> Iterator[None]:
         finally:
             for warning in caught:
                 say(f"warning: {warning.message}")
+
+
+def cannot_load(model: object, error: Exception) -> ModelError:
+    """Return the error that says why a model failed to load, and what to do about it."""
+    advice = "If its files are damaged, save or download them again"
+    if isinstance(error, ImportError):
+        advice = "Install the missing package with pip"
+    return ModelError(f"{model} cannot be loaded: {reason(error)}. {advice}.")
+
+
+def without_middle(text: str) -> str:
+    """Shorten a long text to its start and its end, so that it fits in a message."""
+    return text if len(text) <= 100 else f"{text[:50]}…{text[-50:]}"

@@ -15,7 +15,13 @@ from typing import Any
 import torch
 import transformers
 
-from placeprobe.errors import CannotPredictWords, ModelError, WeightsIgnored, reason
+from placeprobe.errors import (
+    CannotPredictWords,
+    ModelError,
+    WeightsIgnored,
+    cannot_load,
+    without_middle,
+)
 from placeprobe.models.fetch import cached_base, fetch_base, file_patterns
 from placeprobe.models.folders import ADAPTER, display_name, is_dequantised, quantisation
 from placeprobe.models.parameters import count_on_meta_device
@@ -126,7 +132,7 @@ class Checkpoint:
         limit, vocabulary = self._max_tokens(model), len(model.get_input_embeddings().weight)
         for text, ids in zip(texts, rows, strict=True):
             if len(ids) + extra > limit:
-                shown = text if len(text) <= 100 else f"{text[:50]}…{text[-50:]}"
+                shown = without_middle(text)
                 raise ModelError(
                     f"{shown!r} has {len(ids) + extra} tokens, but {self.name} takes at most "
                     f"{limit}. Shorten the context or template, or the name."
@@ -276,10 +282,7 @@ class Checkpoint:
         except ModelError:
             raise
         except Exception as error:  # Each file format's library has exceptions of its own.
-            advice = "If its files are damaged, save or download them again"
-            if isinstance(error, ImportError):
-                advice = "Install the missing package with pip"
-            raise ModelError(f"{self.path} cannot be loaded: {reason(error)}. {advice}.") from error
+            raise cannot_load(self.path, error) from error
         finally:
             transformers.logging.set_verbosity(level)
 

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from placeprobe.arrays import slices
 from placeprobe.cost import Cost
-from placeprobe.errors import ModelError, reason
+from placeprobe.errors import ModelError, cannot_load, without_middle
 from placeprobe.models import folders
 from placeprobe.models.sizes import Sizes
 from placeprobe.vectors import sentence_folders
@@ -101,11 +101,7 @@ class Sentence(Source):
                     static = StaticEmbedding.load(str(folder), local_files_only=True)
                     model = SentenceTransformer(modules=[static, *ending], **options)
         except Exception as error:  # Each file format's library has exceptions of its own.
-            advice = "If its files are damaged, save or download them again"
-            if isinstance(error, ImportError):
-                advice = "Install the missing package with pip"
-            name = folders.display_name(folder)
-            raise ModelError(f"{name} cannot be loaded: {reason(error)}. {advice}.") from error
+            raise cannot_load(folders.display_name(folder), error) from error
         # A transformer is loaded in `dtype`, but the vectors of a static model are kept as saved.
         return model.to(dtype) if model.transformers_model is None else model
 
@@ -185,7 +181,7 @@ def _refuse_long(model: Any, tokenizer: Any, texts: list[str], label: str) -> No
         texts, tokenizer.encode_batch([prompt + t for t in texts]), strict=True
     ):
         if limit and len(tokens) > limit:
-            shown = text if len(text) <= 100 else f"{text[:50]}…{text[-50:]}"
+            shown = without_middle(text)
             raise ModelError(
                 f"{label} takes at most {limit} tokens, but {shown!r} has {len(tokens)}. Shorten "
                 "the context, or the name."

@@ -83,6 +83,7 @@ class AskingGrid(ModelGrid):
         source = model.source.model_copy(update={"store": "float32", **changes})
         return LanguageModel(weights, source, self.config.device, self.config.gpu_gb)
 
+    @cache
     def why_unsuited(self, dataset: str, question: str) -> str | None:
         """Return why the question cannot be asked about the dataset's places, if it cannot."""
         places = self.stages.dataset(dataset).places
